@@ -1,0 +1,172 @@
+// Package app says what an app is: its settings, its record and its risks.
+package app
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+	scalertypes "github.com/v3io/scaler-types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/object"
+)
+
+// The keys that other packages write or name.
+const (
+	EnabledKey    = object.Prefix + "enabled"
+	IdleAfterKey  = object.Prefix + "idle-after"
+	AwakeUntilKey = object.Prefix + "awake-until"
+	RoutingKey    = object.Prefix + "routing"
+	AcceptKey     = object.Prefix + "accept"
+	RecordKey     = object.Prefix + "record"
+)
+
+// Never is the IdleAfter of an app that does not sleep on idleness.
+const Never time.Duration = -1
+
+// Routing is how an app's Services are led to the DLX.
+type Routing string
+
+// The kinds of routing.
+const (
+	Selector Routing = "selector"
+	Slice    Routing = "slice"
+	Header   Routing = "header"
+)
+
+// Settings are what an app's owner asks for. A value that cannot be read leaves its default, and is named in Fault.
+type Settings struct {
+	Enabled                 bool
+	IdleAfter, StartTimeout time.Duration
+	// HoldTimeout is 0 for the DLX's default.
+	HoldTimeout time.Duration
+	// WakeReplicas is 0 for the size before sleep.
+	WakeReplicas, MaxHeld int32
+	// Routing is empty for the install's default.
+	Routing                        Routing
+	StayInPath, EarlyProbe, DryRun bool
+	CloseQuietStreams              bool
+	BusyBytes                      int64
+	Metrics                        []scalertypes.ScaleResource
+	Query                          string
+	// IgnoreAgents are in lower case.
+	IgnorePaths, IgnoreAgents []string
+	AwakeUntil                time.Time
+	Accept                    []RiskName
+
+	// Fault names each setting that cannot be read, and keeps the app up.
+	Fault string
+	// Unknown has a warning for each key that is not a setting.
+	Unknown []string
+}
+
+func into[T bool | int32 | int64 | ~string | time.Duration | time.Time | []string | []RiskName | []scalertypes.ScaleResource](
+	field *T, parse func(string) (T, error),
+) func(string) error {
+	return func(value string) error {
+		parsed, err := parse(value)
+		if err == nil {
+			*field = parsed
+		}
+		return err
+	}
+}
+
+func (s *Settings) readers() map[string]func(string) error {
+	return map[string]func(string) error{
+		EnabledKey:             into(&s.Enabled, parseBool),
+		IdleAfterKey:           into(&s.IdleAfter, parseIdleAfter),
+		AwakeUntilKey:          into(&s.AwakeUntil, parseTime),
+		RoutingKey:             into(&s.Routing, parseChoice(Selector, Slice, Header)),
+		AcceptKey:              into(&s.Accept, parseEach(parseChoice(acceptableRisks()...))),
+		"torpor/hold-timeout":  into(&s.HoldTimeout, ParseDuration),
+		"torpor/start-timeout": into(&s.StartTimeout, ParseDuration),
+		"torpor/wake-replicas": into(&s.WakeReplicas, parseCount),
+		"torpor/max-held":      into(&s.MaxHeld, parseCount),
+		"torpor/stay-in-path":  into(&s.StayInPath, parseBool),
+		"torpor/early-probe":   into(&s.EarlyProbe, parseBool),
+		"torpor/dry-run":       into(&s.DryRun, parseBool),
+		"torpor/busy-bytes":    into(&s.BusyBytes, parseBytes),
+		"torpor/metrics":       into(&s.Metrics, parseEach(parseMetric)),
+		"torpor/ignore-paths":  into(&s.IgnorePaths, parseEach(parsePath)),
+		"torpor/ignore-agents": into(&s.IgnoreAgents, func(value string) ([]string, error) { return parseList(strings.ToLower(value)), nil }),
+		"torpor/query":         into(&s.Query, func(value string) (string, error) { return tidy(value), nil }),
+		"torpor/quiet-streams": into(&s.CloseQuietStreams, func(value string) (bool, error) {
+			choice, err := parseChoice("keep", "close")(value)
+			return choice == "close", err
+		}),
+	}
+}
+
+// ReadSettings reads a workload's settings, with its namespace's as defaults.
+func ReadSettings(workload, namespace metav1.ObjectMeta) Settings {
+	s := Settings{
+		IdleAfter: 15 * time.Minute, StartTimeout: 30 * time.Minute, MaxHeld: 10000,
+		BusyBytes: 1024, EarlyProbe: true, IgnoreAgents: []string{"kube-probe", "prometheus"},
+	}
+	values := map[string]string{}
+	for _, source := range []metav1.ObjectMeta{namespace, workload} {
+		maps.Copy(values, object.Ours(source.Annotations))
+		// Where the label and the annotation disagree, the one that opts out wins.
+		if label, ok := source.Labels[EnabledKey]; ok {
+			if on, err := parseBool(source.Annotations[EnabledKey]); on || err != nil {
+				values[EnabledKey] = label
+			}
+		}
+	}
+	delete(values, RecordKey)
+	if len(values) == 0 {
+		return s
+	}
+	// An enabled that cannot be read counts as set, so that its fault is reported.
+	_, s.Enabled = values[EnabledKey]
+
+	readers := s.readers()
+	var faults []string
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		if read, ok := readers[key]; !ok {
+			s.Unknown = append(s.Unknown, fmt.Sprintf("%s is not a setting: the nearest is %s", key, nearest(key, readers)))
+		} else if err := read(values[key]); err != nil {
+			faults = append(faults, fmt.Sprintf("%s is %q: %s", key, fault.Cut(values[key], 100), err))
+		}
+	}
+	s.Fault = strings.Join(faults, "; ")
+	return s
+}
+
+func nearest(key string, readers map[string]func(string) error) string {
+	return slices.MinFunc(slices.Sorted(maps.Keys(readers)), func(a, b string) int {
+		return levenshtein.ComputeDistance(key, a) - levenshtein.ComputeDistance(key, b)
+	})
+}
+
+// Ignores reports whether an HTTP request neither wakes the app nor counts as use. The path has no query.
+func (s *Settings) Ignores(path, agent string) bool {
+	agent = strings.ToLower(agent)
+	return slices.ContainsFunc(s.IgnoreAgents, func(part string) bool { return strings.Contains(agent, part) }) ||
+		slices.ContainsFunc(s.IgnorePaths, func(pattern string) bool { return matches(pattern, path) })
+}
+
+// matches takes * in pattern for any text, slashes too.
+func matches(pattern, path string) bool {
+	head, rest, wild := strings.Cut(pattern, "*")
+	path, ok := strings.CutPrefix(path, head)
+	if !wild || !ok {
+		return ok && path == ""
+	}
+	for {
+		part, more, wild := strings.Cut(rest, "*")
+		if !wild {
+			return strings.HasSuffix(path, part)
+		}
+		if _, path, ok = strings.Cut(path, part); !ok {
+			return false
+		}
+		rest = more
+	}
+}

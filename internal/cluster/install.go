@@ -1,0 +1,201 @@
+package cluster
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/install"
+	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/object"
+	"github.com/torpor/torpor/internal/route"
+)
+
+// The port table is one key of one ConfigMap in the install's namespace.
+const (
+	portsName = "torpor-ports"
+	portsKey  = "table"
+)
+
+// Ports is the stored port table.
+type Ports struct {
+	metav1.ObjectMeta
+	route.Table
+	// Unreadable is set if a newer Torpor wrote the table.
+	Unreadable error
+}
+
+type report struct {
+	metav1.ObjectMeta
+	install.Report
+	// heard is by this process's clock, so no skew makes a replica look silent.
+	heard time.Time
+}
+
+func readPorts(raw *corev1.ConfigMap) *Ports {
+	table, err := route.ReadTable(raw.Data[portsKey])
+	return &Ports{identity(raw), table, err}
+}
+
+func (c *Cache) mirrorInstall() {
+	home, typed := c.first.Namespace, c.Clients.Typed
+	c.installs = c.mirrorInstalls(metav1.NamespaceAll)
+	c.dlxPods = kube.NewMirror(typed.CoreV1().Pods(home), kube.Source[*corev1.Pod, *object.Pod]{
+		What: "the DLX's pods", Labels: labels.FormatLabels(route.DLXLabels()), Keep: object.ReadPod,
+		OnChange: func(_, _ *object.Pod) { c.notify(Everything) },
+	})
+	c.ports = kube.NewMirror(typed.CoreV1().ConfigMaps(home), kube.Source[*corev1.ConfigMap, *Ports]{
+		What: "the port table", Fields: "metadata.name=" + portsName, Keep: readPorts,
+		OnChange: func(_, _ *Ports) { c.notify(Everything) },
+	})
+	c.reports = kube.NewMirror(typed.CoordinationV1().Leases(home), kube.Source[*coordinationv1.Lease, *report]{
+		What: "the DLX's reports", Labels: install.ReportSelector,
+		Keep: func(raw *coordinationv1.Lease) *report {
+			return &report{identity(raw), install.ReadReport(raw), time.Now()}
+		},
+		OnChange: func(before, after *report) {
+			if before == nil || after == nil || before.Pod != after.Pod || !reflect.DeepEqual(before.Ports, after.Ports) {
+				c.notify(Everything)
+				return
+			}
+			for uid, use := range after.Apps {
+				if use.Agreed != before.Apps[uid].Agreed {
+					c.notify(uid)
+				}
+			}
+		},
+	})
+}
+
+func (c *Cache) mirrorInstalls(scope string) *kube.Mirror[*install.Install] {
+	return kube.NewMirror(c.Clients.Typed.CoordinationV1().Leases(scope), kube.Source[*coordinationv1.Lease, *install.Install]{
+		What: "Torpor's Leases", Labels: install.Selector, Keep: install.Read,
+		OnChange: func(before, after *install.Install) {
+			if before == nil || after == nil || before.Spec != after.Spec || before.Released != after.Released {
+				c.notify(Everything)
+			}
+		},
+	})
+}
+
+// Install returns this process's install as it is now.
+func (c *Cache) Install() *install.Install {
+	if in := c.installs.Get(c.first.Namespace, install.LeaseName); in != nil && in.Serves == c.first.Serves {
+		return in
+	}
+	return c.first
+}
+
+// Serves reports whether it falls to this install to enrol the new apps of a namespace.
+func (c *Cache) Serves(namespace string, now time.Time) bool {
+	best := install.Serving(c.installs.All(), namespace, now)
+	return best != nil && best.Namespace == c.first.Namespace
+}
+
+// Manages reports whether the app is this install's. The record says whose it is, for as long as that install exists.
+func (c *Cache) Manages(a *App, now time.Time) bool {
+	if a.Record != nil {
+		if a.Record.Install == c.first.Namespace {
+			return true
+		}
+		if other := c.installs.Get(a.Record.Install, install.LeaseName); other != nil && other.Covers(a.Workload.Namespace) && !other.Abandoned(now) {
+			return false
+		}
+	}
+	return c.Serves(a.Workload.Namespace, now)
+}
+
+// Ports returns the port table, which has no resource version if it is not stored yet.
+func (c *Cache) Ports() *Ports {
+	if ports := c.ports.Get(c.first.Namespace, portsName); ports != nil {
+		return ports
+	}
+	return &Ports{}
+}
+
+// SavePorts stores table, on condition that before is still what is stored.
+func (c *Cache) SavePorts(ctx context.Context, before *Ports, table route.Table) error {
+	home := c.first.Namespace
+	client := c.Clients.Typed.CoreV1().ConfigMaps(home)
+	stored := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: portsName, ResourceVersion: before.ResourceVersion},
+		Data:       map[string]string{portsKey: app.Encode(table)},
+	}
+	// The table is of no use without its install.
+	stored.OwnerReferences = []metav1.OwnerReference{{
+		APIVersion: coordinationv1.SchemeGroupVersion.String(), Kind: "Lease", Name: install.LeaseName, UID: c.Install().UID,
+	}}
+	var err error
+	if before.ResourceVersion == "" {
+		stored, err = client.Create(ctx, stored, metav1.CreateOptions{})
+	} else {
+		stored, err = client.Update(ctx, stored, metav1.UpdateOptions{})
+	}
+	if err != nil {
+		return fault.Wrap(err, "store the port table in "+home)
+	}
+	c.ports.Put(readPorts(stored))
+	return nil
+}
+
+// DLXPod returns the DLX pod of that name, or nil.
+func (c *Cache) DLXPod(name string) *object.Pod { return c.dlxPods.Get(c.first.Namespace, name) }
+
+// A replica is a DLX pod with its report, which is nil if it has none.
+type replica struct {
+	pod    *object.Pod
+	report *report
+}
+
+func (c *Cache) replicas() []replica {
+	var all []replica
+	for _, pod := range object.SortPods(c.dlxPods.All()) {
+		if pod.Exists() {
+			r := replica{pod, c.reports.Get(pod.Namespace, install.ReportName(pod.Name))}
+			if r.report != nil && r.report.Pod != pod.UID {
+				r.report = nil
+			}
+			all = append(all, r)
+		}
+	}
+	return all
+}
+
+func (r replica) foreign() bool {
+	return r.report == nil && r.pod.Labels["app.kubernetes.io/name"] != "torpor"
+}
+
+func (r replica) about(uid types.UID) lifecycle.Replica {
+	seen := lifecycle.Replica{
+		Name: r.pod.Name, Ready: r.pod.Serving(), Draining: r.pod.Ready && !r.pod.Live(), Foreign: r.foreign(), Heard: r.pod.CreationTimestamp.Time,
+	}
+	if r.report != nil {
+		use := r.report.Apps[uid]
+		seen.Heard, seen.Started, seen.Open, seen.LastUse, seen.Agreed = r.report.heard, r.report.Started, use.Open, use.LastUse, use.Agreed
+	}
+	return seen
+}
+
+// listed returns the pods that a slice should list: the ready ones, or else those that still drain.
+func listed(replicas []replica) []*object.Pod {
+	var ready []*object.Pod
+	for _, r := range replicas {
+		if r.pod.Ready {
+			ready = append(ready, r.pod)
+		}
+	}
+	if slices.ContainsFunc(ready, (*object.Pod).Live) {
+		return slices.DeleteFunc(ready, func(pod *object.Pod) bool { return !pod.Live() })
+	}
+	return ready
+}

@@ -1,0 +1,57 @@
+// Package fault builds errors that read as one line: the object, the cause and the way out.
+package fault
+
+import (
+	stderrors "errors"
+	"net/url"
+	"strings"
+	"unicode"
+
+	"github.com/nuclio/errors"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// Wrap puts what was being done in front of err, and returns nil for nil. A nuclio error prints only its outermost
+// message, so the cause is repeated there.
+func Wrap(err error, doing string) error {
+	if err == nil {
+		return nil
+	}
+	return errors.Wrap(err, doing+": "+Text(err.Error())+wayOut(err))
+}
+
+// wayOut advises on the failures that any call to the API server can meet, at the innermost Wrap only.
+func wayOut(err error) string {
+	var wrapped *errors.Error
+	var request *url.Error
+	switch {
+	case stderrors.As(err, &wrapped):
+		return ""
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot "):
+		return "; ask for a Role that allows this, or use another account"
+	case apierrors.IsUnauthorized(err):
+		return "; log in again, or check the kubeconfig's credentials"
+	case stderrors.As(err, &request):
+		return "; check that the server is up and that its address is right"
+	}
+	return ""
+}
+
+// Text makes s safe to show on one line of a terminal: a control character becomes a space.
+func Text(s string) string {
+	return strings.TrimSpace(strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return ' '
+		}
+		return r
+	}, s))
+}
+
+// Cut returns s as Text, at most limit characters long.
+func Cut(s string, limit int) string {
+	runes := []rune(Text(s))
+	if len(runes) <= limit {
+		return string(runes)
+	}
+	return string(runes[:limit-1]) + "…"
+}

@@ -1,0 +1,118 @@
+package idle
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	stderrors "errors"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/nuclio/errors"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	stats "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
+	"k8s.io/utils/ptr"
+
+	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/kube"
+)
+
+const kubeletTimeout = 15 * time.Second
+
+// kubelets asks kubelets directly. The way through the API server needs nodes/proxy, which also allows exec.
+type kubelets struct {
+	clients *kube.Clients
+	http    *http.Client
+
+	mu        sync.Mutex
+	addresses map[string]string
+}
+
+func newKubelets(clients *kube.Clients, insecure bool) (*kubelets, error) {
+	config := rest.CopyConfig(clients.Config)
+	config.ServerName, config.Timeout = "", kubeletTimeout
+	if insecure {
+		config.Insecure, config.CAFile, config.CAData = true, "", nil
+	}
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fault.Wrap(err, "make the kubelet client")
+	}
+	// A redirect would take the service account's token elsewhere.
+	own := *client
+	own.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &kubelets{clients: clients, http: &own, addresses: map[string]string{}}, nil
+}
+
+func (k *kubelets) address(ctx context.Context, name string) (string, error) {
+	k.mu.Lock()
+	known := k.addresses[name]
+	delete(k.addresses, name) // It is put back once it has worked.
+	k.mu.Unlock()
+	if known != "" {
+		return known, nil
+	}
+	node, err := k.clients.Typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return "", fault.Wrap(err, "read node "+name)
+	}
+	for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeHostName} {
+		for _, address := range node.Status.Addresses {
+			if address.Type == kind {
+				return net.JoinHostPort(address.Address, strconv.Itoa(int(node.Status.DaemonEndpoints.KubeletEndpoint.Port))), nil
+			}
+		}
+	}
+	return "", errors.Errorf("node %s has no address", name)
+}
+
+// read returns the readings of a node's pods. Its errors have no part that changes, since they go into records.
+func (k *kubelets) read(ctx context.Context, node string) (map[types.UID]reading, error) {
+	address, err := k.address(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address+"/stats/summary", nil)
+	if err != nil {
+		return nil, fault.Wrap(err, "ask the kubelet of "+node)
+	}
+	response, err := k.http.Do(request)
+	var untrusted *tls.CertificateVerificationError
+	if stderrors.As(err, &untrusted) {
+		return nil, errors.Wrapf(err, "the cluster's CA does not vouch for the kubelet of %s (see --kubelet-insecure-tls)", node)
+	} else if err != nil {
+		return nil, errors.Wrapf(err, "the kubelet of %s does not answer at %s", node, address)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, errors.Errorf("the kubelet of %s answers %s (the autoscaler needs get on nodes/stats)", node, response.Status)
+	}
+	var summary stats.Summary
+	if err := json.NewDecoder(response.Body).Decode(&summary); err != nil {
+		return nil, errors.Wrapf(err, "the statistics of the kubelet of %s cannot be read", node)
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.addresses[node] = address
+	return readings(summary), nil
+}
+
+func readings(summary stats.Summary) map[types.UID]reading {
+	all := make(map[types.UID]reading, len(summary.Pods))
+	for _, pod := range summary.Pods {
+		if network := pod.Network; network != nil && (network.RxBytes != nil || len(network.Interfaces) > 0) {
+			var sum uint64
+			for _, each := range network.Interfaces {
+				sum += ptr.Deref(each.RxBytes, 0)
+			}
+			all[types.UID(pod.PodRef.UID)] = reading{network.Time.Time, max(sum, ptr.Deref(network.RxBytes, 0))}
+		}
+	}
+	return all
+}

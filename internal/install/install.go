@@ -1,0 +1,166 @@
+// Package install describes a running Torpor through Leases: one for the install, which the reconciler holds, and one
+// for each DLX replica's report. Leases hold no secrets, so any part may read them, and GitOps tools leave them alone.
+package install
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/object"
+)
+
+const (
+	// LeaseName is the name of an install's Lease. A namespace is home to at most one install.
+	LeaseName = "torpor"
+	// Selector is the label selector of the installs' Leases.
+	Selector = roleKey + "=" + installRole
+	// AllNamespaces is the Serves of a cluster-wide install.
+	AllNamespaces = "*"
+
+	// The defaults of a Spec.
+	DefaultSettle     = 10 * time.Second
+	DefaultNameHeader = "X-App-Target"
+	DefaultSharedPort = 8090
+
+	roleKey     = object.Prefix + "role"
+	installRole = "install"
+	specKey     = object.Prefix + "install"
+	releasedKey = object.Prefix + "released"
+	specVersion = 1
+
+	// absentAfter is how long an install's Lease goes unrenewed before another install enrols new apps in its place.
+	absentAfter = time.Minute
+	// abandonedAfter is how long an install's Lease goes unrenewed before another install may take its apps.
+	abandonedAfter = 10 * time.Minute
+)
+
+// A Spec is what all parts of an install must agree on.
+type Spec struct {
+	Version int `json:"version"`
+	// Serves is a namespace, or AllNamespaces.
+	Serves string `json:"serves"`
+	// Settle is how long a change of routing takes to reach every caller.
+	Settle metav1.Duration `json:"settle"`
+	// NameHeader and SharedPort are where the DLX takes header-routed requests.
+	NameHeader string `json:"nameHeader"`
+	SharedPort int32  `json:"sharedPort"`
+}
+
+// DefaultSpec returns the spec of an install that was given no flags.
+func DefaultSpec(serves string) Spec {
+	return Spec{specVersion, cmp.Or(serves, AllNamespaces), metav1.Duration{Duration: DefaultSettle}, DefaultNameHeader, DefaultSharedPort}
+}
+
+// PinnedHome returns the namespace of the install that this process is a part of, or "" if it has to look for one.
+// The chart sets it. It is not a flag because a plugin gets none.
+func PinnedHome() string { return os.Getenv("TORPOR_NAMESPACE") }
+
+// Scope returns the namespace to list in, which is empty for all.
+func (s Spec) Scope() string {
+	if s.Serves == AllNamespaces {
+		return metav1.NamespaceAll
+	}
+	return s.Serves
+}
+
+// An Install is one Torpor. Its namespace is its name, and the home of its DLX.
+type Install struct {
+	metav1.ObjectMeta
+	Spec
+	// Released means that the install restores every app, and enrols none.
+	Released bool
+	Renewed  time.Time
+	// Unreadable is set if a newer Torpor wrote the spec.
+	Unreadable error
+}
+
+// Read reads an install's Lease.
+func Read(lease *coordinationv1.Lease) *Install {
+	in := &Install{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: lease.Namespace, Name: lease.Name, UID: lease.UID,
+			ResourceVersion: lease.ResourceVersion, CreationTimestamp: lease.CreationTimestamp,
+		},
+		Released: lease.Annotations[releasedKey] == "true",
+		Renewed:  lease.CreationTimestamp.Time,
+	}
+	_, in.Unreadable = app.Decode(lease.Annotations[specKey], specVersion, "the Lease "+lease.Namespace+"/"+lease.Name, &in.Spec)
+	if lease.Spec.RenewTime != nil {
+		in.Renewed = lease.Spec.RenewTime.Time
+	}
+	return in
+}
+
+// Covers reports whether the install serves a namespace.
+func (in *Install) Covers(namespace string) bool {
+	return in.Name == LeaseName && (in.Serves == AllNamespaces || in.Serves == namespace)
+}
+
+// Abandoned reports whether nothing of the install has run for a long time.
+func (in *Install) Abandoned(now time.Time) bool { return now.Sub(in.Renewed) > abandonedAfter }
+
+// DefaultRouting is selector where that can work: a Service selects pods of its own namespace only.
+func (in *Install) DefaultRouting() app.Routing {
+	if in.Serves == in.Namespace {
+		return app.Selector
+	}
+	return app.Slice
+}
+
+// Serving returns the install that enrols the new apps of a namespace, or nil. One for that namespace alone comes before
+// a cluster-wide one, and then the older comes first. Every install computes the same answer.
+func Serving(all []*Install, namespace string, now time.Time) *Install {
+	covering := slices.DeleteFunc(slices.Clone(all), func(in *Install) bool { return !in.Covers(namespace) })
+	if len(covering) == 0 {
+		return nil
+	}
+	rank := func(in *Install) int {
+		switch {
+		case now.Sub(in.Renewed) > absentAfter:
+			return 2
+		case in.Serves == AllNamespaces:
+			return 1
+		}
+		return 0
+	}
+	return slices.MinFunc(covering, func(a, b *Install) int {
+		return cmp.Or(rank(a)-rank(b), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Namespace, b.Namespace))
+	})
+}
+
+// List returns the cluster's installs. An account that may not list them all gets those in the namespaces of near.
+func List(ctx context.Context, clients *kube.Clients, near ...string) ([]*Install, error) {
+	var all []*Install
+	var refusal error
+	allowed := false
+	for _, namespace := range append([]string{metav1.NamespaceAll}, near...) {
+		list, err := clients.Typed.CoordinationV1().Leases(namespace).List(ctx, metav1.ListOptions{LabelSelector: Selector})
+		if apierrors.IsForbidden(err) {
+			refusal = err
+			continue
+		} else if err != nil {
+			return nil, fault.Wrap(err, "find Torpor's installs")
+		}
+		allowed = true
+		for i := range list.Items {
+			all = append(all, Read(&list.Items[i]))
+		}
+		if namespace == metav1.NamespaceAll {
+			break
+		}
+	}
+	if !allowed {
+		return nil, fault.Wrap(refusal, "find Torpor's installs")
+	}
+	return all, nil
+}

@@ -1,0 +1,89 @@
+package install
+
+import (
+	"context"
+	"strings"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/pkg/workload"
+)
+
+// Ensure creates the install in home if there is none, and returns the one that is there.
+func Ensure(ctx context.Context, clients *kube.Clients, home string, spec Spec) (*Install, error) {
+	return edit(ctx, clients, home, spec, func(*coordinationv1.Lease) {})
+}
+
+// Publish creates the install in home, or replaces its spec.
+func Publish(ctx context.Context, clients *kube.Clients, home string, spec Spec) (*Install, error) {
+	return edit(ctx, clients, home, spec, func(lease *coordinationv1.Lease) { lease.Annotations[specKey] = app.Encode(spec) })
+}
+
+// SetReleased starts or ends the release of all of an install's apps.
+func SetReleased(ctx context.Context, clients *kube.Clients, in *Install, released bool) error {
+	_, err := edit(ctx, clients, in.Namespace, in.Spec, func(lease *coordinationv1.Lease) {
+		delete(lease.Annotations, releasedKey)
+		if released {
+			lease.Annotations[releasedKey] = "true"
+		}
+	})
+	return err
+}
+
+func edit(ctx context.Context, clients *kube.Clients, home string, spec Spec, change func(*coordinationv1.Lease)) (*Install, error) {
+	leases := clients.Typed.CoordinationV1().Leases(home)
+	var lease *coordinationv1.Lease
+	err := workload.Retry{}.Do(ctx, func(ctx context.Context) error {
+		before, err := leases.Get(ctx, LeaseName, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			before, err = leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{
+				Name: LeaseName, OwnerReferences: Owners(ctx, clients, home),
+			}}, metav1.CreateOptions{})
+		}
+		if apierrors.IsAlreadyExists(err) {
+			before, err = leases.Get(ctx, LeaseName, metav1.GetOptions{})
+		}
+		if err != nil {
+			return err
+		}
+		if err := Read(before).Unreadable; err != nil {
+			return err
+		}
+		lease = before.DeepCopy()
+		metav1.SetMetaDataLabel(&lease.ObjectMeta, roleKey, installRole)
+		if Read(lease).Serves == "" {
+			metav1.SetMetaDataAnnotation(&lease.ObjectMeta, specKey, app.Encode(spec))
+		}
+		change(lease)
+		if lease.String() != before.String() {
+			lease, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fault.Wrap(err, "keep the Lease "+home+"/"+LeaseName)
+	}
+	return Read(lease), nil
+}
+
+// Owners returns this process's service account, if it lives in home, as the owner of what the process creates there.
+// An uninstall then leaves nothing behind.
+func Owners(ctx context.Context, clients *kube.Clients, home string) []metav1.OwnerReference {
+	review, err := clients.Typed.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	if err != nil {
+		return nil
+	}
+	user := review.Status.UserInfo
+	name, local := strings.CutPrefix(user.Username, "system:serviceaccount:"+home+":")
+	if !local || user.UID == "" {
+		return nil
+	}
+	return []metav1.OwnerReference{{APIVersion: "v1", Kind: "ServiceAccount", Name: name, UID: types.UID(user.UID)}}
+}

@@ -1,0 +1,74 @@
+// Package kube connects to the API server and keeps local copies of its objects.
+package kube
+
+import (
+	"os"
+	"strings"
+
+	"github.com/nuclio/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/torpor/torpor/internal/fault"
+)
+
+// Clients reach one API server.
+type Clients struct {
+	Config  *rest.Config
+	Typed   kubernetes.Interface
+	Dynamic dynamic.Interface
+}
+
+// LoadConfig reads the kubeconfig at path. An empty path means the pod's own service account.
+func LoadConfig(path string) (*rest.Config, error) {
+	if path == "" {
+		config, err := rest.InClusterConfig()
+		if err != nil {
+			return nil, errors.Wrap(err, "no kubeconfig was given and this is not a pod with a service account: "+
+				"give the path of a kubeconfig")
+		}
+		return config, nil
+	}
+	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: path}
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	return config, Unreadable(err)
+}
+
+// Unreadable explains an error from loading a kubeconfig, and returns nil for nil.
+func Unreadable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.Wrapf(err, "cannot read the kubeconfig: %s; give the path of a valid one", fault.Text(err.Error()))
+}
+
+// Connect makes the clients. It sends no request.
+func Connect(base *rest.Config) (*Clients, error) {
+	config := rest.CopyConfig(base)
+	// A wake must not queue behind other writes. The server's own fairness still limits the rate.
+	config.QPS = -1
+	untyped, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, Unreadable(err)
+	}
+	binary := rest.CopyConfig(config)
+	binary.ContentType = runtime.ContentTypeProtobuf
+	binary.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	typed, err := kubernetes.NewForConfig(binary)
+	if err != nil {
+		return nil, Unreadable(err)
+	}
+	return &Clients{Config: config, Typed: typed, Dynamic: untyped}, nil
+}
+
+// PodNamespace returns the namespace of the pod that this process runs in, or "" outside one.
+func PodNamespace() string {
+	name, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+	if err != nil {
+		return ""
+	}
+	return strings.TrimSpace(string(name))
+}

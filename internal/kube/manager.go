@@ -1,0 +1,58 @@
+package kube
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/torpor/torpor/internal/fault"
+)
+
+// FieldManager is the name under which Torpor writes.
+const FieldManager = "torpor"
+
+func isOurs(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Manager == FieldManager || strings.HasPrefix(entry.Manager, FieldManager+"-write-")
+}
+
+// UniqueManager returns a field manager's name that tells one write from all others.
+func UniqueManager(token string) string { return FieldManager + "-write-" + token }
+
+// Owns reports whether managedFields lists Torpor. While it does, a server-side apply of a field that Torpor changed
+// fails with a conflict.
+func Owns(entries []metav1.ManagedFieldsEntry) bool { return slices.ContainsFunc(entries, isOurs) }
+
+// DisownPatch returns the merge patch that takes Torpor out of an object's managedFields, at its resource version.
+func DisownPatch(object metav1.Object) ([]byte, error) {
+	others := slices.DeleteFunc(slices.Clone(object.GetManagedFields()), isOurs)
+	if len(others) == 0 {
+		// The server ignores an empty list, and clears the field for a list of one empty entry.
+		others = []metav1.ManagedFieldsEntry{{}}
+	}
+	patch, err := json.Marshal(metav1.PartialObjectMetadata{
+		ObjectMeta: metav1.ObjectMeta{ResourceVersion: object.GetResourceVersion(), ManagedFields: others},
+	})
+	return patch, fault.Wrap(err, "encode managedFields")
+}
+
+// MergePatch returns the patch that turns before into after. The server refuses it once the object has changed.
+func MergePatch[T metav1.Object](before, after T) ([]byte, error) {
+	from, err := json.Marshal(before)
+	if err != nil {
+		return nil, fault.Wrap(err, "encode "+before.GetName())
+	}
+	to, err := json.Marshal(after)
+	if err != nil {
+		return nil, fault.Wrap(err, "encode "+after.GetName())
+	}
+	patch, err := jsonpatch.CreateMergePatch(from, to)
+	if err != nil {
+		return nil, fault.Wrap(err, "compare "+after.GetName())
+	}
+	precondition := `{"metadata":{"resourceVersion":"` + before.GetResourceVersion() + `"}}`
+	patch, err = jsonpatch.MergeMergePatches(patch, []byte(precondition))
+	return patch, fault.Wrap(err, "compare "+after.GetName())
+}

@@ -1,0 +1,118 @@
+package kube
+
+import (
+	"context"
+	stderrors "errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/torpor/torpor/internal/fault"
+)
+
+// Object is a pointer to an API object, or to the part of one that Torpor keeps.
+type Object interface {
+	comparable
+	metav1.Object
+}
+
+// ListWatcher is what client-go's typed and dynamic clients offer for one resource.
+type ListWatcher[List runtime.Object] interface {
+	List(ctx context.Context, options metav1.ListOptions) (List, error)
+	Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
+}
+
+// Source says how a Mirror keeps its objects.
+type Source[Raw runtime.Object, T Object] struct {
+	// What names the objects in errors.
+	What           string
+	Labels, Fields string
+	// Keep returns the part of an object that is stored.
+	Keep func(Raw) T
+	// Index returns the keys under which Lookup finds an object.
+	Index func(T) []string
+	// OnChange is called after each change, with nil for the side that does not exist. It must not block.
+	OnChange func(before, after T)
+}
+
+// A Mirror is a watched copy of some objects. Unlike an informer's cache it takes in the results of the process's own
+// writes at once, never goes back to an older version, and reconnects within seconds of an outage.
+type Mirror[T Object] struct {
+	store[T]
+	what      string
+	reflector *cache.Reflector
+	live      atomic.Bool
+	failure   chan error
+}
+
+// NewMirror returns a mirror that is empty until it runs.
+func NewMirror[List, Raw runtime.Object, T Object](client ListWatcher[List], source Source[Raw, T]) *Mirror[T] {
+	m := &Mirror[T]{what: source.What, failure: make(chan error, 1)}
+	m.init(func(raw runtime.Object) T { return source.Keep(raw.(Raw)) }, source.Index, source.OnChange)
+	narrow := func(options metav1.ListOptions) metav1.ListOptions {
+		options.LabelSelector, options.FieldSelector = source.Labels, source.Fields
+		if options.ResourceVersion == "0" {
+			options.ResourceVersion = "" // "0" allows a copy of any age.
+		}
+		return options
+	}
+	m.reflector = cache.NewReflectorWithOptions(&cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			list, err := client.List(ctx, narrow(options))
+			if err != nil {
+				m.fail(err)
+			}
+			return list, err
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			stream, err := client.Watch(ctx, narrow(options))
+			m.live.Store(err == nil)
+			// Any other answer from the server makes the reflector fall back to a list.
+			var status apierrors.APIStatus
+			if err != nil && (apierrors.IsForbidden(err) || !stderrors.As(err, &status)) {
+				m.fail(err)
+			}
+			return stream, err
+		},
+	}, nil, &m.store, cache.ReflectorOptions{
+		Name:    source.What,
+		Backoff: &wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 4, Cap: time.Second},
+	})
+	return m
+}
+
+func (m *Mirror[T]) fail(err error) {
+	m.live.Store(false)
+	select {
+	case m.failure <- err:
+	default:
+	}
+}
+
+// Start runs the mirror in running until ctx ends, and returns once it is filled. On an error it has stopped.
+func (m *Mirror[T]) Start(ctx context.Context, running *sync.WaitGroup) error {
+	ctx, stop := context.WithCancel(ctx)
+	running.Go(func() {
+		defer stop()
+		m.reflector.RunWithContext(ctx)
+	})
+	select {
+	case <-m.filled:
+		return nil
+	case err := <-m.failure:
+		stop()
+		return fault.Wrap(err, "watch "+m.what)
+	case <-ctx.Done():
+		return fault.Wrap(context.Cause(ctx), "watch "+m.what)
+	}
+}
+
+// Live reports whether the mirror's last attempt to watch succeeded.
+func (m *Mirror[T]) Live() bool { return m.live.Load() }

@@ -1,0 +1,156 @@
+package kube
+
+import (
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/client-go/tools/cache"
+)
+
+const indexName = "keys"
+
+// store holds a Mirror's objects. Its untyped methods are those that client-go's reflector calls.
+type store[T Object] struct {
+	items    cache.Indexer
+	keep     func(runtime.Object) T
+	onChange func(before, after T)
+	filled   chan struct{}
+
+	writing sync.Mutex
+	// watched is the resource version up to which the watch has told everything.
+	watched string
+}
+
+func (s *store[T]) init(keep func(runtime.Object) T, index func(T) []string, onChange func(before, after T)) {
+	if index == nil {
+		index = func(T) []string { return nil }
+	}
+	if onChange == nil {
+		onChange = func(_, _ T) {}
+	}
+	s.keep, s.onChange, s.filled = keep, onChange, make(chan struct{})
+	s.items = cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{
+		indexName: func(item any) ([]string, error) { return index(item.(T)), nil },
+	})
+}
+
+// Get returns the object, or nil. Like every stored object, it must not be changed.
+func (s *store[T]) Get(namespace, name string) T {
+	item, _, _ := s.items.GetByKey(cache.NewObjectName(namespace, name).String())
+	object, _ := item.(T)
+	return object
+}
+
+// All returns every object, in no order.
+func (s *store[T]) All() []T { return typed[T](s.items.List()) }
+
+// Lookup returns the objects for which the source's Index gave key, in no order.
+func (s *store[T]) Lookup(key string) []T {
+	items, _ := s.items.ByIndex(indexName, key) // Fails only for an unknown index.
+	return typed[T](items)
+}
+
+func typed[T Object](items []any) []T {
+	objects := make([]T, len(items))
+	for i, item := range items {
+		objects[i] = item.(T)
+	}
+	return objects
+}
+
+// Put takes in an object that the server returned, unless the watch is already past it.
+func (s *store[T]) Put(object T) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if newer(object.GetResourceVersion(), s.watched) {
+		s.put(object)
+	}
+}
+
+// Drop takes out an object that this process deleted.
+func (s *store[T]) Drop(object T) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.drop(object)
+}
+
+func (s *store[T]) put(object T) {
+	var none T
+	before := s.Get(object.GetNamespace(), object.GetName())
+	if before != none && !newer(object.GetResourceVersion(), before.GetResourceVersion()) {
+		return
+	}
+	_ = s.items.Update(object) // Fails only for an object without metadata.
+	s.onChange(before, object)
+}
+
+func (s *store[T]) drop(object T) {
+	var none T
+	if before := s.Get(object.GetNamespace(), object.GetName()); before != none && before.GetUID() == object.GetUID() {
+		_ = s.items.Delete(before) // Fails only for an object without metadata.
+		s.onChange(before, none)
+	}
+}
+
+// newer takes a version that cannot be compared as the newer one.
+func newer(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return err != nil || order > 0
+}
+
+// kept converts an object from the server, and passes one through that Transformer has converted.
+func (s *store[T]) kept(item any) T {
+	if raw, ok := item.(runtime.Object); ok {
+		return s.keep(raw)
+	}
+	return item.(T)
+}
+
+func (s *store[T]) Transformer() cache.TransformFunc {
+	return func(item any) (any, error) { return s.kept(item), nil }
+}
+
+func (s *store[T]) Add(item any) error { return s.Update(item) }
+
+func (s *store[T]) Update(item any) error {
+	s.follow(s.kept(item), s.put)
+	return nil
+}
+
+func (s *store[T]) Delete(item any) error {
+	s.follow(s.kept(item), s.drop)
+	return nil
+}
+
+func (s *store[T]) follow(object T, apply func(T)) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.watched = object.GetResourceVersion()
+	apply(object)
+}
+
+func (s *store[T]) Replace(items []any, version string) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.watched = version
+	listed := make(map[cache.ObjectName]bool, len(items))
+	for _, item := range items {
+		object := s.kept(item)
+		listed[cache.MetaObjectToName(object)] = true
+		s.put(object)
+	}
+	for _, object := range s.All() {
+		if !listed[cache.MetaObjectToName(object)] && !newer(object.GetResourceVersion(), version) {
+			s.drop(object)
+		}
+	}
+	select {
+	case <-s.filled:
+	default:
+		close(s.filled)
+	}
+	return nil
+}
+
+func (s *store[T]) Resync() error { return nil }

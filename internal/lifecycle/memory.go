@@ -1,0 +1,38 @@
+package lifecycle
+
+import (
+	"slices"
+	"time"
+)
+
+// Memory knows how long what is observed has been so. Losing it is safe: every wait starts again. It needs no clock but
+// the observer's own.
+type Memory struct {
+	routes                  []Route
+	serving, risky, unbound time.Time
+}
+
+// Date fills in the times of an observation.
+func (m *Memory) Date(seen *Observation, now time.Time) {
+	since := func(start *time.Time, holds bool) time.Time {
+		if !holds {
+			*start = time.Time{}
+		} else if start.IsZero() {
+			*start = now
+		}
+		return *start
+	}
+	seen.ServingSince = since(&m.serving, seen.serving())
+	seen.RiskySince = since(&m.risky, len(seen.Risks) > 0)
+	seen.UnboundSince = since(&m.unbound, seen.dlxReady() && slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Wanted && !r.Bound }))
+	for i := range seen.Routes {
+		r := &seen.Routes[i]
+		r.Since = now
+		for _, old := range m.routes {
+			if old.Service == r.Service && old.Position == r.Position && old.Intact == r.Intact && old.Bound == r.Bound {
+				r.Since = old.Since
+			}
+		}
+	}
+	m.routes = slices.Clone(seen.Routes)
+}

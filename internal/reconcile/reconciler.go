@@ -1,0 +1,132 @@
+package reconcile
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/nuclio/logger"
+	"golang.org/x/time/rate"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/torpor/torpor/internal/cluster"
+	"github.com/torpor/torpor/internal/route"
+)
+
+const (
+	workers     = 8
+	stepTimeout = 10 * time.Second
+	// resync catches what only time changes, such as an install that is abandoned.
+	resync = 30 * time.Second
+	// pacedWakes is how many wakes a second may start that no caller waits for.
+	pacedWakes = 5
+	// portsKey stands for the port table in the queue.
+	portsKey types.UID = "ports"
+)
+
+// A reconciler lasts for one term of the Lease, so each holder starts its waits afresh.
+type reconciler struct {
+	cache  *cluster.Cache
+	log    logger.Logger
+	queue  workqueue.TypedRateLimitingInterface[types.UID]
+	events *events
+	pace   *rate.Limiter
+
+	// The queue gives a key to one worker at a time, so only the map needs the lock.
+	mu       sync.Mutex
+	memories map[types.UID]*memory
+	// unneeded says since when a claim has had no use.
+	unneeded map[route.Claim]time.Time
+}
+
+func newReconciler(cache *cluster.Cache, log logger.Logger) *reconciler {
+	return &reconciler{
+		cache: cache, log: log, pace: rate.NewLimiter(pacedWakes, pacedWakes), memories: map[types.UID]*memory{},
+		queue: workqueue.NewTypedRateLimitingQueue(
+			workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](5*time.Millisecond, 5*time.Second)),
+	}
+}
+
+func (r *reconciler) run(ctx context.Context) {
+	r.events = newEvents(r.cache.Clients, r.log)
+	defer r.events.close()
+	defer r.cache.Subscribe(r.queue.Add)()
+	r.queue.Add(cluster.Everything)
+	var working sync.WaitGroup
+	for range workers {
+		working.Go(func() {
+			for r.work(ctx) {
+			}
+		})
+	}
+	<-ctx.Done()
+	r.queue.ShutDown()
+	working.Wait()
+}
+
+func (r *reconciler) work(term context.Context) bool {
+	key, closed := r.queue.Get()
+	if closed || term.Err() != nil {
+		return false
+	}
+	defer r.queue.Done(key)
+	ctx, cancel := context.WithTimeout(term, stepTimeout)
+	defer cancel()
+	after, err := r.reconcile(ctx, key)
+	if err != nil {
+		if !isRace(err) && term.Err() == nil {
+			r.log.WarnWith("A step failed, and will be tried again", "key", string(key), "error", err.Error())
+		}
+		r.queue.AddRateLimited(key)
+		return true
+	}
+	r.queue.Forget(key)
+	if after > 0 {
+		r.queue.AddAfter(key, after)
+	}
+	return true
+}
+
+// isRace reports whether a write lost to another, which the cache is about to show.
+func isRace(err error) bool {
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
+}
+
+// reconcile returns when to look again although nothing has changed.
+func (r *reconciler) reconcile(ctx context.Context, key types.UID) (time.Duration, error) {
+	switch {
+	case !r.cache.Live():
+		r.forget(key)
+		return time.Second, nil
+	case key == cluster.Everything:
+		r.queue.Add(portsKey)
+		for _, uid := range r.cache.Concerned() {
+			r.queue.Add(uid)
+		}
+		return resync, nil
+	case key == portsKey:
+		return 0, r.allocate(ctx, time.Now())
+	}
+	if a := r.cache.App(key); a != nil {
+		return r.step(ctx, a)
+	}
+	r.forget(key)
+	return 0, r.sweep(ctx, key)
+}
+
+// sweep restores what is still redirected for a workload that is gone.
+func (r *reconciler) sweep(ctx context.Context, uid types.UID) error {
+	for _, left := range r.cache.Leftovers(uid, nil) {
+		if !r.cache.Serves(cluster.Members(left)[0].GetNamespace(), time.Now()) {
+			continue
+		}
+		for _, write := range left.Writes(route.Goal{Position: route.Direct}) {
+			if err := r.cache.Reroute(ctx, write); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package workload
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nuclio/errors"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/object"
+)
+
+const conflictPause = 10 * time.Millisecond
+
+// A Change is a new size, given outright or relative to the current one.
+type Change struct {
+	amount   int64
+	relative bool
+}
+
+// Set makes the size n.
+func Set(n int32) Change { return Change{amount: int64(n)} }
+
+// Add raises the size by n. Concurrent adds all count.
+func Add(n int32) Change { return Change{amount: int64(n), relative: true} }
+
+// Remove lowers the size by n. Below zero is refused.
+func Remove(n int32) Change { return Change{amount: -int64(n), relative: true} }
+
+// Options are the optional parts of Scale.
+type Options struct {
+	// CurrentSize and ResourceVersion are preconditions, unless nil or empty.
+	CurrentSize     *int32
+	ResourceVersion string
+	Retry           Retry
+}
+
+// A PreconditionError means that the workload was not as expected, and that nothing was written.
+type PreconditionError struct {
+	// Field is "replicas", "parallelism" or "resource version".
+	Field            string
+	Expected, Actual string
+}
+
+func (e *PreconditionError) Error() string {
+	return fmt.Sprintf("Expected %s to be %s, was %s", e.Field, e.Expected, e.Actual)
+}
+
+// A Result is a change of size that was made.
+type Result struct {
+	// Ref has its kind filled in.
+	Ref      Ref
+	From, To int32
+	// Warnings are about effects that may surprise.
+	Warnings []string
+}
+
+// Scale changes a workload's size. It retries as options say, and never applies a change twice.
+func (c *Client) Scale(ctx context.Context, ref Ref, change Change, options Options) (Result, error) {
+	var result Result
+	var unanswered *sent
+	err := options.Retry.Do(ctx, func(ctx context.Context) error {
+		if unanswered != nil {
+			if made, err := c.settle(ctx, unanswered); made || err != nil {
+				return err
+			}
+			unanswered = nil
+		}
+		w, err := c.get(ctx, ref)
+		if err != nil {
+			return err
+		}
+		if result, err = plan(w, change, options); err != nil || result.From == result.To {
+			return err
+		}
+		write := &sent{before: w, size: result.To, manager: kube.UniqueManager(strings.ToLower(rand.Text()))}
+		if err = c.send(ctx, write); isUnanswered(err) {
+			unanswered = write
+		}
+		return err
+	})
+	if err != nil {
+		if unanswered != nil {
+			err = errors.Wrapf(err, "%s; the change to %d may have been made: check the size before you try again", err, unanswered.size)
+		}
+		return Result{}, err
+	}
+	// An account with only the scale subresource cannot do this, and kubectl scale leaves its entry too.
+	if err := c.Disown(ctx, result.Ref); err != nil && !apierrors.IsForbidden(err) {
+		result.Warnings = append(result.Warnings, err.Error())
+	}
+	return result, nil
+}
+
+func plan(w *object.Workload, change Change, options Options) (Result, error) {
+	if want := options.CurrentSize; want != nil && *want != w.Size {
+		return Result{}, &PreconditionError{w.Kind.SizeField(), strconv.Itoa(int(*want)), strconv.Itoa(int(w.Size))}
+	}
+	if want := options.ResourceVersion; want != "" && want != w.ResourceVersion {
+		return Result{}, &PreconditionError{"resource version", want, w.ResourceVersion}
+	}
+	if w.Finished() {
+		return Result{}, errors.Errorf("%s has finished (%s), so its parallelism has no effect: create a new Job", w.Title(), w.Job.End)
+	}
+	size := change.amount
+	if change.relative {
+		size += int64(w.Size)
+	}
+	if size < 0 {
+		return Result{}, errors.Errorf("%s has %s %d, and %d is below zero: give a size of 0 or more", w.Title(), w.Kind.SizeField(), w.Size, size)
+	}
+	if size > math.MaxInt32 {
+		return Result{}, errors.Errorf("%s cannot have %s %d: give a smaller size", w.Title(), w.Kind.SizeField(), size)
+	}
+	result := Result{Ref: refOf(w), From: w.Size, To: int32(size)}
+	if job := w.Job; job != nil {
+		if job.HasDeadline && size == 0 {
+			result.Warnings = append(result.Warnings, "activeDeadlineSeconds keeps running at parallelism 0, and fails the Job when it ends")
+		}
+		if job.Completions == nil && job.Succeeded > 0 && result.To < result.From {
+			result.Warnings = append(result.Warnings, "a work-queue Job with a succeeded pod will not shrink: its pods run to their end")
+		}
+	}
+	return result, nil
+}

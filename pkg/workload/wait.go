@@ -1,0 +1,101 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+
+	"github.com/torpor/torpor/internal/diagnose"
+	"github.com/torpor/torpor/internal/live"
+	"github.com/torpor/torpor/internal/object"
+)
+
+// defaultWait bounds a wait whose context has no deadline.
+const defaultWait = 30 * time.Minute
+
+// A WaitError says why a wait ended without its result.
+type WaitError struct {
+	Ref Ref
+	// Class is "image", "crash", "no capacity" or "timeout".
+	Class string
+	// Final means that the wait ended early, because more waiting would not help.
+	Final  bool
+	Detail string
+	cause  error
+}
+
+func (e *WaitError) Error() string {
+	return fmt.Sprintf("%s in %s: %s", e.Ref, e.Ref.Namespace, e.Detail)
+}
+
+// Unwrap returns the context's error, if that ended the wait.
+func (e *WaitError) Unwrap() error { return e.cause }
+
+// WaitReady returns once n pods are Ready and not terminating. Zero pods are never ready, so an n below 1 counts as 1.
+// Like the other waits it uses watches, ends with ctx or else after 30 minutes, and fails with a *WaitError. For a Job,
+// it also ends when the Job does.
+func (c *Client) WaitReady(ctx context.Context, ref Ref, n int32) error {
+	n = max(n, 1)
+	return c.wait(ctx, ref, fmt.Sprintf("%d ready", n), true, func(w *object.Workload, pods []*object.Pod) bool {
+		return w.Observed && w.Size > 0 && object.Count(pods, (*object.Pod).Serving) >= n
+	})
+}
+
+// WaitGone returns once the workload has no pods left, terminating ones included.
+func (c *Client) WaitGone(ctx context.Context, ref Ref) error {
+	return c.wait(ctx, ref, "no pods", false, func(w *object.Workload, pods []*object.Pod) bool {
+		return w.Observed && w.Size == 0 && object.Count(pods, (*object.Pod).Exists) == 0
+	})
+}
+
+// WaitRollout returns once the workload has as many pods as its size, all of its current template and Ready. A Job is
+// there when its active pods equal its parallelism, or when those and the succeeded ones reach its completions.
+func (c *Client) WaitRollout(ctx context.Context, ref Ref) error {
+	return c.wait(ctx, ref, "its rollout", true, func(w *object.Workload, pods []*object.Pod) bool {
+		if w.Job != nil {
+			return w.RolledOut
+		}
+		return (w.RolledOut || !w.Kind.Known()) &&
+			object.Count(pods, (*object.Pod).Serving) == w.Size && object.Count(pods, (*object.Pod).Live) == w.Size
+	})
+}
+
+func (c *Client) wait(ctx context.Context, ref Ref, goal string, starting bool, there func(*object.Workload, []*object.Pod) bool) error {
+	if _, bounded := ctx.Deadline(); !bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, defaultWait)
+		defer cancel()
+	}
+	start, err := c.get(ctx, ref)
+	if err != nil {
+		return err
+	}
+	failure := &WaitError{Ref: refOf(start), Class: string(diagnose.Timeout), Detail: "gave up waiting for " + goal}
+	err = live.Until(ctx, c.clients, start, func(w *object.Workload, pods []*object.Pod) (bool, error) {
+		finding := object.Diagnose(w, pods)
+		switch {
+		case w.Finished() && w.Job.End == batchv1.JobFailed:
+			finding = diagnose.Finding{Class: diagnose.Crash, Final: true, Detail: "the Job has failed: read its conditions and its pods' logs"}
+		case w.Finished() || there(w, pods):
+			return true, nil
+		case !starting || !w.Observed:
+			finding = diagnose.Finding{}
+		}
+		failure.Class, failure.Detail = string(diagnose.Timeout), fmt.Sprintf("gave up waiting for %s, with %d of %d pods ready",
+			goal, object.Count(pods, (*object.Pod).Serving), object.Count(pods, (*object.Pod).Exists))
+		if finding.Final {
+			failure.Class, failure.Final, failure.Detail = string(finding.Class), true, finding.Detail
+			return false, failure
+		} else if finding.Detail != "" {
+			failure.Class, failure.Detail = string(finding.Class), failure.Detail+": "+finding.Detail
+		}
+		return false, nil
+	})
+	if err != nil && ctx.Err() != nil && !failure.Final {
+		failure.cause = ctx.Err()
+		return failure
+	}
+	return err
+}
