@@ -1,0 +1,166 @@
+// Package gate is one DLX replica's wake check for one app. It holds callers until a pod is ready, lets them go in
+// order, and counts their use. It does no I/O.
+package gate
+
+import (
+	"container/list"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/diagnose"
+	"github.com/torpor/torpor/internal/lifecycle"
+)
+
+// A Door is one port of one of the app's Services.
+type Door struct{ Service, Port string }
+
+// A View is the app as the cluster last showed it.
+type View struct {
+	// Record is nil for an app that is not enrolled.
+	Record *app.Record
+	Size   int32
+	// Settings have their HoldTimeout filled in.
+	Settings app.Settings
+	// Backends are the addresses of the pods that are trusted and ready.
+	Backends map[Door][]netip.AddrPort
+	// Delay is the class of what the pods are waiting for, if that is known.
+	Delay diagnose.Class
+	// Gone means that the workload no longer exists.
+	Gone bool
+}
+
+// HandedBack reports whether new connections go straight to the pods, or soon will.
+func (v *View) HandedBack() bool {
+	return v.Record == nil || v.Record.Phase == app.Awake && !v.Settings.StayInPath
+}
+
+func (v *View) admission() lifecycle.Admission {
+	if v.Gone {
+		return lifecycle.Refuse
+	}
+	return lifecycle.Admit(v.Record, v.Size)
+}
+
+// A Gate is safe for concurrent use.
+type Gate struct {
+	budget *Budget
+	notify func()
+	view   atomic.Pointer[View]
+
+	mu sync.Mutex
+	// held has each held *Pass, oldest first, and leaving those of them whose callers may have left.
+	held    list.List
+	leaving map[*Pass]bool
+	active  int
+	quiet   map[*Pass]func()
+	last    time.Time
+	// nudge describes a caller that wants the app awake and does not wait for it.
+	nudge  string
+	agreed string
+	pace
+	sweeper *time.Timer
+}
+
+// New returns a gate that holds callers within budget. It calls notify, which must not block, when Answer has news.
+func New(view *View, budget *Budget, notify func()) *Gate {
+	g := &Gate{budget: budget, notify: notify, leaving: map[*Pass]bool{}, quiet: map[*Pass]func(){}}
+	g.view.Store(view)
+	return g
+}
+
+// View returns what the gate was last shown.
+func (g *Gate) View() *View { return g.view.Load() }
+
+// Show replaces the view, and lets go or refuses whom the new one decides.
+func (g *Gate) Show(view *View) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	before := g.view.Swap(view).Record
+	r := view.Record
+	if view.admission() != lifecycle.WakeFirst {
+		g.nudge = ""
+	}
+	switch {
+	case view.admission() == lifecycle.Refuse:
+		g.refuseAll(view.stopped())
+	case r != nil && r.Failed && before != nil && !r.Failure.At.Equal(before.Failure.At):
+		g.nudge = ""
+		g.refuseAll(failed(r.Failure))
+	case r != nil && r.Phase == app.Asleep:
+		for _, cut := range g.quiet {
+			cut()
+		}
+	}
+	g.release()
+}
+
+// Answer makes the replica's move in the Closing agreement. If it returns a cause, the replica must write the wake.
+func (g *Gate) Answer() (wakeBy string, changed bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	view, use := g.View(), lifecycle.Use{Held: g.held.Len(), Active: g.active, Last: g.last}
+	wakeBy = "recent use"
+	if g.nudge != "" {
+		use.Held, wakeBy = use.Held+1, g.nudge
+	}
+	agreed, wake := lifecycle.Answer(view.Record, view.Size, use)
+	changed, g.agreed = agreed != g.agreed, agreed
+	if !wake || view.Gone {
+		return "", changed
+	}
+	if oldest := g.held.Front(); oldest != nil {
+		wakeBy = passOf(oldest).caller.String()
+	}
+	return wakeBy, changed
+}
+
+// Use returns what the gate has seen, and the token of the Closing that it has agreed to.
+func (g *Gate) Use() (use lifecycle.Use, agreed string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return lifecycle.Use{Held: g.held.Len(), Active: g.active, Last: g.last}, g.agreed
+}
+
+// Nudge counts as use and wakes the app, for a caller that is served elsewhere.
+func (g *Gate) Nudge(by string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.View().admission() == lifecycle.WakeFirst {
+		g.nudge = by
+	}
+	g.used()
+}
+
+// used notes a use, which a Closing must hear of at once.
+func (g *Gate) used() {
+	g.last = time.Now()
+	if g.View().admission() != lifecycle.Forward {
+		g.notify()
+	}
+}
+
+// Open returns a backend that may be dialled without waking the app or counting as use.
+func (g *Gate) Open(door Door) (netip.AddrPort, bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.pick(door)
+}
+
+// Admits reports whether the wake check lets anything through to a backend.
+func (v *View) Admits(door Door, backend netip.AddrPort) bool {
+	return v.admission() == lifecycle.Forward && slices.Contains(v.Backends[door], backend)
+}
+
+func (g *Gate) pick(door Door) (netip.AddrPort, bool) {
+	view := g.View()
+	backends := view.Backends[door]
+	if len(backends) == 0 || view.admission() != lifecycle.Forward {
+		return netip.AddrPort{}, false
+	}
+	g.turn++
+	return backends[g.turn%uint(len(backends))], true
+}

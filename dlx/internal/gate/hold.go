@@ -1,0 +1,86 @@
+package gate
+
+import (
+	"container/list"
+	"net/netip"
+	"time"
+)
+
+// A held caller has no goroutine and no timer of its own: one sweep looks at them all.
+const (
+	sweepEvery = 200 * time.Millisecond
+	// sweepEach stretches the interval, so that sweeping never takes more than a small share of a core.
+	sweepEach = 100 * time.Microsecond
+)
+
+// makeRoom takes a place among the held, if need be from a caller that may have left.
+func (g *Gate) makeRoom() bool {
+	for {
+		if g.held.Len() < int(g.View().Settings.MaxHeld) && g.budget.Take(g.held.Len()) {
+			return true
+		}
+		if len(g.leaving) == 0 {
+			return false
+		}
+		for p := range g.leaving {
+			g.refuse(p, full())
+			break
+		}
+	}
+}
+
+func (g *Gate) hold(p *Pass, place *list.Element) {
+	p.state, p.place = held, place
+	if g.sweeper == nil {
+		g.sweeper = time.AfterFunc(sweepEvery, g.sweep)
+	}
+}
+
+func (g *Gate) refuse(p *Pass, refusal *Refusal) {
+	g.end(p)
+	go p.caller.Proceed(netip.AddrPort{}, refusal)
+}
+
+func (g *Gate) refuseAll(refusal *Refusal) {
+	for g.held.Len() > 0 {
+		g.refuse(passOf(g.held.Front()), refusal)
+	}
+}
+
+// sweep refuses those whose hold-timeout has passed, and frees the places of those who have left.
+func (g *Gate) sweep() {
+	g.mu.Lock()
+	places := make([]*list.Element, 0, g.held.Len())
+	for e := g.held.Front(); e != nil; e = e.Next() {
+		places = append(places, e)
+	}
+	g.mu.Unlock()
+	for _, place := range places {
+		g.check(place)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.held.Len() == 0 {
+		g.sweeper = nil
+	} else {
+		g.sweeper.Reset(sweepEvery + time.Duration(g.held.Len())*sweepEach)
+	}
+}
+
+func (g *Gate) check(place *list.Element) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	// A pass that has moved on may be at another gate by now, so only the list can tell whether it is still here.
+	if place != g.held.Front() && place.Prev() == nil {
+		return
+	}
+	p := passOf(place)
+	switch presence := p.caller.Presence(); {
+	case presence == Left:
+		g.refuse(p, left())
+	case !time.Now().Before(p.deadline):
+		g.refuse(p, g.View().timedOut())
+	case presence == Unsure:
+		g.leaving[p] = true
+	}
+}

@@ -1,0 +1,182 @@
+package gate
+
+import (
+	"container/list"
+	"net/netip"
+	"time"
+
+	"github.com/torpor/torpor/internal/lifecycle"
+)
+
+// A Caller is a request or a connection that asks for a backend.
+type Caller interface {
+	// Proceed is called on a goroutine of its own, with a backend or else a refusal. After a refusal the pass has ended.
+	Proceed(backend netip.AddrPort, refusal *Refusal)
+	// Presence is asked now and then while the caller is held. It must not block.
+	Presence() Presence
+	// String says who calls, for the app's owner.
+	String() string
+}
+
+// Presence is whether a held caller still waits.
+type Presence int
+
+const (
+	// Waiting is a caller that is still connected.
+	Waiting Presence = iota
+	// Unsure is one that has closed its side. It may still want its answer, and gives way when the gate is full.
+	Unsure
+	// Left is one that wants nothing any more.
+	Left
+)
+
+type state int
+
+const (
+	ended state = iota
+	held
+	active
+	// quiet is an open stream that counts as use only when it carries something.
+	quiet
+)
+
+// A Pass is one caller's way through a gate. The zero value has ended, and one that has ended can be used again.
+type Pass struct {
+	gate     *Gate
+	door     Door
+	caller   Caller
+	deadline time.Time
+
+	// The gate's lock guards the rest.
+	state state
+	place *list.Element
+	slot  *slot
+}
+
+func passOf(e *list.Element) *Pass { return e.Value.(*Pass) }
+
+// Enter asks for a backend behind door. The caller gets it at once or after a hold, and must then call Connected or Retry.
+func (g *Gate) Enter(p *Pass, door Door, caller Caller) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	view := g.View()
+	p.gate, p.door, p.caller, p.deadline = g, door, caller, time.Now().Add(view.Settings.HoldTimeout)
+	if g.held.Len() == 0 && !g.paused() {
+		if backend, ok := g.pick(door); ok {
+			g.used()
+			g.proceed(p, backend)
+			return
+		}
+	}
+	switch {
+	case view.admission() == lifecycle.Refuse:
+		go caller.Proceed(netip.AddrPort{}, view.stopped())
+	case !g.makeRoom():
+		go caller.Proceed(netip.AddrPort{}, full())
+	default:
+		g.hold(p, g.held.PushBack(p))
+		g.used()
+		g.release()
+	}
+}
+
+// Again starts a pass over a connection that is open already, if the wake check still admits its backend.
+func (g *Gate) Again(p *Pass, door Door, backend netip.AddrPort) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.View().Admits(door, backend) {
+		return false
+	}
+	p.gate, p.state = g, active
+	g.active++
+	return true
+}
+
+// Retry holds the caller again, ahead of the others, because its backend could not be dialled.
+func (p *Pass) Retry() {
+	g := p.gate
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.pause()
+	g.end(p)
+	g.budget.add(1) // It has been let in, so it may pass the cap.
+	g.hold(p, g.held.PushFront(p))
+	g.used()
+	if view := g.View(); view.admission() == lifecycle.Refuse {
+		g.refuse(p, view.stopped())
+	} else if !time.Now().Before(p.deadline) {
+		g.refuse(p, view.timedOut())
+	}
+}
+
+// Stream says that the pass has become a stream. It reports whether the app's owner lets a silent one be closed. If so,
+// only Touch counts as use from now on, and cut, which must not block, is called when the app sleeps.
+func (p *Pass) Stream(cut func()) bool {
+	g := p.gate
+	if g == nil || !g.View().Settings.CloseQuietStreams {
+		return false
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if p.state == active {
+		p.state, g.quiet[p] = quiet, cut
+		g.active--
+		g.used()
+	}
+	return p.state == quiet
+}
+
+// Touch says that a stream has carried something.
+func (p *Pass) Touch() {
+	p.gate.mu.Lock()
+	defer p.gate.mu.Unlock()
+	p.gate.used()
+}
+
+// End ends a pass that has its backend. It does nothing to one that has ended.
+func (p *Pass) End() {
+	g := p.gate
+	if g == nil {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if p.state == active {
+		g.used()
+	}
+	if p.state != held {
+		g.end(p)
+		g.release()
+	}
+}
+
+// Withdraw refuses the caller now, if it is held.
+func (p *Pass) Withdraw() {
+	p.gate.mu.Lock()
+	defer p.gate.mu.Unlock()
+	if p.state == held {
+		p.gate.refuse(p, left())
+	}
+}
+
+func (g *Gate) end(p *Pass) {
+	switch p.state {
+	case held:
+		g.held.Remove(p.place)
+		delete(g.leaving, p)
+		g.budget.add(-1)
+	case active:
+		g.active--
+	case quiet:
+		delete(g.quiet, p)
+	case ended:
+	}
+	g.free(p.slot)
+	p.state, p.place, p.slot = ended, nil, nil
+}
+
+func (g *Gate) proceed(p *Pass, backend netip.AddrPort) {
+	p.state = active
+	g.active++
+	go p.caller.Proceed(backend, nil)
+}

@@ -1,0 +1,58 @@
+package gate
+
+import (
+	"cmp"
+	"net/http"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/diagnose"
+)
+
+// A Refusal is all that a caller may learn about why it was not served.
+type Refusal struct {
+	Status int
+	// Cause is the class of a failed start, or one of "stopped", "gone", "full" and "left".
+	Cause string
+}
+
+func full() *Refusal { return &Refusal{http.StatusServiceUnavailable, "full"} }
+
+func left() *Refusal { return &Refusal{http.StatusServiceUnavailable, "left"} }
+
+func failed(failure app.Failure) *Refusal {
+	refusal := &Refusal{http.StatusServiceUnavailable, string(diagnose.Timeout)}
+	if failure.TimedOut {
+		refusal.Status = http.StatusGatewayTimeout
+	}
+	// Anyone who can edit the workload can edit its record, so only a known class goes into an answer.
+	switch failure.Class {
+	case diagnose.Image, diagnose.Crash, diagnose.NoCapacity, diagnose.Timeout:
+		refusal.Cause = string(failure.Class)
+	}
+	return refusal
+}
+
+func (v *View) stopped() *Refusal {
+	if v.Gone {
+		return &Refusal{http.StatusServiceUnavailable, "gone"}
+	}
+	return &Refusal{http.StatusServiceUnavailable, "stopped"}
+}
+
+func (v *View) timedOut() *Refusal {
+	return &Refusal{http.StatusGatewayTimeout, string(cmp.Or(v.Delay, diagnose.Timeout))}
+}
+
+// Standby returns the answer to an ignored request while no pod can take it: a status, and the app's phase.
+func (v *View) Standby() (int, app.Phase) {
+	switch {
+	case v.Record == nil || v.Gone:
+		return http.StatusServiceUnavailable, app.Stopped
+	case v.Record.Failed || v.Record.Phase == app.Stopped:
+		return http.StatusServiceUnavailable, v.Record.Phase
+	case v.Record.Phase == app.Awake || v.Record.Phase == app.Drowsy:
+		// It should have a ready pod, and a monitor must hear that it has none.
+		return http.StatusServiceUnavailable, v.Record.Phase
+	}
+	return http.StatusOK, v.Record.Phase
+}
