@@ -26,6 +26,9 @@ const (
 	RecordKey     = object.Prefix + "record"
 )
 
+// DefaultHoldTimeout is how long a connection is held, unless the app or the DLX says otherwise.
+const DefaultHoldTimeout = 5 * time.Minute
+
 // Never is the IdleAfter of an app that does not sleep on idleness.
 const Never time.Duration = -1
 

@@ -164,3 +164,12 @@ func parsePath(value string) (string, error) {
 	}
 	return value, nil
 }
+
+// FormatDuration writes a duration to the second, without its zero parts.
+func FormatDuration(d time.Duration) string {
+	text := d.Round(time.Second).String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	return strings.Replace(text, "h0m", "h", 1)
+}

@@ -37,6 +37,17 @@ func wayOut(err error) string {
 	return ""
 }
 
+// Line returns an error with those of its causes that its own message leaves out, as one line.
+func Line(err error) string {
+	line := err.Error()
+	for cause := stderrors.Unwrap(err); cause != nil; cause = stderrors.Unwrap(cause) {
+		if !strings.Contains(Text(line), Text(cause.Error())) {
+			line += ": " + cause.Error()
+		}
+	}
+	return Text(strings.ReplaceAll(line, "\n", "; "))
+}
+
 // Text makes s safe to show on one line of a terminal: a control character becomes a space.
 func Text(s string) string {
 	return strings.TrimSpace(strings.Map(func(r rune) rune {

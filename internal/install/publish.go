@@ -1,14 +1,18 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"strings"
+	"time"
 
+	"github.com/nuclio/errors"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/fault"
@@ -21,9 +25,45 @@ func Ensure(ctx context.Context, clients *kube.Clients, home string, spec Spec) 
 	return edit(ctx, clients, home, spec, func(*coordinationv1.Lease) {})
 }
 
-// Publish creates the install in home, or replaces its spec.
-func Publish(ctx context.Context, clients *kube.Clients, home string, spec Spec) (*Install, error) {
-	return edit(ctx, clients, home, spec, func(lease *coordinationv1.Lease) { lease.Annotations[specKey] = app.Encode(spec) })
+// Publish creates the install in home if there is none, and changes its spec.
+func Publish(ctx context.Context, clients *kube.Clients, home, serves string, change func(*Spec)) (*Install, error) {
+	return edit(ctx, clients, home, DefaultSpec(serves), func(lease *coordinationv1.Lease) {
+		spec := Read(lease).Spec
+		spec.Serves = DefaultSpec(serves).Serves
+		change(&spec)
+		lease.Annotations[specKey] = app.Encode(spec)
+	})
+}
+
+// Find returns the install that a process for one namespace, or for all, is a part of. It creates one if none serves it.
+func Find(ctx context.Context, clients *kube.Clients, serves string) (*Install, error) {
+	spec := DefaultSpec(serves)
+	if home := PinnedHome(); home != "" {
+		return Publish(ctx, clients, home, serves, func(*Spec) {})
+	}
+	home := cmp.Or(kube.PodNamespace(), spec.Scope(), metav1.NamespaceDefault)
+	all, err := List(ctx, clients, home, cmp.Or(spec.Scope(), home))
+	if err != nil {
+		return nil, err
+	}
+	if in := Serving(all, spec.Serves, time.Now()); in != nil {
+		return in, in.Unreadable
+	}
+	in, err := Ensure(ctx, clients, home, spec)
+	if err == nil && !in.Covers(spec.Serves) {
+		return nil, errors.Errorf("%s is home to an install that serves %s, not %s: set TORPOR_NAMESPACE to another namespace",
+			home, in.Serves, spec.Serves)
+	}
+	return in, err
+}
+
+// ReadServes reads the value of a --namespace flag. Empty means the pod's own namespace, or else the default one.
+func ReadServes(flag string) (string, error) {
+	serves := cmp.Or(flag, kube.PodNamespace(), metav1.NamespaceDefault)
+	if serves != AllNamespaces && len(validation.IsDNS1123Label(serves)) > 0 {
+		return "", errors.Errorf("the namespace %q is not a valid name: give one such as dev, or * for all", serves)
+	}
+	return serves, nil
 }
 
 // SetReleased starts or ends the release of all of an install's apps.

@@ -72,3 +72,12 @@ func PodNamespace() string {
 	}
 	return strings.TrimSpace(string(name))
 }
+
+// Open makes the clients for the kubeconfig at path, as LoadConfig reads it.
+func Open(path string) (*Clients, error) {
+	config, err := LoadConfig(path)
+	if err != nil {
+		return nil, err
+	}
+	return Connect(config)
+}

@@ -118,3 +118,14 @@ func WishSleep(r app.Record, wish app.Wish) Step {
 	r.Wish.Commanded = r.Wish.Commanded || wish.Commanded
 	return save(r)
 }
+
+// Withdraw returns the write that takes back the wish with this ID, or a Wait if it is no longer under way.
+func Withdraw(r app.Record, id string, now time.Time) Step {
+	if r.Wish.ID != id {
+		return Step{}
+	}
+	if r.Phase == app.Closing && !r.Failed {
+		r = enter(r, app.Drowsy, now)
+	}
+	return save(refuse(r, "the wish for sleep was withdrawn"))
+}

@@ -23,15 +23,16 @@ type WaitError struct {
 	// Final means that the wait ended early, because more waiting would not help.
 	Final  bool
 	Detail string
-	cause  error
+	// Cause is the context's error, if that ended the wait.
+	Cause error
 }
 
 func (e *WaitError) Error() string {
 	return fmt.Sprintf("%s in %s: %s", e.Ref, e.Ref.Namespace, e.Detail)
 }
 
-// Unwrap returns the context's error, if that ended the wait.
-func (e *WaitError) Unwrap() error { return e.cause }
+// Unwrap returns Cause.
+func (e *WaitError) Unwrap() error { return e.Cause }
 
 // WaitReady returns once n pods are Ready and not terminating. Zero pods are never ready, so an n below 1 counts as 1.
 // Like the other waits it uses watches, ends with ctx or else after 30 minutes, and fails with a *WaitError. For a Job,
@@ -94,7 +95,7 @@ func (c *Client) wait(ctx context.Context, ref Ref, goal string, starting bool, 
 		return false, nil
 	})
 	if err != nil && ctx.Err() != nil && !failure.Final {
-		failure.cause = ctx.Err()
+		failure.Cause = ctx.Err()
 		return failure
 	}
 	return err

@@ -2,8 +2,10 @@ package gate
 
 import "sync/atomic"
 
-// A Budget shares a limit among apps. An app gets another place only while it has fewer than are free, so one that is
-// flooded takes at most half of what the others leave.
+// share is how many places an app may have for each that stays free.
+const share = 8
+
+// A Budget shares a limit among apps. However many are flooded, some places stay free for one that has few.
 type Budget struct {
 	limit int64
 	taken atomic.Int64
@@ -14,7 +16,7 @@ func NewBudget(limit int) *Budget { return &Budget{limit: int64(limit)} }
 
 // Take takes a place for an app that has so many already, and reports whether there was one.
 func (b *Budget) Take(has int) bool {
-	if free := b.limit - b.taken.Add(1); int64(has) > free {
+	if free := b.limit - b.taken.Add(1); free < 0 || int64(has) > share*free {
 		b.Return()
 		return false
 	}

@@ -40,6 +40,9 @@ func sized(length uint64) Body {
 // Done reports whether the body has ended.
 func (b *Body) Done() bool { return b.state == done }
 
+// Streams reports whether more is to come, of a length that is not known.
+func (b *Body) Streams() bool { return b.state != done && b.state != counted }
+
 // Scan returns how many bytes at the start of data belong to the body, and false if its chunks are unreadable.
 func (b *Body) Scan(data []byte) (int, bool) {
 	n := 0

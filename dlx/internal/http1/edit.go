@@ -18,14 +18,21 @@ func (h *Head) Closing() []byte {
 	return append(edited, "Connection: close\r\n\r\n"...)
 }
 
-// Prefixed returns the request's head with a path in front of its own. The path is escaped, so it stays a path.
+// Prefixed returns the request's head with a path in front of its own.
 func (h *Head) Prefixed(path string) []byte {
-	if path = strings.Trim(path, "/"); path == "" || h.Target[0] != '/' {
+	if h.Target[0] != '/' {
 		return h.Raw
 	}
-	if plain, err := url.PathUnescape(path); err == nil {
-		path = plain
+	return slices.Concat(h.Raw[:h.targetAt], []byte(PathPrefix(path)), h.Raw[h.targetAt:])
+}
+
+// PathPrefix returns text as it goes in front of a path: escaped, so that it stays a path, and with no slash at its end.
+func PathPrefix(text string) string {
+	if text = strings.Trim(text, "/"); text == "" {
+		return ""
 	}
-	escaped := (&url.URL{Path: "/" + path}).EscapedPath()
-	return slices.Concat(h.Raw[:h.targetAt], []byte(escaped), h.Raw[h.targetAt:])
+	if plain, err := url.PathUnescape(text); err == nil {
+		text = plain
+	}
+	return (&url.URL{Path: "/" + text}).EscapedPath()
 }

@@ -1,0 +1,157 @@
+// Package dlx is the proxy that stands in for an app: it holds connections while the app has no ready pod, wakes it,
+// forwards them, and reports their use.
+package dlx
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/nuclio/logger"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/torpor/torpor/dlx/internal/gate"
+	"github.com/torpor/torpor/dlx/internal/relay"
+	"github.com/torpor/torpor/internal/cluster"
+	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/health"
+	"github.com/torpor/torpor/internal/install"
+	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/reconcile"
+)
+
+const (
+	// spareDescriptors are kept for the API server, probes, listeners and kernel pipes.
+	spareDescriptors = 512
+	// unlistPatience bounds the wait to be taken out of the slices. The last replica never is.
+	unlistPatience = 5 * time.Second
+)
+
+// A replica is one running DLX.
+type replica struct {
+	options Options
+	log     logger.Logger
+	cache   *cluster.Cache
+	relay   *relay.Server
+	apps    *apps
+	ports   *ports
+	report  *reporter
+	// closed means that it no longer takes connections.
+	closed atomic.Bool
+}
+
+// Run runs a replica until ctx ends. It then leaves the endpoints, lets that settle, and finishes what it holds before
+// it returns.
+func Run(ctx context.Context, options Options, log logger.Logger) error {
+	if err := options.check(); err != nil {
+		return err
+	}
+	host, _ := os.Hostname() // Without a name it finds no pod, and says so.
+	options.PodName = cmp.Or(options.PodName, host)
+	descriptors, err := descriptorLimit()
+	if err != nil {
+		return err
+	}
+	r := &replica{options: options, log: log}
+	ready := atomic.Pointer[replica]{}
+	monitor, err := health.Serve(options.HealthAddress, func() bool { return ready.Load() != nil && ready.Load().ready() })
+	if err != nil {
+		return err
+	}
+	defer monitor.Close()
+	if r.cache, err = open(ctx, options); err != nil {
+		return err
+	}
+	defer r.cache.Close()
+
+	held := min(options.MaxHeld, descriptors*3/4)
+	r.relay = relay.NewServer(relay.Limits{Descriptors: descriptors, HeaderTimeout: options.HeaderTimeout})
+	r.report, r.apps, r.ports = newReporter(r), newApps(r, gate.NewBudget(held)), newPorts(r)
+
+	// All of this goes on while the replica drains.
+	working, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	defer r.cache.Subscribe(r.apps.queue.Add)()
+	if err = r.ports.openShared(); err == nil {
+		r.apps.refreshAll()
+	}
+	running.Go(func() { r.apps.run(working) })
+	if err == nil {
+		running.Go(func() { r.report.run(working) })
+		running.Go(func() { reconcile.Stand(working, r.cache, log) })
+		ready.Store(r)
+		log.InfoWith("Serving", "namespace", r.cache.Install().Serves, "maxHeld", held)
+		<-ctx.Done()
+		r.leaveEndpoints(working)
+	}
+	r.finish(working)
+	return err
+}
+
+func descriptorLimit() (int, error) {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		return 0, fault.Wrap(err, "read the open-file limit")
+	}
+	all := int(min(limit.Cur, 1<<30)) //nolint:gosec // Bounded.
+	return all - min(spareDescriptors, all/2), nil
+}
+
+func open(ctx context.Context, options Options) (*cluster.Cache, error) {
+	serves, err := install.ReadServes(options.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	clients, err := kube.Open(options.KubeconfigPath)
+	if err != nil {
+		return nil, err
+	}
+	// An install's home is where its DLX runs.
+	home := cmp.Or(install.PinnedHome(), kube.PodNamespace(), install.DefaultSpec(serves).Scope(), "default")
+	address, _ := options.address() // Checked.
+	in, err := install.Publish(ctx, clients, home, serves, func(spec *install.Spec) {
+		spec.Settle.Duration, spec.NameHeader, spec.SharedPort = options.Settle, options.TargetNameHeader, int32(address.Port())
+	})
+	if err != nil {
+		return nil, err
+	}
+	return cluster.Open(ctx, clients, in)
+}
+
+func (r *replica) ready() bool { return r.report.published.Load() && !r.closed.Load() }
+
+// leaveEndpoints returns once no new connection should arrive.
+func (r *replica) leaveEndpoints(ctx context.Context) {
+	r.log.InfoWith("Draining")
+	r.report.draining.Store(true)
+	r.relay.Retire(true)
+	pod := r.cache.DLXPod(r.options.PodName)
+	if pod == nil {
+		return
+	}
+	// Only a pod that is being deleted leaves the endpoints by itself. It stays Ready, so that it still gets connections
+	// if it is the last one.
+	_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, unlistPatience, true, func(context.Context) (bool, error) {
+		now := r.cache.DLXPod(pod.Name)
+		staying := now != nil && now.Serving()
+		r.closed.Store(staying)
+		return !staying && !r.cache.Lists(pod.UID), nil
+	})
+	time.Sleep(r.options.Settle)
+}
+
+func (r *replica) finish(ctx context.Context) {
+	r.closed.Store(true)
+	r.ports.close()
+	ctx, cancel := context.WithTimeout(ctx, max(r.options.ResourceReadinessTimeout, r.apps.longestHold())+time.Second)
+	defer cancel()
+	if cut := r.relay.Shutdown(ctx); cut > 0 {
+		r.log.WarnWith("Cut the connections that outlasted the drain", "count", cut)
+	}
+}

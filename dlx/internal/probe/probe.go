@@ -1,0 +1,86 @@
+// Package probe runs a starting pod's own probes far more often than the kubelet does.
+package probe
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	"github.com/torpor/torpor/internal/object"
+)
+
+// agent starts as the kubelet's does, since apps and meshes let that through.
+const agent = "kube-probe/torpor"
+
+// passes runs one probe against the pod with this IP, and never against another host.
+func passes(ctx context.Context, ip string, ports []corev1.ContainerPort, probe *corev1.Probe) bool {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(max(probe.TimeoutSeconds, 1))*time.Second)
+	defer cancel()
+	address := func(port intstr.IntOrString) string {
+		return net.JoinHostPort(ip, strconv.Itoa(int(object.PortNumber(port, ports))))
+	}
+	switch {
+	case probe.HTTPGet != nil:
+		return passesHTTP(ctx, address(probe.HTTPGet.Port), probe.HTTPGet)
+	case probe.GRPC != nil:
+		return passesGRPC(ctx, address(intstr.FromInt32(probe.GRPC.Port)), ptr.Deref(probe.GRPC.Service, ""))
+	case probe.TCPSocket != nil:
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address(probe.TCPSocket.Port))
+		return err == nil && conn.Close() == nil
+	}
+	return false
+}
+
+// passesHTTP takes a redirect as not passed. The kubelet may follow it to a failure, so the verdict is left to it.
+func passesHTTP(ctx context.Context, address string, get *corev1.HTTPGetAction) bool {
+	path, err := url.Parse(get.Path)
+	if err != nil {
+		path = &url.URL{Path: get.Path}
+	}
+	scheme := strings.ToLower(string(cmp.Or(get.Scheme, corev1.URISchemeHTTP)))
+	target := url.URL{Scheme: scheme, Host: address, Path: path.Path, RawPath: path.RawPath, RawQuery: path.RawQuery}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	if err != nil {
+		return false
+	}
+	for _, header := range get.HTTPHeaders {
+		request.Header.Add(header.Name, header.Value)
+	}
+	request.Host = request.Header.Get("Host")
+	request.Header.Set("User-Agent", cmp.Or(request.Header.Get("User-Agent"), agent))
+	request.Header.Set("Accept", cmp.Or(request.Header.Get("Accept"), "*/*"))
+	transport := http.Transport{
+		DisableKeepAlives: true,
+		TLSClientConfig:   &tls.Config{InsecureSkipVerify: true}, //nolint:gosec // As the kubelet does: no certificate names a pod's IP.
+	}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode/100 == 2
+}
+
+func passesGRPC(ctx context.Context, address, service string) bool {
+	conn, err := grpc.NewClient("passthrough:///"+address,
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithUserAgent(agent), grpc.WithNoProxy())
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	response, err := healthv1.NewHealthClient(conn).Check(ctx, &healthv1.HealthCheckRequest{Service: service})
+	return err == nil && response.GetStatus() == healthv1.HealthCheckResponse_SERVING
+}

@@ -1,0 +1,105 @@
+package probe
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/torpor/torpor/internal/object"
+)
+
+// The pause between rounds is a hundredth of the time that the start has taken so far, within these bounds.
+const (
+	shortestPause = 25 * time.Millisecond
+	longestPause  = time.Second
+	// passedPause is the shortest pause for a pod that takes traffic already.
+	passedPause = 250 * time.Millisecond
+)
+
+// A Set probes the starting pods of one app. Its methods are for one goroutine at a time.
+type Set struct {
+	notify  func()
+	running sync.WaitGroup
+	pods    map[types.UID]*prober
+}
+
+type prober struct {
+	ip      string
+	checks  []object.Check
+	began   time.Time
+	stop    context.CancelFunc
+	passing atomic.Bool
+}
+
+// NewSet returns a set that calls notify, which must not block, when a verdict changes.
+func NewSet(notify func()) *Set { return &Set{notify: notify} }
+
+// Follow probes these pods from now on, and no others.
+func (s *Set) Follow(pods []*object.Pod) {
+	next := map[types.UID]*prober{}
+	for _, pod := range pods {
+		if pod.KubeletOnly || len(pod.Checks) == 0 || len(pod.IPs) == 0 {
+			continue
+		}
+		p := s.pods[pod.UID]
+		if p == nil || p.ip != pod.IPs[0] || !reflect.DeepEqual(p.checks, pod.Checks) {
+			ctx, stop := context.WithCancel(context.Background())
+			fresh := &prober{ip: pod.IPs[0], checks: pod.Checks, began: time.Now(), stop: stop}
+			s.running.Go(func() { fresh.run(ctx, s.notify) })
+			p = fresh
+		}
+		next[pod.UID] = p
+	}
+	for uid, p := range s.pods {
+		if next[uid] != p {
+			p.stop()
+		}
+	}
+	s.pods = next
+}
+
+// Passing reports whether all of a pod's probes passed in the last round.
+func (s *Set) Passing(pod types.UID) bool { return s.pods[pod] != nil && s.pods[pod].passing.Load() }
+
+// Close stops all probing.
+func (s *Set) Close() {
+	s.Follow(nil)
+	s.running.Wait()
+}
+
+func (p *prober) run(ctx context.Context, notify func()) {
+	for {
+		passing := !slices.ContainsFunc(p.checks, func(check object.Check) bool { return !p.passes(ctx, check) })
+		if p.passing.Swap(passing) != passing {
+			notify()
+		}
+		pause := min(max(time.Since(p.began)/100, shortestPause), longestPause)
+		if passing {
+			pause = max(pause, passedPause)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (p *prober) passes(ctx context.Context, check object.Check) bool {
+	for _, probe := range check.Probes {
+		// An open port says little, so its owner's delay is all that stands for the app being ready.
+		delay := time.Duration(probe.InitialDelaySeconds) * time.Second
+		if probe.TCPSocket != nil && delay > 0 && (!check.Running || time.Since(p.began) < delay) {
+			return false
+		}
+		if !passes(ctx, p.ip, check.Ports, probe) {
+			return false
+		}
+	}
+	return check.Running || len(check.Probes) > 0
+}

@@ -1,0 +1,292 @@
+package relay
+
+import (
+	"context"
+	stderrors "errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nuclio/errors"
+
+	"github.com/torpor/torpor/dlx/internal/gate"
+	"github.com/torpor/torpor/dlx/internal/http1"
+	"github.com/torpor/torpor/internal/fault"
+)
+
+const (
+	// speakFirst is how long a client may be silent before it is taken to wait for the server.
+	speakFirst = 200 * time.Millisecond
+	// dialTimeout allows for two lost SYNs.
+	dialTimeout = 4 * time.Second
+	// dialPriority lets held callers reach their pods when no more callers are accepted.
+	dialPriority = 2
+)
+
+// An outcome is what the goroutine that reads from the client does next.
+type outcome int
+
+const (
+	carryOn outcome = iota
+	// parked means that the gate has the connection, and will go on with it on another goroutine.
+	parked
+	over
+)
+
+type phase int
+
+const (
+	// between is HTTP with no request open, and exchanging HTTP with one.
+	between phase = iota
+	exchanging
+	// undecided is a tunnel through which neither side has sent anything.
+	undecided
+	tunnelling
+	// ending means that the client gets nothing more.
+	ending
+)
+
+// A conn is one client's connection. One goroutine at a time reads from the client, and none while it is held. Each
+// connection to a pod has another.
+type conn struct {
+	server *Server
+	port   *port
+	client socket
+	target *Target
+	pass   gate.Pass
+	// head is the current request, unless the connection is raw: to be tunnelled.
+	head http1.Head
+	raw  bool
+	// stayed means that the client was seen waiting, with its side open, after it had sent its request.
+	stayed bool
+	// users counts the readers. The last to leave cleans up.
+	users atomic.Int32
+	// touchy means that the pass counts as use only when it is touched.
+	touchy atomic.Bool
+	// oneWay means that the pod has closed its side of a tunnel.
+	oneWay atomic.Bool
+
+	mu       sync.Mutex
+	changed  sync.Cond
+	phase    phase
+	upstream *upstream
+	exchange exchange
+	// finished means that the client has closed its side.
+	finished bool
+	// idleSince is zero while the connection is at work.
+	idleSince time.Time
+}
+
+// An upstream is a connection to a pod.
+type upstream struct {
+	socket
+	gate    *gate.Gate
+	door    gate.Door
+	backend netip.AddrPort
+}
+
+func newConn(s *Server, p *port, client *net.TCPConn) *conn {
+	c := &conn{server: s, port: p}
+	c.changed.L = &c.mu
+	c.client.init(client, &s.buffers)
+	c.users.Store(1)
+	return c
+}
+
+func (c *conn) run(first func() outcome) {
+	next := first()
+	for next == carryOn {
+		next = c.nextRequest()
+	}
+	if next == over {
+		c.leave()
+	}
+}
+
+func (c *conn) leave() {
+	if c.users.Add(-1) > 0 {
+		return
+	}
+	c.pass.End()
+	_ = c.client.Close()
+	c.client.data = nil
+	c.client.shrink()
+	c.server.giveBack(c.port)
+	c.server.untrack(c)
+}
+
+// abort cuts the connection. Its readers, or the gate's sweep, then notice and leave.
+func (c *conn) abort() outcome {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.cut()
+	return over
+}
+
+func (c *conn) cut() {
+	c.phase = ending
+	c.dropUpstream()
+	_ = c.client.Close()
+	c.changed.Broadcast()
+}
+
+func (c *conn) dropUpstream() {
+	if c.upstream != nil {
+		_ = c.upstream.Close()
+		c.upstream = nil
+	}
+}
+
+func (c *conn) closeIfIdle(span time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.idleSince.IsZero() && time.Since(c.idleSince) >= span {
+		c.cut()
+	}
+}
+
+func isTimeout(err error) bool { return stderrors.Is(err, os.ErrDeadlineExceeded) }
+
+// within gives the client's reads a deadline, until the returned function is called.
+func (c *conn) within(span time.Duration) func() {
+	_ = c.client.SetReadDeadline(time.Now().Add(span))
+	return func() { _ = c.client.SetReadDeadline(time.Time{}) }
+}
+
+// sniff reads the first bytes, and starts the relay that they call for.
+func (c *conn) sniff() outcome {
+	declared, patience := HTTP, c.server.limits.HeaderTimeout
+	if c.port.Fixed != nil {
+		c.target = c.port.Fixed()
+		declared = c.target.Protocol
+	}
+	if declared != HTTP {
+		patience = speakFirst
+	}
+	lift := c.within(patience)
+	protocol, err := http1.Unknown, error(nil)
+	for protocol == http1.Unknown && err == nil {
+		err = c.client.fill(little)
+		if protocol = http1.Sniff(c.client.data); declared == Opaque || protocol == http1.Unknown && len(c.client.data) >= little {
+			protocol = http1.Other
+		}
+	}
+	lift()
+	switch {
+	case declared == HTTP && isTimeout(err) && len(c.client.data) > 0:
+		return c.answerItself(plain(http.StatusRequestTimeout))
+	case len(c.client.data) == 0 && (declared == HTTP || !isTimeout(err)):
+		return over // A health check, which wakes nothing.
+	case protocol == http1.HTTP2:
+		return c.server.http2.serve(c)
+	case protocol == http1.HTTP1 || declared == HTTP:
+		return carryOn
+	}
+	return c.enter(true)
+}
+
+// enter hands the connection to the gate.
+func (c *conn) enter(raw bool) outcome {
+	c.client.shrink()
+	if c.raw, c.stayed = raw, false; !raw {
+		c.head.ReadRequest(c.client.data)
+	}
+	c.target.Gate.Enter(&c.pass, c.target.Door, c)
+	return parked
+}
+
+// Proceed goes on with a connection that the gate has let go.
+func (c *conn) Proceed(backend netip.AddrPort, refusal *gate.Refusal) {
+	c.run(func() outcome {
+		if refusal != nil {
+			return c.refuse(refusal)
+		}
+		up, err := c.dial(backend)
+		if err != nil {
+			c.pass.Retry()
+			return parked
+		}
+		c.pass.Connected()
+		if c.raw {
+			return c.tunnel(up)
+		}
+		return c.sendFirst(up)
+	})
+}
+
+func (c *conn) dial(backend netip.AddrPort) (*upstream, error) {
+	if !c.server.take(c.port, dialPriority) {
+		return nil, errors.New("no descriptor is left")
+	}
+	dialer := net.Dialer{Timeout: dialTimeout, KeepAlive: time.Minute}
+	tcp, err := dialer.DialTCP(context.Background(), "tcp", netip.AddrPort{}, backend)
+	if err != nil {
+		c.server.giveBack(c.port)
+		return nil, err
+	}
+	up := &upstream{gate: c.target.Gate, door: c.target.Door, backend: backend}
+	up.init(tcp, &c.server.buffers)
+	return up, nil
+}
+
+// attach makes up the connection's upstream, and starts its reader. It reports false if the connection was cut.
+func (c *conn) attach(up *upstream, begin, reader func()) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	alive := c.phase != ending
+	if alive {
+		c.upstream = up
+		begin()
+	}
+	c.users.Add(1)
+	go func() {
+		if alive {
+			reader()
+		}
+		_ = up.Close()
+		up.data = nil
+		up.shrink()
+		c.server.giveBack(c.port)
+		c.leave()
+	}()
+	return alive
+}
+
+// Presence takes an HTTP client that closes its side after a wait as gone, and one that did so at once as half-closing.
+func (c *conn) Presence() gate.Presence {
+	finished, broken := c.client.peer()
+	switch {
+	case broken || finished && !c.raw && c.stayed:
+		return gate.Left
+	case finished:
+		return gate.Unsure
+	}
+	c.stayed = true
+	return gate.Waiting
+}
+
+func (c *conn) String() string {
+	if c.raw {
+		return "a connection from " + host(c.client.RemoteAddr().String())
+	}
+	return describe(string(c.head.Method), string(c.head.Path()), string(c.head.Agent), c.client.RemoteAddr().String())
+}
+
+// describe leaves out the query, which may hold secrets.
+func describe(method, path, agent, address string) string {
+	text := fmt.Sprintf("%s %s from %s", fault.Cut(method, 20), fault.Cut(path, 100), host(address))
+	if agent != "" {
+		text += " (" + fault.Cut(agent, 100) + ")"
+	}
+	return text
+}
+
+func host(address string) string {
+	name, _, _ := net.SplitHostPort(address)
+	return name
+}

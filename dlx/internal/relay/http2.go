@@ -1,0 +1,175 @@
+package relay
+
+import (
+	"context"
+	stderrors "errors"
+	"io"
+	"log"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/torpor/torpor/dlx/internal/http1"
+)
+
+const maxStreams = 1000
+
+// http2Relay serves HTTP/2 without TLS. It answers the handshake itself, so a long wake does not time that out.
+type http2Relay struct {
+	server    *Server
+	http      *http.Server
+	transport *http.Transport
+	arrivals  chan net.Conn
+	closed    chan struct{}
+	closing   sync.Once
+	serving   sync.WaitGroup
+}
+
+type portKey struct{}
+
+func newHTTP2Relay(s *Server) *http2Relay {
+	var cleartext http.Protocols
+	cleartext.SetUnencryptedHTTP2(true)
+	h := &http2Relay{server: s, arrivals: make(chan net.Conn), closed: make(chan struct{})}
+	h.transport = &http.Transport{
+		Protocols: &cleartext, DisableCompression: true, IdleConnTimeout: time.Minute,
+		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext,
+	}
+	h.http = &http.Server{
+		Handler: h, Protocols: &cleartext, HTTP2: &http.HTTP2Config{MaxConcurrentStreams: maxStreams},
+		MaxHeaderBytes: http1.MaxHead, ReadHeaderTimeout: s.limits.HeaderTimeout, IdleTimeout: IdleTimeout, ErrorLog: silent(),
+		ConnContext: func(ctx context.Context, lent net.Conn) context.Context {
+			return context.WithValue(ctx, portKey{}, lent.(*lentConn).owner.port)
+		},
+	}
+	h.serving.Go(func() { _ = h.http.Serve(h) }) // It returns when it is shut down.
+	return h
+}
+
+// silent keeps what callers do wrong out of the log.
+func silent() *log.Logger { return log.New(io.Discard, "", 0) }
+
+// A lentConn is a connection that net/http serves, starting with the bytes that were read from it already.
+type lentConn struct {
+	net.Conn
+	owner   *conn
+	unread  []byte
+	closing sync.Once
+}
+
+func (l *lentConn) Read(into []byte) (int, error) {
+	if len(l.unread) == 0 {
+		return l.Conn.Read(into)
+	}
+	n := copy(into, l.unread)
+	l.unread = l.unread[n:]
+	return n, nil
+}
+
+func (l *lentConn) Close() error {
+	l.closing.Do(l.owner.leave)
+	return nil
+}
+
+func (h *http2Relay) serve(c *conn) outcome {
+	c.client.shrink()
+	select {
+	case h.arrivals <- &lentConn{Conn: c.client.TCPConn, owner: c, unread: c.client.data}:
+		return parked
+	case <-h.closed:
+		return over
+	}
+}
+
+// Accept, Addr and Close make the relay the listener of its own HTTP server.
+func (h *http2Relay) Accept() (net.Conn, error) {
+	select {
+	case lent := <-h.arrivals:
+		return lent, nil
+	case <-h.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (h *http2Relay) Addr() net.Addr { return &net.TCPAddr{} }
+
+func (h *http2Relay) Close() error {
+	h.closing.Do(func() { close(h.closed) })
+	return nil
+}
+
+func (h *http2Relay) shutdown(ctx context.Context) {
+	if h.http.Shutdown(ctx) != nil {
+		_ = h.http.Close()
+	}
+	h.serving.Wait()
+	h.transport.CloseIdleConnections()
+}
+
+func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var target *Target
+	if p := r.Context().Value(portKey{}).(*port); p.Fixed != nil {
+		target = p.Fixed()
+	} else {
+		r.Header["Host"] = []string{r.Host}
+		target = p.Choose(r.Header.Get)
+		delete(r.Header, "Host")
+	}
+	if target == nil {
+		unnamed().writeHTTP2(w, r)
+		return
+	}
+	s := newStream(target, r, h.transport)
+	defer s.pass.End()
+	// With no FlushInterval, a response of unknown length is flushed as it comes, and gRPC's trailers-only stays one frame.
+	proxy := httputil.ReverseProxy{
+		Transport: s, ErrorLog: silent(),
+		Rewrite: func(p *httputil.ProxyRequest) {
+			p.Out.URL.Scheme, p.Out.URL.RawQuery = "http", p.In.URL.RawQuery
+			if prefix := http1.PathPrefix(target.Prefix); prefix != "" {
+				p.Out.URL.RawPath = prefix + p.In.URL.EscapedPath()
+				p.Out.URL.Path, _ = url.PathUnescape(p.Out.URL.RawPath) // Both parts are escaped.
+			}
+			for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+				if values, ok := p.In.Header[name]; ok {
+					p.Out.Header[name] = values
+				}
+			}
+		},
+		ModifyResponse: func(response *http.Response) error {
+			if h.server.retires(target) {
+				response.Header.Set("Connection", "close") // net/http sends GOAWAY for it.
+			}
+			return nil
+		},
+		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
+			own := plain(http.StatusBadGateway)
+			stderrors.As(err, &own)
+			own.writeHTTP2(w, r)
+		},
+	}
+	proxy.ServeHTTP(w, r)
+}
+
+// Error lets an answer take the place of a response.
+func (a *answer) Error() string { return strings.TrimSpace(a.text) }
+
+func (a *answer) writeHTTP2(w http.ResponseWriter, r *http.Request) {
+	maps.Copy(w.Header(), a.header)
+	if !strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
+		w.WriteHeader(a.status)
+		_, _ = io.WriteString(w, a.text) // The caller may have left.
+		return
+	}
+	w.Header().Set("Content-Type", "application/grpc")
+	w.Header().Set("Grpc-Status", strconv.Itoa(int(codes.Unavailable)))
+	w.Header().Set("Grpc-Message", a.Error())
+}

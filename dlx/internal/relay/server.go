@@ -1,0 +1,189 @@
+// Package relay carries connections from the DLX's ports to an app's pods. Every request, stream and tunnel passes the
+// app's gate first.
+package relay
+
+import (
+	"context"
+	stderrors "errors"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/torpor/torpor/dlx/internal/gate"
+)
+
+const (
+	// IdleTimeout is longer than any common proxy keeps an idle connection, so that the client is the one to close it.
+	IdleTimeout = 15 * time.Minute
+	// lastCall is how long a connection must have been idle for a shutdown to close it.
+	lastCall    = time.Second
+	acceptPause = 10 * time.Millisecond
+	maxSplices  = 32
+)
+
+// A Protocol is what a Service declares about a port.
+type Protocol int
+
+const (
+	// Undeclared is told by its first bytes.
+	Undeclared Protocol = iota
+	// HTTP is of any version, without TLS. Its client speaks first.
+	HTTP
+	// Opaque is never read.
+	Opaque
+)
+
+// A Target is where a caller wants to go.
+type Target struct {
+	Gate     *gate.Gate
+	Door     gate.Door
+	Protocol Protocol
+	// Prefix is a path to put in front of the request's own.
+	Prefix string
+}
+
+// A Router finds the target of what arrives on one port. Exactly one of its functions is set.
+type Router struct {
+	// Fixed returns the target of a whole connection.
+	Fixed func() *Target
+	// Choose returns the target of one HTTP request, given its headers, or nil if it names none.
+	Choose func(header func(name string) string) *Target
+}
+
+// Limits bound what callers can make a server hold on to.
+type Limits struct {
+	// Descriptors is the number of sockets, to callers and to pods together.
+	Descriptors int
+	// HeaderTimeout is the time that a caller has to send a request's head.
+	HeaderTimeout time.Duration
+}
+
+// A Server relays the connections of any number of listeners.
+type Server struct {
+	limits      Limits
+	descriptors *gate.Budget
+	retiring    atomic.Bool
+	// splices has an entry for each copy that holds a kernel pipe.
+	splices chan struct{}
+	http2   *http2Relay
+	buffers sync.Pool
+
+	mu      sync.Mutex
+	conns   map[*conn]bool
+	sweeper *time.Timer
+}
+
+// A port is one listener's router, and its share of the descriptors.
+type port struct {
+	Router
+	sockets atomic.Int64
+}
+
+// NewServer returns a server that must be shut down.
+func NewServer(limits Limits) *Server {
+	s := &Server{
+		limits: limits, descriptors: gate.NewBudget(limits.Descriptors), conns: map[*conn]bool{}, splices: make(chan struct{}, maxSplices),
+	}
+	s.buffers.New = func() any { return new(buffer) }
+	s.http2 = newHTTP2Relay(s)
+	return s
+}
+
+// Serve accepts connections until the listener is closed. Those that it has accepted go on.
+func (s *Server) Serve(listener *net.TCPListener, router Router) {
+	p := &port{Router: router}
+	for {
+		client, err := listener.AcceptTCP()
+		switch {
+		case stderrors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			time.Sleep(acceptPause)
+		case !s.take(p, 1):
+			_ = client.Close()
+		default:
+			c := newConn(s, p, client)
+			s.track(c)
+			go c.run(c.sniff)
+		}
+	}
+}
+
+// take takes a descriptor for a port. A higher priority lets it go on for longer as they run out.
+func (s *Server) take(p *port, priority int64) bool {
+	if !s.descriptors.Take(int(p.sockets.Load() / priority)) {
+		return false
+	}
+	p.sockets.Add(1)
+	return true
+}
+
+func (s *Server) giveBack(p *port) {
+	p.sockets.Add(-1)
+	s.descriptors.Return()
+}
+
+// Retire says whether each connection ends with its next response, so that its client makes a new one.
+func (s *Server) Retire(retiring bool) { s.retiring.Store(retiring) }
+
+func (s *Server) retires(target *Target) bool {
+	return s.retiring.Load() || target.Gate.View().HandedBack()
+}
+
+func (s *Server) track(c *conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.conns[c] = true
+	if s.sweeper == nil {
+		s.sweeper = time.AfterFunc(time.Minute, s.sweep)
+	}
+}
+
+func (s *Server) untrack(c *conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.conns, c)
+}
+
+func (s *Server) all() []*conn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.conns))
+}
+
+func (s *Server) sweep() {
+	for _, c := range s.all() {
+		c.closeIfIdle(IdleTimeout)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.conns) == 0 {
+		s.sweeper = nil
+	} else {
+		s.sweeper.Reset(time.Minute)
+	}
+}
+
+// Shutdown returns once every connection has ended, or has been cut because ctx did. It returns how many were cut.
+// Every Serve must have returned.
+func (s *Server) Shutdown(ctx context.Context) (cut int) {
+	s.Retire(true)
+	var draining sync.WaitGroup
+	defer draining.Wait()
+	draining.Go(func() { s.http2.shutdown(ctx) })
+	for open := s.all(); len(open) > 0; open = s.all() {
+		if ctx.Err() != nil {
+			cut = max(cut, len(open))
+		}
+		for _, c := range open {
+			if c.closeIfIdle(lastCall); ctx.Err() != nil {
+				c.abort()
+			}
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+	return cut
+}

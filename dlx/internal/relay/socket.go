@@ -1,0 +1,108 @@
+package relay
+
+import (
+	stderrors "errors"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/torpor/torpor/dlx/internal/http1"
+)
+
+const (
+	// whole and little are how much one read may take. A request that may be held is read a little at a time, so that
+	// its body stays in the socket.
+	whole  = http1.MaxHead
+	little = 4 << 10
+)
+
+type buffer = [whole]byte
+
+// A socket reads into a buffer that it borrows only while it has data, so a waiting connection costs no buffer.
+type socket struct {
+	*net.TCPConn
+	// data has been read, and not yet passed on.
+	data []byte
+
+	raw     syscall.RawConn
+	buffers *sync.Pool
+	buffer  *buffer
+	// read is readOnce, bound once so that a read allocates nothing. limit and err are its argument and result.
+	read  func(fd uintptr) bool
+	limit int
+	err   error
+}
+
+func (s *socket) init(tcp *net.TCPConn, buffers *sync.Pool) {
+	s.TCPConn, s.buffers, s.read = tcp, buffers, s.readOnce
+	s.raw, _ = tcp.SyscallConn() // Fails only for a nil connection.
+}
+
+// fill waits for more data, and adds at most limit bytes. data must not be full.
+func (s *socket) fill(limit int) error {
+	s.limit = limit
+	if err := s.raw.Read(s.read); err != nil {
+		return err
+	}
+	return s.err
+}
+
+func (s *socket) readOnce(fd uintptr) bool {
+	if s.buffer == nil {
+		s.buffer = s.buffers.Get().(*buffer)
+	}
+	if len(s.data) == 0 || &s.data[0] != &s.buffer[0] {
+		s.data = s.buffer[:copy(s.buffer[:], s.data)]
+	}
+	have := len(s.data)
+	n, err := read(fd, s.buffer[have:min(have+s.limit, whole)])
+	switch {
+	case stderrors.Is(err, syscall.EAGAIN):
+		if have <= little {
+			s.shrink()
+		}
+		return false
+	case err != nil:
+		s.err = err
+	case n == 0:
+		s.err = io.EOF
+	default:
+		s.data, s.err = s.buffer[:have+n], nil
+	}
+	return true
+}
+
+// shrink gives the buffer back, and keeps a copy of the data.
+func (s *socket) shrink() {
+	if s.buffer == nil {
+		return
+	}
+	if len(s.data) == 0 {
+		s.data = nil
+	}
+	s.data = slices.Clone(s.data)
+	s.buffers.Put(s.buffer)
+	s.buffer = nil
+}
+
+// pass writes the first n bytes of data to another socket.
+func (s *socket) pass(n int, to *socket) error {
+	_, err := to.Write(s.data[:n])
+	s.data = s.data[n:]
+	return err
+}
+
+// passHead passes on a message's head, which may have been edited, with as much of its body as is there. It reports
+// whether that much was readable.
+func (s *socket) passHead(head *http1.Head, edited []byte, to *socket) (bool, error) {
+	start := len(head.Raw)
+	n, readable := head.Body.Scan(s.data[start:])
+	if edited == nil {
+		return readable, s.pass(start+n, to)
+	}
+	_, err := to.Write(slices.Concat(edited, s.data[start:start+n]))
+	s.data = s.data[start+n:]
+	return readable, err
+}

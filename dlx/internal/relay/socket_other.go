@@ -1,0 +1,11 @@
+//go:build !linux
+
+package relay
+
+import "syscall"
+
+// The DLX runs on Linux. These let it build on a contributor's other Unix, where a held caller's leaving goes unnoticed.
+
+func read(fd uintptr, into []byte) (int, error) { return syscall.Read(int(fd), into) }
+
+func (s *socket) peer() (finished, broken bool) { return false, s.raw.Control(func(uintptr) {}) != nil }

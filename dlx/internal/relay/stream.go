@@ -1,0 +1,115 @@
+package relay
+
+import (
+	"context"
+	stderrors "errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/netip"
+	"sync/atomic"
+
+	"github.com/torpor/torpor/dlx/internal/gate"
+)
+
+// A stream is one HTTP/2 request on its way through the gate.
+type stream struct {
+	target    *Target
+	request   *http.Request
+	transport http.RoundTripper
+	pass      gate.Pass
+	verdicts  chan verdict
+	touchy    atomic.Bool
+}
+
+type verdict struct {
+	backend netip.AddrPort
+	refusal *gate.Refusal
+}
+
+func newStream(target *Target, request *http.Request, transport http.RoundTripper) *stream {
+	return &stream{target: target, request: request, transport: transport, verdicts: make(chan verdict, 1)}
+}
+
+func (s *stream) Proceed(backend netip.AddrPort, refusal *gate.Refusal) {
+	s.verdicts <- verdict{backend, refusal}
+}
+
+func (s *stream) Presence() gate.Presence {
+	if s.request.Context().Err() != nil {
+		return gate.Left
+	}
+	return gate.Waiting
+}
+
+func (s *stream) String() string {
+	return describe(s.request.Method, s.request.URL.EscapedPath(), s.request.UserAgent(), s.request.RemoteAddr)
+}
+
+// RoundTrip holds the request until a pod takes it. An error is an *answer if the DLX has one.
+func (s *stream) RoundTrip(out *http.Request) (*http.Response, error) {
+	g, door := s.target.Gate, s.target.Door
+	if g.View().Settings.Ignores(s.request.URL.EscapedPath(), s.request.UserAgent()) {
+		if backend, ok := g.Open(door); ok {
+			if response, err := s.send(out.Context(), out, backend); !isDialError(err) {
+				return response, err
+			}
+		}
+		return nil, standby(g.View())
+	}
+	ctx, cut := context.WithCancel(out.Context())
+	context.AfterFunc(s.request.Context(), cut)
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { s.pass.Connected() }})
+	for g.Enter(&s.pass, door, s); ; s.pass.Retry() {
+		var v verdict
+		select {
+		case v = <-s.verdicts:
+		case <-ctx.Done():
+			s.pass.Withdraw()
+			v = <-s.verdicts
+		}
+		if v.refusal != nil {
+			return nil, refused(v.refusal)
+		}
+		response, err := s.send(ctx, out, v.backend)
+		if isDialError(err) && ctx.Err() == nil {
+			continue
+		}
+		if err == nil && response.ContentLength < 0 && s.pass.Stream(cut) {
+			s.touchy.Store(true)
+			response.Body = touching{response.Body, response.Body, s}
+		}
+		return response, err
+	}
+}
+
+func (s *stream) send(ctx context.Context, out *http.Request, backend netip.AddrPort) (*http.Response, error) {
+	attempt, address := out.WithContext(ctx), *out.URL
+	address.Host, attempt.URL = backend.String(), &address
+	if out.Body != nil {
+		// The transport closes the body after a failed dial, when it is still needed.
+		attempt.Body = touching{out.Body, io.NopCloser(nil), s}
+	}
+	return s.transport.RoundTrip(attempt)
+}
+
+func isDialError(err error) bool {
+	var failure *net.OpError
+	return stderrors.As(err, &failure) && failure.Op == "dial"
+}
+
+// touching counts what a body carries as use of a stream.
+type touching struct {
+	from io.Reader
+	io.Closer
+	stream *stream
+}
+
+func (t touching) Read(into []byte) (int, error) {
+	n, err := t.from.Read(into)
+	if n > 0 && t.stream.touchy.Load() {
+		t.stream.pass.Touch()
+	}
+	return n, err
+}

@@ -1,0 +1,92 @@
+package dlx
+
+import (
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nuclio/errors"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/install"
+	"github.com/torpor/torpor/internal/route"
+)
+
+// Options are a replica's settings. Start from DefaultOptions. Each is the flag of the same name.
+type Options struct {
+	// KubeconfigPath is empty for the pod's service account.
+	KubeconfigPath string
+	// Namespace is the one to serve, "*" for all, or empty for the pod's own.
+	Namespace string
+	// PodName is the replica's pod, and empty for the host's name.
+	PodName string
+
+	// ListenAddress is the shared port of header-routed apps. Each app's own ports are bound on the same host.
+	ListenAddress string
+	// HealthAddress serves /healthz, /readyz and /metrics, unless it is empty.
+	HealthAddress string
+
+	TargetNameHeader, TargetPathHeader string
+	// TargetPort chooses among the Services of a header-routed app, by their port or the pods'. Zero takes the first.
+	TargetPort int
+	// MultiTargetStrategy is "primary", "canary" or "random": which of two named apps gets the request.
+	MultiTargetStrategy string
+
+	// ResourceReadinessTimeout is the default of torpor/hold-timeout.
+	ResourceReadinessTimeout time.Duration
+	HeaderTimeout, Settle    time.Duration
+	// MaxHeld caps the held connections of all apps together. The open-file limit may lower it.
+	MaxHeld int
+}
+
+// DefaultOptions returns the options of a replica that is given no flags.
+func DefaultOptions() Options {
+	return Options{
+		ListenAddress: ":" + strconv.Itoa(install.DefaultSharedPort), HealthAddress: ":8091",
+		TargetNameHeader: install.DefaultNameHeader, MultiTargetStrategy: random,
+		ResourceReadinessTimeout: app.DefaultHoldTimeout, HeaderTimeout: 30 * time.Second, Settle: install.DefaultSettle, MaxHeld: 50000,
+	}
+}
+
+// address returns ListenAddress, whose IP is not valid if it means all.
+func (o Options) address() (netip.AddrPort, error) {
+	address, err := net.ResolveTCPAddr("tcp", o.ListenAddress)
+	if err != nil || address.Port == 0 || route.FirstPort <= address.Port && address.Port <= route.LastPort {
+		return netip.AddrPort{}, errors.Errorf("--listen-address is %q: give one such as :8090, with a port outside %d-%d",
+			o.ListenAddress, route.FirstPort, route.LastPort)
+	}
+	return address.AddrPort(), nil
+}
+
+func (o Options) check() error {
+	_, err := o.address()
+	switch {
+	case err != nil:
+		return err
+	case !isHeaderName(o.TargetNameHeader):
+		return errors.Errorf("--target-name-header is %q: give a header's name, such as X-App-Target", o.TargetNameHeader)
+	case o.TargetPathHeader != "" && !isHeaderName(o.TargetPathHeader):
+		return errors.Errorf("--target-path-header is %q: give a header's name, such as X-App-Path", o.TargetPathHeader)
+	case o.TargetPort < 0 || o.TargetPort > 65535:
+		return errors.Errorf("--target-port is %d: give a port, such as 8080", o.TargetPort)
+	case o.MultiTargetStrategy != primary && o.MultiTargetStrategy != canary && o.MultiTargetStrategy != random:
+		return errors.Errorf("--multi-target-strategy is %q: give primary, canary or random", o.MultiTargetStrategy)
+	case o.ResourceReadinessTimeout <= 0:
+		return errors.Errorf("--resource-readiness-timeout is %s: give a duration above zero, such as 5m", o.ResourceReadinessTimeout)
+	case o.HeaderTimeout <= 0:
+		return errors.Errorf("--header-timeout is %s: give a duration above zero, such as 30s", o.HeaderTimeout)
+	case o.Settle <= 0:
+		return errors.Errorf("--settle is %s: give a duration above zero, such as 10s", o.Settle)
+	case o.MaxHeld <= 0:
+		return errors.Errorf("--max-held is %d: give a number above zero, such as 50000", o.MaxHeld)
+	}
+	return nil
+}
+
+// isHeaderName is stricter than HTTP, since the name goes into nginx's configuration unquoted.
+func isHeaderName(name string) bool {
+	return httpguts.ValidHeaderFieldName(name) && !strings.ContainsAny(name, "#$'")
+}

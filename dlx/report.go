@@ -1,0 +1,112 @@
+package dlx
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/install"
+	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/object"
+)
+
+const (
+	lookEvery = time.Second
+	heartbeat = 10 * time.Second
+	// reportPause gathers the agreements of apps that go to sleep together.
+	reportPause   = 20 * time.Millisecond
+	reportTimeout = 5 * time.Second
+)
+
+// A reporter publishes the replica's report: at once for ports and agreements, soon for use, and as a heartbeat.
+type reporter struct {
+	*replica
+	urgent              kube.Signal
+	published, draining atomic.Bool
+
+	started, lastAt time.Time
+	last            install.Report
+}
+
+func newReporter(r *replica) *reporter {
+	return &reporter{replica: r, urgent: kube.NewSignal(), started: time.Now()}
+}
+
+func (r *reporter) run(ctx context.Context) {
+	tick := time.NewTicker(lookEvery)
+	defer tick.Stop()
+	warned := false
+	for {
+		if pod := r.cache.DLXPod(r.options.PodName); pod != nil {
+			r.update(ctx, pod)
+		} else if !warned {
+			warned = true
+			r.log.WarnWith("No pod of this name has the DLX's labels, so no Service will lead here",
+				"pod", r.options.PodName, "namespace", r.cache.Install().Namespace)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		case <-r.urgent:
+			time.Sleep(reportPause)
+		}
+	}
+}
+
+func (r *reporter) update(ctx context.Context, pod *object.Pod) {
+	report, news := r.compose(pod)
+	if news || time.Since(r.lastAt) >= heartbeat {
+		if err := r.publish(ctx, pod, report); err == nil {
+			r.last, r.lastAt = report, time.Now()
+			r.published.Store(true)
+		} else if ctx.Err() == nil {
+			r.log.WarnWith("Cannot publish the report, and will try again", "error", err.Error())
+		}
+	}
+	// A replica that nobody hears keeps no connection alive, so that it soon has none once it gets no new ones.
+	r.relay.Retire(r.draining.Load() || time.Since(r.lastAt) > lifecycle.FenceAfter)
+}
+
+// compose returns the report as it is now, and whether others need it before the next heartbeat.
+func (r *reporter) compose(pod *object.Pod) (report install.Report, news bool) {
+	report = install.Report{Pod: pod.UID, Started: r.started, Ports: install.Ranges(r.ports.bound()), Apps: map[types.UID]install.AppUse{}}
+	news = report.Pod != r.last.Pod || !slices.Equal(report.Ports, r.last.Ports)
+	for uid, s := range r.apps.all() {
+		view := s.gate.View()
+		if view.Record == nil || view.Record.Phase == app.Asleep || view.Record.Phase == app.Stopped {
+			continue
+		}
+		use, agreed := s.gate.Use()
+		now, before := install.AppUse{LastUse: use.Last, Open: use.Held + use.Active, Agreed: agreed}, r.last.Apps[uid]
+		if now != (install.AppUse{}) {
+			report.Apps[uid] = now
+		}
+		matters := view.Record.Phase == app.Drowsy && view.Settings.IdleAfter != app.Never &&
+			now.LastUse.Sub(before.LastUse) > view.Settings.IdleAfter/10
+		news = news || now.Agreed != before.Agreed || matters
+	}
+	return report, news
+}
+
+func (r *reporter) publish(ctx context.Context, pod *object.Pod, report install.Report) error {
+	lease := report.Lease(pod.Namespace, pod.Name, time.Now())
+	lease.SetGroupVersionKind(coordinationv1.SchemeGroupVersion.WithKind("Lease"))
+	body, err := json.Marshal(lease)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
+	defer cancel()
+	_, err = r.cache.Clients.Typed.CoordinationV1().Leases(pod.Namespace).
+		Patch(ctx, lease.Name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: kube.FieldManager, Force: new(true)})
+	return err
+}

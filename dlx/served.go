@@ -1,0 +1,117 @@
+package dlx
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"github.com/torpor/torpor/dlx/internal/gate"
+	"github.com/torpor/torpor/dlx/internal/probe"
+	"github.com/torpor/torpor/dlx/internal/relay"
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/cluster"
+	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/object"
+)
+
+// served is one app as a replica serves it. The queue gives it to one worker at a time.
+type served struct {
+	cache   *cluster.Cache
+	options Options
+	gate    *gate.Gate
+	probes  *probe.Set
+	// doors keeps those of a Service that is gone, for the callers who came through them.
+	doors atomic.Pointer[map[gate.Door]*door]
+	// needed is when it last had a record or a port. The lock of apps guards it.
+	needed time.Time
+	// headerRouted is when it last had header routing.
+	headerRouted time.Time
+}
+
+// A door is a Service port as its owner wrote it.
+type door struct {
+	relay.Target
+	service *corev1.Service
+	port    corev1.ServicePort
+}
+
+func newServed(cache *cluster.Cache, first *cluster.App, options Options, held *gate.Budget, notify func()) *served {
+	s := &served{cache: cache, options: options, probes: probe.NewSet(notify)}
+	s.gate = gate.New(&gate.View{Gone: true}, held, notify)
+	s.doors.Store(&map[gate.Door]*door{})
+	s.show(first)
+	return s
+}
+
+func (s *served) target(key gate.Door) *relay.Target {
+	if d := (*s.doors.Load())[key]; d != nil {
+		return &d.Target
+	}
+	return &relay.Target{Gate: s.gate, Door: key}
+}
+
+// show passes on to the gate how the app is now. current is nil if its workload is gone.
+func (s *served) show(current *cluster.App) {
+	if current == nil {
+		s.probes.Follow(nil)
+		s.gate.Show(&gate.View{Gone: true})
+		return
+	}
+	w, record := current.Workload, current.Record
+	doors := maps.Clone(*s.doors.Load())
+	for _, service := range s.cache.Services(w) {
+		for _, port := range service.Spec.Ports {
+			if key := (gate.Door{Service: service.Name, Port: port.Name}); app.IsTCP(port) {
+				doors[key] = &door{relay.Target{Gate: s.gate, Door: key, Protocol: protocol(port)}, service, port}
+			}
+		}
+	}
+	s.doors.Store(&doors)
+
+	pods := slices.DeleteFunc(s.cache.Pods(w), func(pod *object.Pod) bool { return !lifecycle.Trusted(record, pod) })
+	early := current.Settings.EarlyProbe && record != nil && record.Redirected && !record.Failed && w.Size > 0 && len(doors) > 0
+	if early && !slices.ContainsFunc(pods, (*object.Pod).Serving) {
+		s.probes.Follow(pods)
+	} else {
+		s.probes.Follow(nil)
+	}
+	view := &gate.View{Record: record, Size: w.Size, Settings: current.Settings, Delay: object.Diagnose(w, pods).Class, Gone: w.Finished()}
+	view.Settings.HoldTimeout = cmp.Or(view.Settings.HoldTimeout, s.options.ResourceReadinessTimeout)
+	view.Backends = backends(doors, slices.DeleteFunc(pods, func(pod *object.Pod) bool { return !pod.Ready && !s.probes.Passing(pod.UID) }))
+	s.gate.Show(view)
+}
+
+// backends takes every address from a pod of the workload, so no annotation or header can name another host.
+func backends(doors map[gate.Door]*door, ready []*object.Pod) map[gate.Door][]netip.AddrPort {
+	all := map[gate.Door][]netip.AddrPort{}
+	for key, d := range doors {
+		for _, pod := range ready {
+			port := object.PortNumber(d.port.TargetPort, pod.Ports)
+			if len(pod.IPs) == 0 || port < 1 || port > 65535 || !labels.SelectorFromValidatedSet(d.service.Spec.Selector).Matches(labels.Set(pod.Labels)) {
+				continue
+			}
+			if ip, err := netip.ParseAddr(pod.IPs[0]); err == nil {
+				all[key] = append(all[key], netip.AddrPortFrom(ip, uint16(port)))
+			}
+		}
+	}
+	return all
+}
+
+func protocol(port corev1.ServicePort) relay.Protocol {
+	switch strings.TrimPrefix(strings.ToLower(ptr.Deref(port.AppProtocol, "")), "kubernetes.io/") {
+	case "":
+		return relay.Undeclared
+	case "http", "http2", "h2c", "grpc", "grpc-web", "ws":
+		return relay.HTTP
+	}
+	return relay.Opaque
+}

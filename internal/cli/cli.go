@@ -1,0 +1,196 @@
+// Package cli has the commands of torpor.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/command"
+	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/live"
+	"github.com/torpor/torpor/internal/remote"
+	"github.com/torpor/torpor/pkg/workload"
+)
+
+// cli has the flags that every command takes.
+type cli struct {
+	kube   *genericclioptions.ConfigFlags
+	output string
+}
+
+// New returns the root command.
+func New() *cobra.Command {
+	c := &cli{kube: genericclioptions.NewConfigFlags(false)}
+	root := &cobra.Command{
+		Use:   "torpor",
+		Short: "Put idle Kubernetes apps to zero pods, and wake them on the next connection",
+		Long:  "Put idle Kubernetes apps to zero pods, and wake them on the next connection.\nAPP is NAME or KIND/NAME.",
+	}
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl torpor"}
+	}
+	flags := root.PersistentFlags()
+	c.kube.AddFlags(flags)
+	// kubectl's other flags work too, and would bury the commands' own in the help.
+	flags.VisitAll(func(flag *pflag.Flag) {
+		flag.Hidden = !slices.Contains([]string{"namespace", "kubeconfig", "context"}, flag.Name)
+	})
+	flags.StringVarP(&c.output, "output", "o", "", "output format: json, or empty for text")
+	root.AddCommand(c.enable(), c.disable(), c.status(), c.why(), c.sleep(), c.wake(), c.scale(), c.release())
+	return root
+}
+
+// A call is one run of a command, with its connection to the cluster.
+type call struct {
+	*remote.Client
+	cmd       *cobra.Command
+	namespace string
+	json      bool
+	// progressing means that the terminal's last line is a progress line.
+	progressing bool
+}
+
+func (c *cli) connect(cmd *cobra.Command) (*call, error) {
+	if c.output != "" && c.output != "json" {
+		return nil, command.Usage(fmt.Sprintf("--output is %q: give json, or leave it out", c.output))
+	}
+	loader := c.kube.ToRawKubeConfigLoader()
+	config, err := loader.ClientConfig()
+	if err != nil {
+		return nil, kube.Unreadable(err)
+	}
+	k := &call{cmd: cmd, json: c.output == "json"}
+	if k.namespace, _, err = loader.Namespace(); err != nil {
+		return nil, kube.Unreadable(err)
+	}
+	config.WarningHandler = rest.NoWarnings{}
+	clients, err := kube.Connect(config)
+	if err != nil {
+		return nil, err
+	}
+	if k.Client, err = remote.New(clients); err != nil {
+		return nil, err
+	}
+	if file, ok := cmd.ErrOrStderr().(*os.File); ok && term.IsTerminal(int(file.Fd())) { //nolint:gosec // A descriptor.
+		began := time.Now()
+		k.Progress = func(text string) {
+			width, _, _ := term.GetSize(int(file.Fd())) //nolint:gosec // A descriptor.
+			k.progressing = true
+			cmd.PrintErr("\r\x1b[K" + fault.Cut(fmt.Sprintf("[%s] %s", app.FormatDuration(time.Since(began)), text), max(width, 40)-1))
+		}
+	}
+	return k, nil
+}
+
+// run makes a command's RunE. timeout, unless nil, bounds it.
+func (c *cli) run(timeout *duration, body func(context.Context, *call, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		k, err := c.connect(cmd)
+		if err != nil {
+			return err
+		}
+		defer k.endProgress()
+		ctx := cmd.Context()
+		if timeout != nil {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, time.Duration(*timeout))
+			defer cancel()
+		}
+		return body(ctx, k, args)
+	}
+}
+
+func (k *call) endProgress() {
+	if k.progressing {
+		k.progressing = false
+		k.cmd.PrintErr("\r\x1b[K")
+	}
+}
+
+func (k *call) ref(text string) workload.Ref { return workload.ParseRef(k.namespace, text) }
+
+func (k *call) say(text string) error {
+	k.endProgress()
+	_, err := fmt.Fprintln(k.cmd.OutOrStdout(), text)
+	return err
+}
+
+func (k *call) warn(warnings []string) {
+	k.endProgress()
+	for _, warning := range warnings {
+		k.cmd.PrintErrln("Warning:", fault.Text(warning))
+	}
+}
+
+// show prints value as JSON if that was asked for, and else text.
+func show[T statusList | remote.Explanation | outcome | scaled | released](k *call, value T, text string) error {
+	if !k.json {
+		return k.say(text)
+	}
+	encoded, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return fault.Wrap(err, "encode the output")
+	}
+	return k.say(string(encoded))
+}
+
+// oneApp takes the one argument of most commands.
+func (c *cli) oneApp(cmd *cobra.Command) *cobra.Command {
+	if cmd.Args == nil {
+		cmd.Args = func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return command.Usage("give one app, as NAME or KIND/NAME")
+			}
+			return nil
+		}
+	}
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		var names []string
+		if k, err := c.connect(cmd); err == nil && len(args) == 0 {
+			found, _ := live.List(cmd.Context(), k.Clients, "", k.namespace, "") // A shell has no place for an error.
+			for _, w := range found {
+				names = append(names, w.Name)
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+	return cmd
+}
+
+// duration is a flag that reads as Torpor's settings do.
+type duration time.Duration
+
+func (d *duration) Type() string { return "duration" }
+
+func (d *duration) String() string {
+	if *d == 0 {
+		return "0"
+	}
+	return app.FormatDuration(time.Duration(*d))
+}
+
+func (d *duration) Set(text string) error {
+	parsed, err := app.ParseDuration(text)
+	*d = duration(parsed)
+	return err
+}
+
+func timeoutFlag(cmd *cobra.Command, initial time.Duration) *duration {
+	timeout := duration(initial)
+	cmd.Flags().Var(&timeout, "timeout", "how long to wait")
+	return &timeout
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+	human "k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/torpor/torpor/internal/cluster"
+	"github.com/torpor/torpor/internal/command"
+	"github.com/torpor/torpor/internal/remote"
+)
+
+type statusList struct {
+	Items []remote.Status `json:"items"`
+}
+
+type statusFlags struct {
+	everywhere, watch bool
+	selector          string
+}
+
+func (c *cli) status() *cobra.Command {
+	var flags statusFlags
+	cmd := c.oneApp(&cobra.Command{
+		Use: "status [APP]", Short: "Show each app's phase, and what happens to it next", Args: cobra.MaximumNArgs(1),
+		Example: "  torpor status -A\n  torpor status shop --watch\n  torpor status -l team=web -o json",
+		RunE: c.run(nil, func(ctx context.Context, k *call, args []string) error {
+			if len(args) > 0 && (flags.everywhere || flags.selector != "") {
+				return command.Usage("give an app, or -A and -l, not both")
+			}
+			if flags.everywhere {
+				k.namespace = ""
+			}
+			var shown []remote.Status
+			first := true
+			look := func() error {
+				statuses, err := k.statuses(ctx, args, flags.selector)
+				if err != nil {
+					return err
+				}
+				changed := slices.DeleteFunc(slices.Clone(statuses), func(now remote.Status) bool {
+					return slices.ContainsFunc(shown, func(old remote.Status) bool { return same(old, now) })
+				})
+				if first || len(changed) > 0 {
+					err = show(k, statusList{changed}, statusTable(changed, flags.everywhere, first, time.Now()))
+				}
+				shown, first = statuses, false
+				return err
+			}
+			if flags.watch {
+				return k.Watch(ctx, k.namespace, look)
+			}
+			return look()
+		}),
+	})
+	cmd.Flags().BoolVarP(&flags.everywhere, "all-namespaces", "A", false, "show the apps of every namespace")
+	cmd.Flags().StringVarP(&flags.selector, "selector", "l", "", "show the apps whose workloads have these labels")
+	cmd.Flags().BoolVarP(&flags.watch, "watch", "w", false, "go on, with a line for each change")
+	return cmd
+}
+
+func same(a, b remote.Status) bool {
+	return a.Namespace == b.Namespace && a.Name == b.Name && a.Kind == b.Kind && a.Phase == b.Phase && a.Size == b.Size
+}
+
+func (k *call) statuses(ctx context.Context, args []string, selector string) ([]remote.Status, error) {
+	if len(args) == 0 {
+		apps, err := k.Apps(ctx, k.namespace, selector)
+		return k.Statuses(ctx, apps), err
+	}
+	a, err := k.Enrolled(ctx, k.ref(args[0]))
+	if err != nil {
+		return nil, err
+	}
+	return k.Statuses(ctx, []*cluster.App{a}), nil
+}
+
+func ago(then, now time.Time) string {
+	if then.IsZero() {
+		return "-"
+	}
+	return human.HumanDuration(max(now.Sub(then), 0))
+}
+
+func statusTable(statuses []remote.Status, everywhere, header bool, now time.Time) string {
+	if len(statuses) == 0 {
+		return "No app is enrolled here. Enrol one with torpor enable APP."
+	}
+	var rows [][]string
+	if header {
+		rows = append(rows, []string{"NAMESPACE", "APP", "PHASE  ", "SIZE", "IDLE FOR", "NEXT"})
+	}
+	for _, s := range statuses {
+		rows = append(rows, []string{
+			s.Namespace, strings.ToLower(s.Kind) + "/" + s.Name,
+			fmt.Sprintf("%-7s", s.Phase), fmt.Sprintf("%-4d", s.Size), fmt.Sprintf("%-8s", ago(s.IdleSince, now)), s.Next,
+		})
+	}
+	if !everywhere {
+		for i := range rows {
+			rows[i] = rows[i][1:]
+		}
+	}
+	return table(rows)
+}
+
+func table(rows [][]string) string {
+	var text strings.Builder
+	columns := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
+	for _, row := range rows {
+		_, _ = fmt.Fprintln(columns, strings.Join(row, "\t"))
+	}
+	_ = columns.Flush() // A Builder takes everything.
+	return strings.TrimRight(text.String(), "\n")
+}

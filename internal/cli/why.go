@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/torpor/torpor/internal/remote"
+)
+
+func (c *cli) why() *cobra.Command {
+	return c.oneApp(&cobra.Command{
+		Use: "why APP", Short: "Say why an app is up, what woke it last, or why it cannot start", Example: "  torpor why shop",
+		RunE: c.run(nil, func(ctx context.Context, k *call, args []string) error {
+			e, err := k.Why(ctx, k.ref(args[0]))
+			if err != nil {
+				return err
+			}
+			return show(k, *e, explain(e, time.Now()))
+		}),
+	})
+}
+
+func explain(e *remote.Explanation, now time.Time) string {
+	facts := [][]string{{"Next:", e.Next}}
+	if e.Woke != nil {
+		facts = append(facts, []string{"Last woken:", ago(e.Woke.At.Time, now) + " ago, by " + e.Woke.Detail})
+	}
+	if e.Refused != "" && !strings.Contains(e.Next, e.Refused) {
+		facts = append(facts, []string{"Last kept up:", e.Refused})
+	}
+	if e.Failure != nil {
+		facts = append(facts, []string{"Start failed:", ago(e.Failure.At.Time, now) + " ago: " + e.Failure.Detail})
+	}
+	if d := e.Diagnosis; d != nil && d.Final {
+		facts = append(facts, []string{"Cannot start:", d.Detail})
+	} else if d != nil {
+		facts = append(facts, []string{"Waiting:", d.Detail})
+	}
+	for _, problem := range e.Problems {
+		facts = append(facts, []string{"Problem:", problem})
+	}
+	sections := []string{fmt.Sprintf("%s/%s in %s is %s, at size %d", strings.ToLower(e.Kind), e.Name, e.Namespace, e.Phase, e.Size), table(facts)}
+
+	var parts [][]string
+	for i, kind := range [][]remote.Part{e.Pods, e.Services, e.Ingresses} {
+		for _, part := range kind {
+			parts = append(parts, []string{[]string{"pod/", "service/", "ingress/"}[i] + part.Name, part.State})
+		}
+	}
+	if len(parts) > 0 {
+		sections = append(sections, table(parts))
+	}
+	if len(e.Warnings) > 0 {
+		rows := [][]string{{"AGE", "OBJECT", "WARNING"}}
+		for _, warning := range e.Warnings {
+			rows = append(rows, []string{ago(warning.Time, now), warning.Object, warning.Reason + ": " + warning.Message})
+		}
+		sections = append(sections, table(rows))
+	}
+	return strings.Join(sections, "\n\n")
+}

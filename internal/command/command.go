@@ -1,0 +1,56 @@
+// Package command runs a cobra command the way that all of Torpor's programs do: one line for an error, and an exit
+// status of 0 for done, 1 for failed and 2 for wrong usage.
+package command
+
+import (
+	"cmp"
+	"context"
+	stderrors "errors"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/nuclio/errors"
+	"github.com/spf13/cobra"
+
+	"github.com/torpor/torpor/internal/fault"
+)
+
+// version is set by the linker.
+var version = "dev"
+
+type usageError struct{ error }
+
+// Usage returns an error that stands for wrong usage.
+func Usage(message string) error { return usageError{errors.New(message)} }
+
+// Main runs root with the process's arguments, and returns the exit status. The first SIGINT or SIGTERM ends the
+// command's context, and a second one the process.
+func Main(root *cobra.Command) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+	return Run(ctx, root)
+}
+
+// Run runs root, and returns the exit status.
+func Run(ctx context.Context, root *cobra.Command) int {
+	began := false
+	root.Version, root.SilenceErrors, root.SilenceUsage = version, true, true
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		began = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case !began || stderrors.As(err, new(usageError)):
+		root.PrintErrf("%s: %s; see %s --help\n", root.Name(), fault.Text(err.Error()), cmd.CommandPath())
+		return 2
+	}
+	root.PrintErrf("%s: %s\n", root.Name(), fault.Text(strings.ReplaceAll(err.Error(), "\n", "; ")))
+	return 1
+}

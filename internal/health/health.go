@@ -1,0 +1,53 @@
+// Package health serves a long-running part's probes and metrics.
+package health
+
+import (
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/torpor/torpor/internal/fault"
+)
+
+// A Monitor answers /healthz, /readyz and /metrics.
+type Monitor struct {
+	// Metrics takes the part's own collectors.
+	Metrics *prometheus.Registry
+	server  http.Server
+	serving sync.WaitGroup
+}
+
+// Serve starts a monitor on address. With an empty address it listens nowhere.
+func Serve(address string, ready func() bool) (*Monitor, error) {
+	m := &Monitor{Metrics: prometheus.NewRegistry()}
+	if address == "" {
+		return m, nil
+	}
+	listener, err := net.Listen("tcp", address) //nolint:noctx // Binding does not wait.
+	if err != nil {
+		return nil, fault.Wrap(err, "listen on --health-address")
+	}
+	m.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !ready() {
+			http.Error(w, "not ready", http.StatusServiceUnavailable)
+		}
+	})
+	mux.Handle("GET /metrics", promhttp.HandlerFor(m.Metrics, promhttp.HandlerOpts{}))
+	m.server.Handler, m.server.ReadHeaderTimeout = mux, 10*time.Second
+	m.serving.Go(func() { _ = m.server.Serve(listener) }) // It returns when it is closed.
+	return m, nil
+}
+
+// Close stops the monitor.
+func (m *Monitor) Close() {
+	_ = m.server.Close()
+	m.serving.Wait()
+}

@@ -1,0 +1,155 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	stderrors "errors"
+	"fmt"
+	"time"
+
+	"github.com/nuclio/errors"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/cluster"
+	"github.com/torpor/torpor/internal/diagnose"
+	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/live"
+	"github.com/torpor/torpor/internal/object"
+	"github.com/torpor/torpor/pkg/workload"
+)
+
+const (
+	// patience is how long the reconciler may leave its move unmade. It allows for a change of the Lease's holder.
+	patience = 30 * time.Second
+	// defaultWait bounds a wait whose context has no deadline.
+	defaultWait = 30 * time.Minute
+)
+
+// A sight is an app at one moment of a wait.
+type sight struct {
+	*object.Workload
+	// record is nil if there is none.
+	record *app.Record
+	pods   []*object.Pod
+}
+
+func (s sight) serving() int32 {
+	return object.Count(s.pods, func(pod *object.Pod) bool { return pod.Ready && lifecycle.Trusted(s.record, pod) })
+}
+
+func (s sight) String() string {
+	text := fmt.Sprintf("%d of %d pods ready", s.serving(), object.Count(s.pods, (*object.Pod).Exists))
+	if s.record != nil {
+		text = string(s.record.Phase) + ", " + text
+	}
+	if finding := object.Diagnose(s.Workload, s.pods); finding.Detail != "" {
+		text += ": " + finding.Detail
+	}
+	return text
+}
+
+// A turn says whether a wait is over, and if not, who has the next move.
+type turn int
+
+const (
+	others turn = iota
+	reconciler
+	finished
+)
+
+// follow watches an app until judge says that the wait for goal is over, or fails.
+func (c *Client) follow(ctx context.Context, w *object.Workload, goal string, judge func(sight) (turn, error)) error {
+	if _, bounded := ctx.Deadline(); !bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, defaultWait)
+		defer cancel()
+	}
+	unattended := errors.Errorf("%s: Torpor has not acted for %s: check its pods, or restore every app with torpor release --all", w.Title(), patience)
+	watching, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	watchdog := time.AfterFunc(defaultWait, func() { stop(unattended) })
+	defer watchdog.Stop()
+	last, lastTurn := sight{Workload: w}, others
+	watchdog.Stop()
+	err := live.Until(watching, c.Clients, w, func(w *object.Workload, pods []*object.Pod) (bool, error) {
+		record, err := app.ReadRecord(w.ObjectMeta)
+		if err != nil {
+			return false, err
+		}
+		last = sight{w, record, pods}
+		now, err := judge(last)
+		if now != reconciler {
+			watchdog.Stop()
+		} else if lastTurn != reconciler {
+			watchdog.Reset(patience)
+		}
+		if lastTurn = now; c.Progress != nil {
+			c.Progress(w.String() + ": " + last.String())
+		}
+		return now == finished, err
+	})
+	switch {
+	case err == nil || watching.Err() == nil:
+		return err
+	case stderrors.Is(context.Cause(watching), unattended):
+		return unattended
+	}
+	finding := object.Diagnose(last.Workload, last.pods)
+	return &workload.WaitError{
+		Ref: cluster.Ref(w), Class: string(cmp.Or(finding.Class, diagnose.Timeout)), Cause: ctx.Err(),
+		Detail: "gave up waiting for " + goal + "; it is " + last.String(),
+	}
+}
+
+// recorded returns an enrolled app once it has a record.
+func (c *Client) recorded(ctx context.Context, ref workload.Ref) (*cluster.App, error) {
+	a, err := c.Enrolled(ctx, ref)
+	switch {
+	case err != nil:
+		return nil, err
+	case a.Unreadable != nil:
+		return nil, fault.Wrap(a.Unreadable, a.Workload.Title())
+	case a.Record != nil:
+		return a, nil
+	}
+	if err := c.unserved(ctx, a.Workload); err != nil {
+		return nil, err
+	}
+	return a, c.follow(ctx, a.Workload, "Torpor to enrol it", func(s sight) (turn, error) {
+		if s.record == nil {
+			return reconciler, nil
+		}
+		a.Workload, a.Record = s.Workload, s.record
+		return finished, nil
+	})
+}
+
+// A change decides a write from an app's record. It may add annotations to write.
+type change func(w *object.Workload, record app.Record, annotations map[string]*string) (lifecycle.Step, error)
+
+// write makes a change, afresh after each conflict, and returns the record as it then is.
+func (c *Client) write(ctx context.Context, w *object.Workload, decide change) (app.Record, error) {
+	var result app.Record
+	err := workload.Retry{Interval: 20 * time.Millisecond}.Do(ctx, func(ctx context.Context) error {
+		current, err := live.Get(ctx, c.Clients, w.Kind, w.Namespace, w.Name)
+		if err != nil {
+			return err
+		}
+		record, err := app.ReadRecord(current.ObjectMeta)
+		if record == nil {
+			return cmp.Or(err, errors.Errorf("%s has just lost its record: try again", w.Title()))
+		}
+		write := workload.Write{ResourceVersion: current.ResourceVersion, Annotations: map[string]*string{}}
+		step, err := decide(current, *record, write.Annotations)
+		if result = *record; err != nil || step.Action != lifecycle.Save {
+			return err
+		}
+		result, write.Size, write.Annotations[app.RecordKey] = step.Record, step.Size, new(step.Record.String())
+		if _, err = c.Workloads.Write(ctx, cluster.Ref(w), write); err == nil {
+			_ = c.Workloads.Disown(ctx, cluster.Ref(w)) // The reconciler does it otherwise.
+		}
+		return err
+	})
+	return result, err
+}

@@ -1,0 +1,150 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nuclio/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/torpor/torpor/internal/cluster"
+	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/install"
+	"github.com/torpor/torpor/internal/logs"
+	"github.com/torpor/torpor/internal/reconcile"
+)
+
+const (
+	releaseLook = 200 * time.Millisecond
+	// releaseQuiet is how long nothing must be left, since a write that was decided before the release may still land.
+	releaseQuiet = time.Second
+)
+
+// Release wakes and restores the apps of the install whose home is namespace, or of every install if that is empty.
+// It returns the homes of the installs that it has told to enrol nothing more.
+func (c *Client) Release(ctx context.Context, namespace string) (homes []string, err error) {
+	var near []string
+	if namespace != "" {
+		near = []string{namespace}
+	}
+	all, err := install.List(ctx, c.Clients, near...)
+	if err != nil {
+		return nil, err
+	}
+	chosen := slices.DeleteFunc(slices.Clone(all), func(in *install.Install) bool { return namespace != "" && in.Namespace != namespace })
+	for _, in := range chosen {
+		if err := install.SetReleased(ctx, c.Clients, in, true); err != nil {
+			return nil, err
+		}
+	}
+	for _, in := range chosen {
+		if err := c.release(ctx, in); err != nil {
+			return nil, err
+		}
+		homes = append(homes, in.Namespace)
+	}
+	serves := cmp.Or(namespace, install.AllNamespaces)
+	switch other := install.Serving(all, serves, time.Now()); {
+	case other == nil && (namespace == "" || len(chosen) == 0):
+		return homes, c.releaseOrphans(ctx, all, serves)
+	case other != nil && len(chosen) == 0:
+		return nil, errors.Errorf("the install in %s serves %s: give -n %s to release all of its apps, or use torpor disable", other.Namespace, serves, other.Namespace)
+	}
+	return homes, nil
+}
+
+// releaseOrphans restores the apps whose install is gone, through one that lasts only as long as that takes.
+func (c *Client) releaseOrphans(ctx context.Context, others []*install.Install, serves string) error {
+	spec := install.DefaultSpec(serves)
+	homes := []string{cmp.Or(spec.Scope(), metav1.NamespaceDefault), metav1.NamespaceSystem, metav1.NamespacePublic}
+	home := homes[max(0, slices.IndexFunc(homes, func(home string) bool {
+		return !slices.ContainsFunc(others, func(in *install.Install) bool { return in.Namespace == home })
+	}))]
+	in := &install.Install{ObjectMeta: metav1.ObjectMeta{Namespace: home, Name: install.LeaseName}, Spec: spec}
+	if err := install.SetReleased(ctx, c.Clients, in, true); err != nil {
+		return err
+	}
+	err := c.release(ctx, in)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	removal := c.Clients.Typed.CoordinationV1().Leases(home).Delete(ctx, install.LeaseName, metav1.DeleteOptions{})
+	return cmp.Or(err, fault.Wrap(removal, "delete the Lease "+home+"/"+install.LeaseName))
+}
+
+// release stands for the install's Lease until nothing is left to restore, so it works with or without the install's pods.
+func (c *Client) release(ctx context.Context, in *install.Install) error {
+	cache, err := cluster.Open(ctx, c.Clients, in)
+	if err != nil {
+		return err
+	}
+	defer cache.Close()
+	log, err := logs.New("release", io.Discard)
+	if err != nil {
+		return err
+	}
+	var standing sync.WaitGroup
+	defer standing.Wait()
+	term, stop := context.WithCancel(ctx)
+	defer stop()
+	standing.Go(func() { reconcile.Stand(term, cache, log) })
+
+	for quietSince := time.Now(); time.Since(quietSince) < releaseQuiet; {
+		left, hopeless := unrestored(cache)
+		if !cache.Install().Released {
+			// An autoscaler that starts ends a release.
+			if err := install.SetReleased(ctx, c.Clients, in, true); err != nil {
+				return err
+			}
+			quietSince = time.Now()
+		}
+		if len(left) > 0 || !cache.Live() {
+			quietSince = time.Now()
+		}
+		if c.Progress != nil {
+			c.Progress(fmt.Sprintf("%d left to restore in the install in %s", len(left), in.Namespace))
+		}
+		select {
+		case <-ctx.Done():
+			hopeless = true
+		case <-time.After(releaseLook):
+		}
+		if hopeless {
+			return errors.Errorf("%d not restored: %s; fix that, and run torpor release --all again", len(left), fault.Cut(strings.Join(left, "; "), 2000))
+		}
+	}
+	return nil
+}
+
+// unrestored describes what still carries a change of the install's, and reports whether no wait can help any of it.
+func unrestored(cache *cluster.Cache) (left []string, hopeless bool) {
+	now, unreadable := time.Now(), 0
+	for _, uid := range cache.Concerned() {
+		a, leftovers := cache.App(uid), cache.Leftovers(uid, nil)
+		var state []string
+		for _, objects := range leftovers {
+			if member := cluster.Members(objects)[0]; a != nil || cache.Serves(member.GetNamespace(), now) {
+				state = append(state, member.GetNamespace()+"/"+member.GetName()+" is still redirected")
+			}
+		}
+		switch {
+		case a == nil:
+			left = append(left, state...)
+		case !cache.Manages(a, now):
+		case a.Unreadable != nil:
+			unreadable++
+			left = append(left, a.Workload.Title()+": "+a.Unreadable.Error())
+		case a.Record != nil:
+			left = append(left, a.Workload.Title()+" is "+strings.Join(append([]string{string(a.Record.Phase)}, state...), ", and "))
+		case len(state) > 0 || a.Workload.Owned:
+			left = append(left, strings.Join(append([]string{a.Workload.Title()}, state...), ": "))
+		}
+	}
+	slices.Sort(left)
+	return left, unreadable > 0 && unreadable == len(left)
+}

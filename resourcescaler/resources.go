@@ -1,0 +1,133 @@
+package resourcescaler
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nuclio/errors"
+	scalertypes "github.com/v3io/scaler-types"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/cluster"
+	"github.com/torpor/torpor/internal/install"
+	"github.com/torpor/torpor/internal/object"
+	"github.com/torpor/torpor/pkg/autoscaler"
+	"github.com/torpor/torpor/pkg/workload"
+)
+
+func (s *scaler) find(ctx context.Context, resource scalertypes.Resource) (*cluster.App, error) {
+	namespace, name := s.serves, resource.Name
+	if s.serves == install.AllNamespaces {
+		var found bool
+		if namespace, name, found = strings.Cut(name, "/"); !found || namespace == "" {
+			return nil, errors.Errorf("the resource %q has no namespace, and this scaler serves all: give NAMESPACE/NAME", resource.Name)
+		}
+	}
+	return s.remote.Enrolled(ctx, workload.ParseRef(namespace, name))
+}
+
+// GetResources returns the enrolled apps, each with its torpor/metrics and its last scale event.
+func (s *scaler) GetResources() ([]scalertypes.Resource, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+	defer cancel()
+	apps, err := s.remote.Apps(ctx, install.DefaultSpec(s.serves).Scope(), "")
+	if err != nil {
+		return nil, err
+	}
+	cache, _ := s.joined(ctx)
+	resources := []scalertypes.Resource{}
+	for i, resource := range s.resources(apps) {
+		if a := apps[i]; a.Settings.Enabled && (cache == nil || cache.Manages(a, time.Now())) {
+			resources = append(resources, resource)
+		}
+	}
+	return resources, nil
+}
+
+// resources describes apps, in the same order.
+func (s *scaler) resources(apps []*cluster.App) []scalertypes.Resource {
+	sharing := map[[2]string]int{}
+	for _, a := range apps {
+		sharing[[2]string{a.Workload.Namespace, a.Workload.Name}]++
+	}
+	resources := make([]scalertypes.Resource, len(apps))
+	for i, a := range apps {
+		w, name := a.Workload, a.Workload.Name
+		if sharing[[2]string{w.Namespace, w.Name}] > 1 {
+			name = w.String()
+		}
+		if s.serves == install.AllNamespaces {
+			name = w.Namespace + "/" + name
+		}
+		event, at := lastEvent(a, time.Now())
+		resources[i] = scalertypes.Resource{Name: name, ScaleResources: a.Settings.Metrics, LastScaleEvent: &event, LastScaleEventTime: &at}
+	}
+	return resources
+}
+
+func lastEvent(a *cluster.App, now time.Time) (scalertypes.ScaleEvent, time.Time) {
+	switch r := a.Record; {
+	case r == nil && a.Workload.Size == 0:
+		return scalertypes.ScaleToZeroCompletedScaleEvent, now
+	case r == nil || r.Template != a.Workload.Template:
+		return scalertypes.ResourceUpdatedScaleEvent, now
+	case r.Phase == app.Closing || r.Phase == app.Asleep && r.Stopping:
+		return scalertypes.ScaleToZeroStartedScaleEvent, r.Since
+	case r.Phase == app.Asleep || r.Phase == app.Stopped:
+		return scalertypes.ScaleToZeroCompletedScaleEvent, r.Since
+	case r.Phase == app.Waking:
+		return scalertypes.ScaleFromZeroStartedScaleEvent, r.Since
+	case r.Started.After(r.Updated):
+		return scalertypes.ScaleFromZeroCompletedScaleEvent, r.Started
+	default:
+		return scalertypes.ResourceUpdatedScaleEvent, r.Updated
+	}
+}
+
+// ResolveServiceName returns the host name of the app's Service: NAME, or NAME.NAMESPACE in a scaler of all namespaces.
+func (s *scaler) ResolveServiceName(resource scalertypes.Resource) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+	defer cancel()
+	a, err := s.find(ctx, resource)
+	if err != nil {
+		return "", err
+	}
+	name, err := s.remote.Service(ctx, a.Workload)
+	if err == nil && s.serves == install.AllNamespaces {
+		name += "." + a.Workload.Namespace
+	}
+	return name, err
+}
+
+// GetConfig returns the options that suit the install. v3io's DLX dials every Service on TargetPort, which is
+// TORPOR_TARGET_PORT, or 8080.
+func (s *scaler) GetConfig() (*scalertypes.ResourceScalerConfig, error) {
+	text := cmp.Or(os.Getenv("TORPOR_TARGET_PORT"), "8080")
+	port, err := strconv.ParseUint(text, 10, 16)
+	if err != nil || port == 0 {
+		return nil, errors.Errorf("TORPOR_TARGET_PORT is %q: give a port, such as 8080", text)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+	defer cancel()
+	spec := install.DefaultSpec(s.serves)
+	if cache, err := s.joined(ctx); err == nil {
+		spec = cache.Install().Spec
+	}
+	return &scalertypes.ResourceScalerConfig{
+		KubeconfigPath: s.kubeconfigPath,
+		AutoScalerOptions: scalertypes.AutoScalerOptions{
+			Namespace: s.serves, ScaleInterval: scalertypes.Duration{Duration: autoscaler.DefaultScaleInterval},
+			GroupKind: schema.GroupKind{Group: "apps", Kind: object.Deployment},
+		},
+		DLXOptions: scalertypes.DLXOptions{
+			Namespace: s.serves, TargetNameHeader: spec.NameHeader, TargetPort: int(port),
+			ListenAddress:            ":" + strconv.Itoa(int(spec.SharedPort)),
+			ResourceReadinessTimeout: scalertypes.Duration{Duration: app.DefaultHoldTimeout},
+		},
+	}, nil
+}

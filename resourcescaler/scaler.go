@@ -1,0 +1,137 @@
+// Package resourcescaler is Torpor as a ResourceScaler of github.com/v3io/scaler-types. It puts enrolled apps to sleep
+// and wakes them, and it runs the reconciler whenever it holds the install's Lease.
+package resourcescaler
+
+import (
+	"context"
+	stderrors "errors"
+	"math"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/nuclio/errors"
+	"github.com/nuclio/logger"
+	scalertypes "github.com/v3io/scaler-types"
+
+	"github.com/torpor/torpor/internal/cluster"
+	"github.com/torpor/torpor/internal/idle"
+	"github.com/torpor/torpor/internal/install"
+	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/logs"
+	"github.com/torpor/torpor/internal/remote"
+	"github.com/torpor/torpor/pkg/workload"
+)
+
+// requestTimeout bounds the methods that take no context and do not wait.
+const requestTimeout = 30 * time.Second
+
+// A KeptUpError is what SetScale(0) returns if use, or a rule, kept an app up. App names the workload and its
+// namespace, and Reason says why.
+type KeptUpError = remote.KeptUpError
+
+type scaler struct {
+	kubeconfigPath string
+	// serves is a namespace, or install.AllNamespaces.
+	serves string
+	remote *remote.Client
+	log    logger.Logger
+
+	stop    context.CancelFunc
+	running sync.WaitGroup
+	// tried is closed once the first attempt to join an install has ended.
+	tried chan struct{}
+
+	mu sync.Mutex
+	// cache is nil until the scaler has joined, and failure says why.
+	cache      *cluster.Cache
+	failure    error
+	judge      *idle.Judge
+	prometheus idle.Prometheus
+}
+
+// New returns the scaler of one namespace, or of all for "" and "*". An empty kubeconfigPath means the pod's service
+// account. The scaler works in the background until it is closed: it is an io.Closer.
+//
+// A resource's name is NAME in a scaler of one namespace, and NAMESPACE/NAME otherwise. KIND/ goes before NAME where
+// two kinds share one.
+func New(kubeconfigPath, namespace string) (scalertypes.ResourceScaler, error) {
+	serves, err := install.ReadServes(install.DefaultSpec(namespace).Serves)
+	if err != nil {
+		return nil, err
+	}
+	clients, err := kube.Open(kubeconfigPath)
+	if err != nil {
+		return nil, err
+	}
+	s := &scaler{kubeconfigPath: kubeconfigPath, serves: serves, tried: make(chan struct{})}
+	if s.remote, err = remote.New(clients); err != nil {
+		return nil, err
+	}
+	if s.log, err = logs.New("resourcescaler", os.Stderr); err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	s.running.Go(func() { s.stand(ctx) })
+	return s, nil
+}
+
+// Close gives up the Lease and stops the watches.
+func (s *scaler) Close() error {
+	s.stop()
+	s.running.Wait()
+	return nil
+}
+
+// SetScale is SetScaleCtx with a deadline of 30 minutes.
+func (s *scaler) SetScale(resources []scalertypes.Resource, size int) error {
+	return s.SetScaleCtx(context.Background(), resources, size)
+}
+
+// SetScaleCtx changes all resources at once. For 0 it returns when their pods are gone, or with a *KeptUpError. For more
+// it returns when that many pods are Ready and the Services are handed back, or with a *workload.WaitError. If a name is
+// not that of an enrolled app, nothing changes.
+func (s *scaler) SetScaleCtx(ctx context.Context, resources []scalertypes.Resource, size int) error {
+	if size < 0 || size > math.MaxInt32 {
+		return errors.Errorf("%d is not a size: give 0 to sleep, or the number of pods to wake to", size)
+	}
+	refs := make([]workload.Ref, len(resources))
+	for i, resource := range resources {
+		a, err := s.find(ctx, resource)
+		if err != nil {
+			return err
+		}
+		refs[i] = cluster.Ref(a.Workload)
+	}
+	// An app's first record comes from a reconciler, which may have to be this one.
+	_, _ = s.joined(ctx)
+	failures := make([]error, len(refs))
+	var scaling sync.WaitGroup
+	for i, ref := range refs {
+		scaling.Go(func() {
+			if size == 0 {
+				_, failures[i] = s.remote.Sleep(ctx, ref, remote.SleepOptions{Objection: func(a *cluster.App) string { return s.objection(ctx, a) }})
+			} else {
+				_, failures[i] = s.remote.Wake(ctx, ref, remote.WakeOptions{By: "the scaler's host", Size: int32(size)})
+			}
+		})
+	}
+	scaling.Wait()
+	return stderrors.Join(failures...)
+}
+
+// objection asks an app's query, which a host that judges by metrics knows nothing of.
+func (s *scaler) objection(ctx context.Context, a *cluster.App) string {
+	if a.Settings.Query == "" {
+		return ""
+	}
+	s.mu.Lock()
+	prometheus := s.prometheus
+	s.mu.Unlock()
+	reason := prometheus.Objection(ctx, a.Settings.Query)
+	if err := s.remote.Note(ctx, a, reason); err != nil {
+		s.log.WarnWith("Cannot record a query's result", "app", a.Workload.Title(), "error", err.Error())
+	}
+	return reason
+}
