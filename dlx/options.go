@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/nuclio/errors"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/install"
@@ -88,5 +87,5 @@ func (o Options) check() error {
 
 // isHeaderName is stricter than HTTP, since the name goes into nginx's configuration unquoted.
 func isHeaderName(name string) bool {
-	return httpguts.ValidHeaderFieldName(name) && !strings.ContainsAny(name, "#$'")
+	return name != "" && strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789-_") == ""
 }

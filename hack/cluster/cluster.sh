@@ -9,6 +9,7 @@
 #   cluster.sh push NAME:TAG DIR EXE,ARG...   make the image local.test/NAME:TAG from the files in DIR
 #   cluster.sh down                 stop everything and delete the state
 #   cluster.sh status               print "up" or "control-plane"; fail when it is down
+#   cluster.sh check                fail, with the way out, if this machine lacks a prerequisite
 #   cluster.sh outage SECONDS       stop the API server, and start it again after SECONDS
 set -euo pipefail
 
@@ -112,7 +113,7 @@ start_api_server() {
     --token-auth-file tokens.csv --authorization-mode RBAC --client-ca-file tls.crt \
     --kubelet-client-certificate tls.crt --kubelet-client-key tls.key --kubelet-preferred-address-types InternalIP \
     --service-account-key-file tls.key --service-account-signing-key-file tls.key \
-    --service-account-issuer https://kubernetes.default.svc
+    --service-account-issuer https://kubernetes.default.svc --enable-aggregator-routing
   await run kubectl get --raw /readyz
 }
 
@@ -176,7 +177,7 @@ outage() {
   start_api_server
 }
 
-usage() { sed -n '2,12s/^# \?//p' "$0" >&2 && exit 2; }
+usage() { sed -n '2,13s/^# \?//p' "$0" >&2 && exit 2; }
 
 down() {
   if [[ -e /run/netns/$NETNS ]]; then
@@ -188,6 +189,7 @@ down() {
 
 case ${1:-} in
   up | down | push | status | outage) "$@" ;;
+  check) check_machine ;;
   run) exec ip netns exec "$NETNS" "${@:2}" ;;
   *) usage ;;
 esac

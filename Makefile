@@ -1,0 +1,68 @@
+# Run `make help` for the targets.
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+
+VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/torpor/Chart.yaml)
+# A plugin loads only into a host that was built with the same flags.
+export GOFLAGS := -buildvcs=false -trimpath
+LDFLAGS := -s -w -X github.com/torpor/torpor/internal/command.version=$(VERSION)
+
+CLUSTER := hack/cluster/cluster.sh
+TOOLS := hack/tools.sh
+# The regular expression of the tests to run.
+RUN ?= .
+
+.PHONY: help build programs plugins rootfs images deploy demo test verify unit e2e soak bench clean
+
+help: ## List the targets
+	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
+
+programs:
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/torpor ./cmd/autoscaler ./cmd/dlx
+
+build: programs ## Build the CLI, the autoscaler, the DLX and the plugin into bin/
+	go build -ldflags '-s -w' -buildmode=plugin -o bin/resourcescaler.so ./cmd/plugin
+
+rootfs: programs ## Lay out the image's files in bin/rootfs
+	hack/rootfs.sh bin/rootfs bin/torpor bin/autoscaler bin/dlx
+
+images: rootfs
+	go build -ldflags '-s -w' -o bin/sample ./test/sample/cmd
+	hack/rootfs.sh bin/sample-rootfs bin/sample
+	$(CLUSTER) up
+	hack/push.sh torpor bin/rootfs /bin/torpor >bin/torpor.tag
+	hack/push.sh sample bin/sample-rootfs /bin/sample >bin/sample.tag
+
+deploy: images ## Install Torpor on the local cluster; HELM_ARGS is passed on
+	$(CLUSTER) run helm upgrade --install torpor charts/torpor --namespace torpor-system --create-namespace --wait --timeout 5m \
+		--set image.repository=local.test/torpor --set-string image.tag="$$(<bin/torpor.tag)" $(HELM_ARGS)
+
+demo: ## Watch an app sleep and wake on a local cluster
+	@hack/demo.sh
+
+test: ## Run every check and test
+	hack/test.sh
+
+verify: ## Run the static checks
+	test -z "$$(gofmt -l . | tee /dev/stderr)"
+	go mod tidy -diff
+	go vet -tags cluster ./...
+	$(TOOLS) golangci-lint run
+	$(TOOLS) shellcheck .ci/run hack/*.sh hack/cluster/cluster.sh
+	$(TOOLS) helm lint --strict charts/torpor
+	$(TOOLS) helm lint --strict charts/torpor --set clusterWide=false,clusterObjects=false
+
+unit: ## Run the tests that need no cluster
+	go test -race -run '$(RUN)' ./...
+
+e2e: build images ## Run the tests that need the local cluster
+	hack/e2e.sh -test.run '$(RUN)' -test.skip '^TestSoak'
+
+soak: build images ## Run 100 cycles of sleep and wake under traffic, while Torpor restarts
+	hack/e2e.sh -test.run '^TestSoak' -test.timeout 60m
+
+clean: ## Stop the local cluster, and remove what was built
+	$(CLUSTER) down
+	rm -rf bin dist

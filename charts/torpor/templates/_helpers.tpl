@@ -1,0 +1,58 @@
+{{- define "torpor.labels" -}}
+app.kubernetes.io/name: torpor
+app.kubernetes.io/instance: {{ .Release.Name }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* A namespace is home to one install, so only cluster-scoped names need to tell installs apart. */}}
+{{- define "torpor.clusterName" -}}
+torpor-{{ .Release.Namespace }}
+{{- end }}
+
+{{- define "torpor.serves" -}}
+{{ ternary "*" .Release.Namespace .Values.clusterWide }}
+{{- end }}
+
+{{- define "torpor.pod" -}}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+{{- if .Values.priorityClassName }}
+priorityClassName: {{ .Values.priorityClassName }}
+{{- else if .Values.clusterObjects }}
+priorityClassName: {{ include "torpor.clusterName" . }}
+{{- end }}
+imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
+nodeSelector: {{ toJson .Values.nodeSelector }}
+tolerations: {{ toJson .Values.tolerations }}
+{{- end }}
+
+{{- define "torpor.container" -}}
+image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+env:
+  - {name: TORPOR_NAMESPACE, value: {{ quote .Release.Namespace }}}
+  - {name: TORPOR_LOG_LEVEL, value: {{ quote .Values.logLevel }}}
+  - name: POD_NAME
+    valueFrom: {fieldRef: {fieldPath: metadata.name}}
+{{- end }}
+
+{{/* Neither probe depends on the API server, so an outage of the control plane stops no traffic. */}}
+{{- define "torpor.probes" -}}
+readinessProbe:
+  httpGet: {path: /readyz, port: health}
+  periodSeconds: 2
+  timeoutSeconds: 5
+livenessProbe:
+  httpGet: {path: /healthz, port: health}
+  periodSeconds: 20
+  timeoutSeconds: 10
+  failureThreshold: 6
+{{- end }}

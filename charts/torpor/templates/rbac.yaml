@@ -1,0 +1,84 @@
+{{- if and .Values.clusterWide (not .Values.clusterObjects) }}
+{{- fail "clusterObjects is false, and a cluster-wide install needs a ClusterRole: set clusterWide to false too" }}
+{{- end }}
+
+{{- /* Opens a role that is bound to some of the accounts. Its rules follow. */}}
+{{- define "torpor.role" }}
+{{- $kind := ternary "ClusterRole" "Role" .cluster }}
+{{- $name := printf "%s-%s" (ternary (include "torpor.clusterName" .top) "torpor" .cluster) .name }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ $name }}
+  {{- if not .cluster }}
+  namespace: {{ .top.Release.Namespace }}
+  {{- end }}
+  labels: {{- include "torpor.labels" .top | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
+subjects:
+  {{- range .parts }}
+  - {kind: ServiceAccount, name: torpor-{{ . }}, namespace: {{ $.top.Release.Namespace }}}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ $name }}
+  {{- if not .cluster }}
+  namespace: {{ .top.Release.Namespace }}
+  {{- end }}
+  labels: {{- include "torpor.labels" .top | nindent 4 }}
+rules:
+{{- end }}
+
+{{- $both := list "dlx" "autoscaler" }}
+{{- range $both }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: torpor-{{ . }}
+  namespace: {{ $.Release.Namespace }}
+  labels: {{- include "torpor.labels" $ | nindent 4 }}
+{{- end }}
+
+{{- /* Either part may hold the Lease, so both have the reconciler's rules. */}}
+{{- include "torpor.role" (dict "top" . "name" "apps" "cluster" .Values.clusterWide "parts" $both) }}
+  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get, list, watch, patch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, patch]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [list]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [services], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch, create, update, delete]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch, patch]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
+  - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list, watch]}
+
+{{- include "torpor.role" (dict "top" . "name" "home" "cluster" false "parts" $both) }}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [torpor], verbs: [get, update]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [torpor-ports], verbs: [list, watch, update]}
+
+{{- include "torpor.role" (dict "top" . "name" "reports" "cluster" false "parts" (list "dlx")) }}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [patch]}
+
+{{- include "torpor.role" (dict "top" . "name" "metrics" "cluster" .Values.clusterWide "parts" (list "autoscaler")) }}
+  - {apiGroups: [custom.metrics.k8s.io], resources: ["*"], verbs: [get, list]}
+
+{{- if .Values.clusterObjects }}
+{{- include "torpor.role" (dict "top" . "name" "neighbours" "cluster" true "parts" $both) }}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch]}
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+    {{- if not .Values.clusterWide }}
+    resourceNames: [{{ .Release.Namespace }}]
+    {{- end }}
+
+{{- include "torpor.role" (dict "top" . "name" "counters" "cluster" true "parts" (list "autoscaler")) }}
+  - {apiGroups: [""], resources: [nodes, nodes/stats], verbs: [get]}
+{{- end }}

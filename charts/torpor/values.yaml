@@ -1,0 +1,51 @@
+image:
+  # No image is published: build and push your own with `make image push IMAGE=...`.
+  repository: torpor
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# true serves every namespace. false serves only the release's own, and its accounts can write nowhere else.
+clusterWide: true
+
+# false creates no cluster-scoped object, for an installer who has only one namespace. It needs clusterWide: false.
+# Torpor then reads no traffic counters, so apps need torpor/stay-in-path or torpor/metrics.
+clusterObjects: true
+
+# Confines Torpor's accounts to sizes, routing fields, and Torpor's own annotations and slices.
+admissionPolicy: true
+
+# How long a change of routing takes to reach every caller. Raise it for a slow load balancer.
+settle: 10s
+
+# debug, info, warn or error.
+logLevel: info
+
+# Empty creates a class, so that Torpor is scheduled before the apps that depend on it.
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+
+dlx:
+  replicas: 2
+  # The default of torpor/hold-timeout. Keep it under terminationGracePeriodSeconds, less settle.
+  holdTimeout: 5m
+  terminationGracePeriodSeconds: 330
+  extraArgs: []
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+
+autoscaler:
+  scaleInterval: 5s
+  # For clusters such as kind, whose kubelets have self-signed certificates.
+  kubeletInsecureTLS: false
+  # The Prometheus that answers torpor/query.
+  prometheusURL: ""
+  extraArgs: []
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+
+uninstall:
+  # How long `helm uninstall` may take to wake and restore every app. Give helm a longer --timeout than this.
+  timeout: 4m

@@ -1,0 +1,66 @@
+// Command sample runs the sample app: HTTP on 8080, HTTPS on 8443, gRPC on 9090, an echo on 7000, and one that speaks
+// first on 7001. With -get it is a client instead.
+package main
+
+import (
+	"context"
+	"flag"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/torpor/torpor/test/sample"
+)
+
+func main() {
+	start := flag.Duration("start", 0, "how long it takes to listen")
+	stop := flag.Duration("stop", 2*time.Second, "how long it goes on serving after SIGTERM, while its Services catch up")
+	get := flag.String("get", "", "URL to fetch and print")
+	flag.Parse()
+	if *get != "" {
+		fetch(*get)
+		return
+	}
+	time.Sleep(*start)
+	told := make(chan os.Signal, 1)
+	signal.Notify(told, syscall.SIGTERM, os.Interrupt)
+
+	go sample.Echo(listen(":7000"), "")
+	go sample.Echo(listen(":7001"), sample.Greeting)
+	rpc, _ := sample.GRPC()
+	go func(l net.Listener) { log.Print(rpc.Serve(l)) }(listen(":9090"))
+	web := sample.HTTP()
+	secure := &httptest.Server{Listener: listen(":8443"), Config: &http.Server{Handler: web.Handler, ReadHeaderTimeout: time.Minute}}
+	secure.StartTLS()
+	go func(l net.Listener) { log.Print(web.Serve(l)) }(listen(":8080"))
+
+	<-told
+	web.SetKeepAlivesEnabled(false)
+	time.Sleep(*stop)
+	log.Print("stopped: ", web.Shutdown(context.Background()))
+}
+
+func listen(address string) net.Listener {
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
+	if err != nil {
+		log.Fatal(err)
+	}
+	return listener
+}
+
+func fetch(url string) {
+	response, err := http.Get(url) //nolint:gosec,noctx // The test gives the URL, and bounds the pod's life.
+	if err != nil {
+		log.Fatal(err)
+	}
+	_, err = io.Copy(os.Stdout, response.Body)
+	if _ = response.Body.Close(); err != nil || response.StatusCode != http.StatusOK {
+		log.Fatal(response.Status, err)
+	}
+}
