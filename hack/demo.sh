@@ -50,7 +50,7 @@ clean_up() {
     cluster down
   else
     cluster run helm uninstall torpor --namespace "$NAMESPACE" --no-hooks --ignore-not-found >/dev/null || true
-    kube delete namespace "$NAMESPACE" --ignore-not-found --timeout 2m >/dev/null || true
+    cluster run kubectl delete namespace "$NAMESPACE" --ignore-not-found --timeout 2m >/dev/null || true
   fi
 }
 

@@ -125,7 +125,8 @@ start_control_plane() {
   start_api_server
   run kubectl create clusterrolebinding apiserver-to-kubelet --clusterrole system:kubelet-api-admin --user cluster >/dev/null
   start kube-controller-manager --kubeconfig kubeconfig --leader-elect=false --secure-port 0 \
-    --root-ca-file tls.crt --service-account-private-key-file tls.key --kube-api-qps 200 --kube-api-burst 400
+    --root-ca-file tls.crt --service-account-private-key-file tls.key --kube-api-qps 200 --kube-api-burst 400 \
+    --node-monitor-grace-period 5m
   start kube-scheduler --kubeconfig kubeconfig --leader-elect=false --secure-port 0
   start coredns -conf Corefile
   await run kubectl get serviceaccount default

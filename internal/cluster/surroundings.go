@@ -15,9 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/utils/ptr"
 
 	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/object"
 	"github.com/torpor/torpor/internal/route"
@@ -85,8 +87,7 @@ func (c *Cache) mirrorSurroundings() {
 			return &scaler{identity(raw), strings.ToLower(target.Kind) + "/" + target.Name, ptr.Deref(raw.Spec.MinReplicas, 1)}
 		},
 	})
-	scaledObjects := schema.GroupVersionResource{Group: "keda.sh", Version: "v1alpha1", Resource: "scaledobjects"}
-	c.keda = kube.NewMirror(c.Clients.Dynamic.Resource(scaledObjects).Namespace(scope), kube.Source[*unstructured.Unstructured, *scaler]{
+	c.keda = kube.NewMirror(c.scaledObjects(), kube.Source[*unstructured.Unstructured, *scaler]{
 		What: "KEDA's scaledobjects", Index: byTarget, OnChange: notifyTarget,
 		Keep: func(raw *unstructured.Unstructured) *scaler {
 			kind, _, _ := unstructured.NestedString(raw.Object, "spec", "scaleTargetRef", "kind")
@@ -96,9 +97,21 @@ func (c *Cache) mirrorSurroundings() {
 	})
 }
 
+func (c *Cache) scaledObjects() dynamic.ResourceInterface {
+	resource := schema.GroupVersionResource{Group: "keda.sh", Version: "v1alpha1", Resource: "scaledobjects"}
+	return c.Clients.Dynamic.Resource(resource).Namespace(c.first.Scope())
+}
+
 // startKEDA watches ScaledObjects from the moment that the cluster has them and the account may read them.
 func (c *Cache) startKEDA(ctx context.Context) error {
-	err := c.keda.Start(ctx, &c.running)
+	start := func() error {
+		// A watch that fails would fill the log of every cluster without KEDA.
+		if _, err := c.scaledObjects().List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
+			return fault.Wrap(err, "list KEDA's scaledobjects")
+		}
+		return c.keda.Start(ctx, &c.running)
+	}
+	err := start()
 	if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 		return err
 	}
@@ -108,7 +121,7 @@ func (c *Cache) startKEDA(ctx context.Context) error {
 			case <-ctx.Done():
 				return
 			case <-time.After(kedaCheck):
-				if c.keda.Start(ctx, &c.running) == nil {
+				if start() == nil {
 					return
 				}
 			}

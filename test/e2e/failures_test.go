@@ -1,0 +1,170 @@
+//go:build cluster
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/install"
+	"github.com/torpor/torpor/internal/object"
+	"github.com/torpor/torpor/internal/route"
+)
+
+// This file takes away the parts that Torpor needs, one at a time.
+
+// It is not parallel, so it runs while no other test does.
+func TestTrafficOutlivesAnAPIServerOutage(t *testing.T) { //nolint:paralleltest // See above.
+	p := newNamespace(t)
+	running, sleeping := p.deploy(setting("stay-in-path", "true"), setting("idle-after", "20s"), notEnrolled), p.deploy(asleep)
+	running.awaitDirect()
+	flows := []*traffic{running.steady(oneShot(), 200*time.Millisecond, 16), running.steady(keepAlive(), 200*time.Millisecond, 16)}
+	running.torpor("enable", running.Name)
+	running.awaitDrowsy()
+
+	outage := background(t.Context(), root+"hack/cluster/cluster.sh", "outage", "30")
+	check(t, outage.Start())
+	eventually(t, "the API server is away", func() bool {
+		_, err := clients.Typed.Discovery().ServerVersion()
+		return err != nil
+	})
+	held := callLater(t, sleeping.address+"/echo", 10)
+	flows[0].awaitAnswers(t, 20)
+	if _, err := clients.Typed.Discovery().ServerVersion(); err == nil {
+		t.Error("the answers came only after the outage")
+	}
+	check(t, outage.Wait())
+	held()
+	flows[1].awaitAnswers(t, 5)
+	if now := running.state(); now.workload.Size != 1 || !now.Woke.At.IsZero() {
+		t.Errorf("the app that was in use went to sleep: %v", now.Record)
+	}
+}
+
+func TestRollingTheDLXLosesNoHeldRequest(t *testing.T) {
+	t.Parallel()
+	p := newNamespace(t).install()
+	apps := []*subject{p.deploy(asleep, gated), p.deploy(asleep, gated, setting("routing", "slice"))}
+	var held []func()
+	for _, s := range apps {
+		held = append(held, callLater(t, s.address+"/echo", 20))
+		s.await("is waking", func(now state) bool { return now.Phase == app.Waking })
+	}
+	old := p.dlxPods()
+	// An upgrade, with apps that have no pods.
+	check(t, helmInstall(t.Context(), p.home, "clusterWide=false", "logLevel=debug"))
+	eventually(t, "the old replicas are told to stop", func() bool {
+		return !slices.ContainsFunc(p.dlxPods(), func(pod *object.Pod) bool {
+			return pod.Live() && slices.ContainsFunc(old, func(o *object.Pod) bool { return o.UID == pod.UID })
+		})
+	})
+	for i, s := range apps {
+		held = append(held, callLater(t, s.address+"/echo", 20))
+		if i == 1 {
+			eventually(t, "the slice lists the new replicas only", func() bool { return slices.Equal(s.listed(), addresses(p.dlxPods())) })
+		}
+		s.ungate()
+	}
+	for _, answered := range held {
+		answered()
+	}
+	eventually(t, "the old replicas have gone", func() bool { return len(p.dlxPods()) == 2 })
+}
+
+// listed returns the addresses in Torpor's slice of the app's first Service.
+func (s *subject) listed() []string {
+	s.t.Helper()
+	own, err := clients.Typed.DiscoveryV1().EndpointSlices(s.namespace).List(s.t.Context(),
+		metav1.ListOptions{LabelSelector: route.SliceSelector + ",kubernetes.io/service-name=" + s.Name})
+	check(s.t, err)
+	var all []string
+	for _, slice := range own.Items {
+		for _, endpoint := range slice.Endpoints {
+			all = append(all, endpoint.Addresses...)
+		}
+	}
+	return slices.Sorted(slices.Values(all))
+}
+
+func addresses(pods []*object.Pod) []string {
+	var all []string
+	for _, pod := range pods {
+		if pod.Serving() {
+			all = append(all, pod.IPs...)
+		}
+	}
+	return slices.Sorted(slices.Values(all))
+}
+
+func (p place) holder() string {
+	lease, err := clients.Typed.CoordinationV1().Leases(p.namespace).Get(p.t.Context(), install.LeaseName, metav1.GetOptions{})
+	if err != nil || lease.Spec.HolderIdentity == nil {
+		return ""
+	}
+	return *lease.Spec.HolderIdentity
+}
+
+func (p place) scalePart(part string, replicas int) {
+	p.t.Helper()
+	p.kubectl("scale", "deployment/torpor-"+part, fmt.Sprint("--replicas=", replicas))
+	eventually(p.t, fmt.Sprint(part, " has ", replicas, " pods"), func() bool {
+		pods := listPods(p.t, p.home, "component="+part)
+		return len(pods) == replicas && len(addresses(pods)) == replicas
+	})
+}
+
+func TestEachPartCarriesOnWithoutTheOthers(t *testing.T) {
+	t.Parallel()
+	// A process of the test's own holds the Lease, so that it can be killed outright.
+	p := newNamespace(t)
+	first := background(t.Context(), root+"bin/autoscaler", "--namespace", p.namespace)
+	first.Env = append(os.Environ(), "TORPOR_NAMESPACE="+p.namespace)
+	check(t, first.Start())
+	eventually(t, "it holds the Lease", func() bool { return p.holder() != "" })
+	doomed := p.holder()
+	p = p.install("dlx.replicas=1")
+	p.scalePart("autoscaler", 0)
+	s := p.deploy(setting("routing", "slice"))
+	s.awaitDirect()
+
+	t.Log("The holder is killed in the middle of a redirect, and there is no autoscaler")
+	sleep := background(t.Context(), root+"bin/torpor", "-n", p.namespace, "sleep", s.Name)
+	check(t, sleep.Start())
+	eventually(t, "the redirect has begun", func() bool { return len(s.listed()) > 0 })
+	if p.holder() != doomed {
+		t.Fatal("the Lease has changed hands too early")
+	}
+	check(t, first.Process.Kill())
+	_ = first.Wait()
+	check(t, sleep.Wait())
+	if !strings.HasPrefix(p.holder(), "torpor-dlx") {
+		t.Errorf("the Lease is held by %q, want the DLX", p.holder())
+	}
+	s.call()
+	s.awaitDirect()
+
+	t.Log("Every DLX goes while the app is redirected")
+	p.scalePart("autoscaler", 1)
+	s.annotate("stay-in-path", "true")
+	other := p.deploy(setting("stay-in-path", "true"))
+	var flows []*traffic
+	for _, each := range []*subject{s, other} {
+		each.awaitDrowsy()
+		flows = append(flows, each.steady(oneShot(), 200*time.Millisecond, 16))
+	}
+	p.scalePart("dlx", 0)
+	for i, each := range []*subject{s, other} {
+		each.awaitDirect()
+		flows[i].awaitPath(t, false)
+		flows[i].stop()
+		each.wantRestored()
+	}
+	wantText(t, s.torporFails(1, "sleep", s.Name), "no DLX is ready")
+}

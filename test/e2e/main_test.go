@@ -1,0 +1,136 @@
+//go:build cluster
+
+// Package e2e tests Torpor on the local cluster, as pods under the chart's own RBAC. Run it with make e2e.
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
+
+	"github.com/torpor/torpor/internal/kube"
+)
+
+const (
+	// hostIP is where pods reach the test's own servers.
+	hostIP = "198.18.0.1"
+	// The homes of the two installs that most tests share.
+	clusterHome  = "torpor-system"
+	selectorHome = "torpor-selector"
+	// patience bounds every wait. It is long because the node is emulated, and shared by many tests.
+	patience = 4 * time.Minute
+	root     = "../../"
+)
+
+// The cluster and the servers beside it are set up once, and not changed afterwards.
+var (
+	clients *kube.Clients
+	beside  *servers
+)
+
+func TestMain(m *testing.M) {
+	klog.SetLogger(logr.Discard())
+	ctx, cancel := context.WithCancel(context.Background())
+	err := setUp(ctx)
+	status := 1
+	if err == nil {
+		status = m.Run()
+	} else {
+		log.Print("set up: ", err)
+	}
+	cancel()
+	if beside != nil {
+		beside.close()
+	}
+	os.Exit(status)
+}
+
+func setUp(ctx context.Context) (err error) {
+	if clients, err = kube.Open(os.Getenv("KUBECONFIG")); err != nil {
+		return err
+	}
+	if beside, err = startServers(ctx); err != nil {
+		return err
+	}
+	var installing errgroup.Group
+	installing.Go(func() error {
+		return helmInstall(ctx, clusterHome, "autoscaler.prometheusURL=http://"+prometheusAddress)
+	})
+	installing.Go(func() error {
+		return helmInstall(ctx, selectorHome, "clusterWide=false", "dlx.extraArgs={--target-path-header=X-App-Path,--multi-target-strategy=canary}")
+	})
+	return installing.Wait()
+}
+
+func image(name string) string {
+	tag, err := os.ReadFile(filepath.Join(root, "bin", name+".tag"))
+	if err != nil {
+		log.Fatal(err, ": run the tests with make e2e")
+	}
+	return "local.test/" + name + ":" + strings.TrimSpace(string(tag))
+}
+
+// helmInstall installs the chart in a namespace that enforces the restricted Pod Security level.
+func helmInstall(ctx context.Context, home string, values ...string) error {
+	namespace := fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: restricted}}}", home)
+	if _, err := execute(ctx, namespace, "kubectl", "apply", "-f", "-"); err != nil {
+		return err
+	}
+	repository, tag, _ := strings.Cut(image("torpor"), ":")
+	args := []string{"upgrade", "--install", "torpor", root + "charts/torpor", "-n", home, "--wait", "--timeout", patience.String(), "--set-string", "image.tag=" + tag}
+	for _, value := range append([]string{"image.repository=" + repository, "settle=3s", "autoscaler.scaleInterval=1s"}, values...) {
+		args = append(args, "--set", value)
+	}
+	_, err := execute(ctx, "", "helm", args...)
+	return err
+}
+
+// execute returns a program's output. Its error has the output too.
+func execute(ctx context.Context, input, program string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience+time.Minute)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, program, args...)
+	var out, problems bytes.Buffer
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &out, &problems
+	if err := cmd.Run(); err != nil {
+		return out.String() + problems.String(), fmt.Errorf("%s %s: %w\n%s%s", program, strings.Join(args, " "), err, &out, &problems)
+	}
+	return out.String() + problems.String(), nil
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// eventually waits until holds.
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	err := wait.PollUntilContextTimeout(t.Context(), 200*time.Millisecond, patience, true, func(context.Context) (bool, error) { return holds(), nil })
+	if err != nil {
+		t.Fatalf("gave up waiting until %s", what)
+	}
+}
+
+func wantText(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is missing from:\n%s", part, text)
+		}
+	}
+}

@@ -1,0 +1,168 @@
+//go:build cluster
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/route"
+)
+
+// This file has what owners and their tools do to an app that Torpor has changed.
+
+func helmDeploy(p place, m *manifest, serverSide bool) {
+	chart := p.t.TempDir()
+	check(p.t, os.Mkdir(filepath.Join(chart, "templates"), 0o700))
+	check(p.t, os.WriteFile(filepath.Join(chart, "Chart.yaml"), []byte("{apiVersion: v2, name: sample, version: 1.0.0}"), 0o600))
+	check(p.t, os.WriteFile(filepath.Join(chart, "templates", "app.yaml"), []byte(m.String()), 0o600))
+	p.run("", "helm", "upgrade", "--install", m.Name, chart, fmt.Sprint("--server-side=", serverSide))
+}
+
+func TestDeployToolsHitADrowsyAndASleepingApp(t *testing.T) {
+	tools := map[string]func(place, *manifest, bool){
+		"apply": func(p place, m *manifest, _ bool) { p.run(m.String(), "kubectl", "apply", "-f", "-") },
+		"replace": func(p place, m *manifest, first bool) {
+			p.run(m.String(), "kubectl", map[bool]string{true: "create", false: "replace"}[first], "-f", "-")
+		},
+		"helm-client-side": func(p place, m *manifest, _ bool) { helmDeploy(p, m, false) },
+		"helm-server-side": func(p place, m *manifest, _ bool) { helmDeploy(p, m, true) },
+	}
+	t.Parallel()
+	for name, tool := range tools {
+		t.Run(name, func(t *testing.T) {
+			forBothRoutings(t, func(t *testing.T, p place) {
+				m := newManifest(setting("stay-in-path", "true"))
+				tool(p, m, true)
+				t.Cleanup(func() { p.remove(m.String()) })
+				s := p.adopt(m)
+				ip, service := s.address, &m.services[0].Spec
+				deploy := func(port int32) {
+					eventually(t, "Torpor owns no field", func() bool { return !s.current().Owned && !kube.Owns(s.stored("").ManagedFields) })
+					service.Ports[0].Port, s.address = port, fmt.Sprint(ip, ":", port)
+					tool(p, m, false)
+				}
+
+				s.awaitDrowsy()
+				service.Selector["tier"], service.Ports[0].TargetPort = "web", intstr.FromInt32(8080)
+				deploy(81)
+				deployed := time.Now()
+				eventually(t, "the routing is repaired", func() bool { return isDiverted(s.stored("")) })
+				// A repair that waited for the periodic look at every app would take half a minute.
+				if took := time.Since(deployed); took > 10*time.Second {
+					t.Errorf("the repair took %s", took)
+				} else {
+					t.Log("repaired within ", took)
+				}
+				s.awaitDrowsy()
+
+				s.torpor("sleep", s.Name)
+				service.Ports[0].TargetPort = intstr.FromString("http")
+				deploy(82)
+				eventually(t, "the new port leads somewhere", func() bool { return peek(t.Context(), s.address).err == nil })
+				s.call()
+				s.torpor("disable", s.Name)
+				s.wantRestored()
+			})
+		})
+	}
+}
+
+// isDiverted reports whether a Service leads to the DLX, and is not left half merged with its manifest.
+func isDiverted(service *corev1.Service) bool {
+	selector := service.Spec.Selector
+	return selector[route.RedirectKey] != "" || len(selector) == 2 && selector["app"] == "scaler" && service.Spec.Ports[0].TargetPort.IntVal >= route.FirstPort
+}
+
+func TestServicesAndWorkloadChangeDuringSleep(t *testing.T) {
+	forBothRoutings(t, func(t *testing.T, p place) {
+		s := p.deploy(asleep)
+		first := s.address
+		t.Log("A Service is added, and one is changed and deleted")
+		added := s.service("-added", servicePort("other", 80, intstr.FromInt32(8080)))
+		s.apply(yaml(added))
+		s.address = s.stored("-added").Spec.ClusterIP
+		s.awaitAsleep()
+		s.kubectl("patch", "service", s.Name, "--type=json", "-p", `[{"op":"add","path":"/spec/ports/-","value":{"name":"two","port":81,"targetPort":8080}}]`)
+		eventually(t, "the new port leads to the DLX", func() bool { return peek(t.Context(), first+":81").phase == app.Asleep })
+		s.kubectl("delete", "service", s.Name)
+		s.services = []*corev1.Service{added}
+
+		t.Log("The workload is deleted")
+		s.kubectl("delete", "deployment", s.Name)
+		s.wantRestored()
+
+		t.Log("It is made again, and opted out")
+		s.run(yaml(s.workload()), "kubectl", "create", "-f", "-")
+		s.awaitAsleep()
+		s.kubectl("label", "--overwrite", "deployment", s.Name, app.EnabledKey+"=false")
+		s.await("is forgotten", func(now state) bool { return now.Phase == "" })
+		wantReleased(s)
+	})
+}
+
+func TestAPersonsScalingWins(t *testing.T) {
+	forBothRoutings(t, func(t *testing.T, p place) {
+		s := p.deploy(asleep)
+		s.kubectl("scale", "deployment", s.Name, "--replicas=2")
+		s.call()
+		if now := s.awaitDirect(); now.workload.Size != 2 || now.Phase != app.Awake {
+			t.Errorf("scaled to 2 by hand, it is %s at size %d", now.Phase, now.workload.Size)
+		}
+
+		s.kubectl("scale", "deployment", s.Name, "--replicas=0")
+		s.await("is stopped", func(now state) bool { return now.Phase == app.Stopped && len(now.pods) == 0 })
+		s.wantRestored()
+		if a := oneShot().echo(t.Context(), s.address+"/echo", 16); a.err == nil || s.current().Size != 0 {
+			t.Error("traffic has woken an app that was stopped by hand")
+		}
+		wantText(t, s.torpor("status", s.Name), "Stopped")
+	})
+}
+
+func TestNewReleaseAndRollbackWakeASleepingApp(t *testing.T) {
+	t.Parallel()
+	s := newNamespace(t).deploy(asleep)
+	for _, command := range [][]string{{"set", "env", "deployment/" + s.Name, "RELEASE=2"}, {"rollout", "undo", "deployment/" + s.Name}} {
+		s.kubectl(command...)
+		if by := s.awaitDirect().Woke.By; by != "a new release" {
+			t.Errorf("after kubectl %v it was woken by %q", command, by)
+		}
+		s.torpor("sleep", s.Name)
+	}
+}
+
+func TestTorporBacksOffFromAControllerThatUndoesSleep(t *testing.T) {
+	t.Parallel()
+	s := newNamespace(t).deploy(setting("stay-in-path", "true"), setting("idle-after", "1s"))
+	for range 3 {
+		s.await("is asleep", func(now state) bool { return now.Phase == app.Asleep })
+		s.kubectl("patch", "deployment", s.Name, "--field-manager=gitops", "-p", `{"spec":{"replicas":1}}`)
+	}
+	s.await("is left up", func(now state) bool { return now.Blocker != "" && now.serving() == 1 })
+	wantText(t, s.torpor("why", s.Name), "gitops undid 3 sleeps in a row")
+	s.awaitEvent("BackingOff", "gitops")
+}
+
+func TestAppWakesToItsHPAsMinimum(t *testing.T) {
+	t.Parallel()
+	s := newNamespace(t).deploy(asleep)
+	sizes := s.history()
+	s.kubectl("autoscale", "deployment", s.Name, "--min=2", "--max=4")
+	eventually(t, "the HPA has seen zero pods, and leaves them", func() bool {
+		return s.kubectl("get", "hpa", s.Name, "-o", `jsonpath={.status.conditions[?(@.type=="ScalingActive")].reason}`) == "ScalingDisabled"
+	})
+	s.await("knows the minimum", func(now state) bool { return now.WakeTo == 2 })
+	s.call()
+	s.awaitDirect()
+	s.torpor("sleep", s.Name)
+	s.wantSizes(sizes, 0, 2, 0)
+}

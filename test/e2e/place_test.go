@@ -1,0 +1,146 @@
+//go:build cluster
+
+package e2e
+
+import (
+	"context"
+	"crypto/rand"
+	stderrors "errors"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/object"
+)
+
+// A place is a namespace for one test's apps, and the install that serves it.
+type place struct {
+	t               *testing.T
+	namespace, home string
+	routing         app.Routing
+}
+
+func unique(name string) string { return name + "-" + strings.ToLower(rand.Text()[:5]) }
+
+// newNamespace returns a place of the cluster-wide install.
+func newNamespace(t *testing.T) place {
+	t.Helper()
+	p := place{t, unique("e2e"), clusterHome, app.Slice}
+	_, err := clients.Typed.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.namespace}}, metav1.CreateOptions{})
+	check(t, err)
+	t.Cleanup(func() {
+		check(t, clients.Typed.CoreV1().Namespaces().Delete(context.WithoutCancel(t.Context()), p.namespace, metav1.DeleteOptions{}))
+	})
+	return p
+}
+
+func selectorPlace(t *testing.T) place {
+	t.Helper()
+	return place{t, selectorHome, selectorHome, app.Selector}
+}
+
+// install gives the place a Torpor of its own, which the test may break.
+func (p place) install(values ...string) place {
+	p.t.Helper()
+	p.home, p.routing = p.namespace, app.Selector
+	p.t.Cleanup(func() {
+		_, err := execute(context.WithoutCancel(p.t.Context()), "", "helm", "uninstall", "torpor", "-n", p.home, "--no-hooks", "--ignore-not-found")
+		check(p.t, err)
+	})
+	check(p.t, helmInstall(p.t.Context(), p.home, append(values, "clusterWide=false")...))
+	return p
+}
+
+func forBothRoutings(t *testing.T, test func(*testing.T, place)) {
+	t.Helper()
+	t.Parallel()
+	t.Run("slice", func(t *testing.T) {
+		t.Parallel()
+		test(t, newNamespace(t))
+	})
+	t.Run("selector", func(t *testing.T) {
+		t.Parallel()
+		test(t, selectorPlace(t))
+	})
+}
+
+func (p place) run(input, program string, args ...string) string {
+	p.t.Helper()
+	out, err := execute(p.t.Context(), input, program, append([]string{"-n", p.namespace}, args...)...)
+	check(p.t, err)
+	return out
+}
+
+func (p place) kubectl(args ...string) string {
+	p.t.Helper()
+	return p.run("", "kubectl", args...)
+}
+
+// apply creates the objects of a manifest, and deletes them when the test ends.
+func (p place) apply(manifest string) {
+	p.t.Helper()
+	p.t.Cleanup(func() { p.remove(manifest) })
+	p.run(manifest, "kubectl", "apply", "-f", "-")
+}
+
+// remove deletes what is left of a manifest's objects.
+func (p place) remove(manifest string) {
+	_, _ = execute(context.WithoutCancel(p.t.Context()), manifest, "kubectl", "-n", p.namespace, "delete", "--wait=false", "-f", "-")
+}
+
+func (p place) torpor(args ...string) string {
+	p.t.Helper()
+	return p.run("", root+"bin/torpor", args...)
+}
+
+// torporFails returns the one line that a command prints as it exits with status.
+func (p place) torporFails(status int, args ...string) string {
+	p.t.Helper()
+	out, err := execute(p.t.Context(), "", root+"bin/torpor", append([]string{"-n", p.namespace}, args...)...)
+	var exit *exec.ExitError
+	if !stderrors.As(err, &exit) || exit.ExitCode() != status || strings.Count(out, "\n") != 1 {
+		p.t.Fatalf("torpor %s: want one line and status %d, got %v:\n%s", strings.Join(args, " "), status, err, out)
+	}
+	return out
+}
+
+func listPods(t *testing.T, namespace, selector string) []*object.Pod {
+	t.Helper()
+	list, err := clients.Typed.CoreV1().Pods(namespace).List(t.Context(), metav1.ListOptions{LabelSelector: selector})
+	check(t, err)
+	pods := make([]*object.Pod, len(list.Items))
+	for i := range list.Items {
+		pods[i] = object.ReadPod(&list.Items[i])
+	}
+	return pods
+}
+
+func (p place) dlxPods() []*object.Pod {
+	p.t.Helper()
+	return listPods(p.t, p.home, "component=dlx")
+}
+
+func (p place) isDLX(ip string) bool {
+	p.t.Helper()
+	return slices.ContainsFunc(p.dlxPods(), func(pod *object.Pod) bool { return slices.Contains(pod.IPs, ip) })
+}
+
+// report prints what is needed to understand a failure of the app with this name.
+func (p place) report(name string) {
+	ctx := context.WithoutCancel(p.t.Context())
+	for _, command := range [][]string{
+		{"kubectl", "-n", p.namespace, "get", "deployments,statefulsets,jobs", "-o", `jsonpath={range .items[*]}{.metadata.name} {.metadata.annotations.torpor/record}{"\n"}{end}`},
+		{"kubectl", "-n", p.namespace, "get", "pods,services,endpointslices", "-o", "wide"},
+		{"kubectl", "-n", p.namespace, "get", "events", "--sort-by", "lastTimestamp"},
+		{"kubectl", "-n", p.home, "logs", "-l", "app=scaler", "--tail", "-1"},
+	} {
+		out, _ := execute(ctx, "", command[0], command[1:]...)
+		lines := slices.DeleteFunc(strings.Split(out, "\n"), func(line string) bool { return !strings.Contains(line, name) })
+		p.t.Log(strings.Join(command[3:5], " ") + ":\n" + strings.Join(lines[max(0, len(lines)-40):], "\n"))
+	}
+}

@@ -1,0 +1,58 @@
+//go:build cluster
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/torpor/torpor/internal/app"
+)
+
+func wantReleased(apps ...*subject) {
+	for _, s := range apps {
+		if w := s.current(); w.Size != 1 || w.Annotations[app.RecordKey] != "" {
+			s.t.Errorf("%s is not released: size %d, record %s", s.Name, w.Size, w.Annotations[app.RecordKey])
+		}
+	}
+	for _, s := range apps {
+		s.wantRestored()
+		s.awaitDirect()
+	}
+}
+
+func TestUninstallRestoresEveryAppOrFailsLoudly(t *testing.T) {
+	t.Parallel()
+	p := newNamespace(t).install("dlx.replicas=1")
+	newer := p.deploy(asleep, notEnrolled, setting("record", `{"version":99}`))
+	out, err := execute(t.Context(), "", "helm", "uninstall", "torpor", "-n", p.home, "--timeout", patience.String())
+	if err == nil {
+		t.Fatal("the uninstall succeeded: ", out)
+	}
+	wantText(t, p.kubectl("logs", "job/torpor-release"), newer.Name, "upgrade Torpor")
+	if len(addresses(p.dlxPods())) != 1 || newer.current().Annotations[app.RecordKey] != `{"version":99}` {
+		t.Error("the failed uninstall has removed the DLX, or changed the record")
+	}
+	p.kubectl("delete", "deployment", newer.Name)
+
+	// An autoscaler that starts ends the release.
+	p.kubectl("delete", "pod", "-l", "component=autoscaler")
+	apps := []*subject{p.deploy(asleep), p.deploy(asleep, setting("routing", "slice"))}
+	p.run("", "helm", "uninstall", "torpor", "--timeout", patience.String())
+	for _, s := range apps {
+		// The cluster-wide install takes over what is still labelled.
+		if now := s.state(); now.workload.Size != 1 || now.serving() != 1 || now.Install == p.home {
+			t.Errorf("%s is not up after the uninstall: size %d, record %v", s.Name, now.workload.Size, now.Record)
+		}
+		s.wantRestored()
+	}
+}
+
+func TestReleaseWorksWithTorporsPodsGone(t *testing.T) {
+	t.Parallel()
+	p := newNamespace(t).install("dlx.replicas=1", "clusterObjects=false")
+	apps := []*subject{p.deploy(asleep), p.deploy(asleep, setting("routing", "slice"))}
+	p.scalePart("autoscaler", 0)
+	p.scalePart("dlx", 0)
+	wantText(t, p.torpor("release", "--all"), "Every app is restored")
+	wantReleased(apps...)
+}

@@ -1,0 +1,170 @@
+//go:build cluster
+
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	custommetrics "k8s.io/metrics/pkg/apis/custom_metrics/v1beta2"
+)
+
+const (
+	traefikAddress    = hostIP + ":8000"
+	prometheusAddress = hostIP + ":9091"
+	// faultyRegistry is where the node looks for the images of faulty.test.
+	faultyRegistry = hostIP + ":5001"
+	adapterPort    = "8444"
+
+	adapterManifest = `
+{apiVersion: v1, kind: Service, metadata: {name: adapter, namespace: default}, spec: {ports: [{port: 443}]}}
+---
+{apiVersion: v1, kind: Endpoints, metadata: {name: adapter, namespace: default},
+ subsets: [{addresses: [{ip: ` + hostIP + `}], ports: [{port: ` + adapterPort + `}]}]}
+---
+{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1beta2.custom.metrics.k8s.io},
+ spec: {group: custom.metrics.k8s.io, version: v1beta2, service: {namespace: default, name: adapter},
+  insecureSkipTLSVerify: true, groupPriorityMinimum: 100, versionPriority: 100}}`
+)
+
+// servers run beside the cluster: Traefik, Prometheus, an adapter of custom metrics, and a registry that fails.
+type servers struct {
+	dir      string
+	programs []*exec.Cmd
+	own      []*httptest.Server
+
+	mu sync.Mutex
+	// values are served as custom metrics. Prometheus scrapes those whose metric starts with test_.
+	values map[measure]string
+	// reads counts the requests for each custom metric. It has no name.
+	reads map[measure]int
+}
+
+type measure struct{ namespace, name, metric string }
+
+func startServers(ctx context.Context) (s *servers, err error) {
+	s = &servers{values: map[measure]string{}, reads: map[measure]int{}}
+	if s.dir, err = os.MkdirTemp("", "torpor-e2e"); err != nil {
+		return s, err
+	}
+	adapter := http.NewServeMux()
+	adapter.HandleFunc("/apis/custom.metrics.k8s.io/v1beta2", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = fmt.Fprint(w, `{"kind":"APIResourceList","apiVersion":"v1","groupVersion":"custom.metrics.k8s.io/v1beta2",
+			"resources":[{"name":"deployments.apps/requests_per_5s","namespaced":true,"kind":"MetricValueList","verbs":["get"]}]}`)
+	})
+	adapter.HandleFunc("/apis/custom.metrics.k8s.io/v1beta2/namespaces/{namespace}/deployments.apps/*/{metric}", s.serveCustomMetric)
+	plain := http.NewServeMux()
+	plain.HandleFunc("/metrics", s.serveGauges)
+	plain.HandleFunc("/v2/locked/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
+	plain.HandleFunc("/v2/down/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
+	for address, handler := range map[string]http.Handler{hostIP + ":" + adapterPort: adapter, faultyRegistry: plain} {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+		if err != nil {
+			return s, err
+		}
+		server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}}
+		if s.own = append(s.own, server); address == faultyRegistry {
+			server.Start()
+		} else {
+			server.StartTLS()
+		}
+	}
+
+	config := filepath.Join(s.dir, "prometheus.yml")
+	scrape := "{scrape_configs: [{job_name: test, scrape_interval: 1s, static_configs: [{targets: ['" + faultyRegistry + "']}]}]}"
+	if err := os.WriteFile(config, []byte(scrape), 0o600); err != nil {
+		return s, err
+	}
+	for _, command := range [][]string{
+		{"prometheus", "--config.file", config, "--storage.tsdb.path", s.dir + "/data", "--web.listen-address", prometheusAddress},
+		{"traefik", "--entrypoints.web.address", traefikAddress, "--entrypoints.web.transport.respondingTimeouts.readTimeout=0", "--providers.kubernetesingress", "--global.checknewversion=false"},
+	} {
+		cmd := background(ctx, command[0], command[1:]...)
+		if err := cmd.Start(); err != nil {
+			return s, err
+		}
+		s.programs = append(s.programs, cmd)
+	}
+	if _, err := execute(ctx, adapterManifest, "kubectl", "apply", "-f", "-"); err != nil {
+		return s, err
+	}
+	_, err = execute(ctx, "", "kubectl", "wait", "--for", "condition=Available", "--timeout", patience.String(), "apiservice/v1beta2.custom.metrics.k8s.io")
+	return s, err
+}
+
+// background returns a command that is told to stop when ctx ends.
+func background(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 5*time.Second
+	return cmd
+}
+
+// close follows the end of the context that the servers were started with.
+func (s *servers) close() {
+	// An APIService without its server would keep every namespace from being deleted.
+	_, _ = execute(context.Background(), adapterManifest, "kubectl", "delete", "-f", "-")
+	for _, server := range s.own {
+		server.CloseClientConnections()
+		server.Close()
+	}
+	for _, cmd := range s.programs {
+		_ = cmd.Wait()
+	}
+	_ = os.RemoveAll(s.dir)
+}
+
+func (s *servers) set(m measure, value string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.values[m] = value
+}
+
+func (s *servers) timesRead(m measure) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m.name = ""
+	return s.reads[m]
+}
+
+func (s *servers) serveCustomMetric(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	asked := measure{namespace: r.PathValue("namespace"), metric: r.PathValue("metric")}
+	s.reads[asked]++
+	list := custommetrics.MetricValueList{TypeMeta: metav1.TypeMeta{Kind: "MetricValueList", APIVersion: custommetrics.SchemeGroupVersion.String()}}
+	for m, value := range s.values {
+		if m.namespace == asked.namespace && m.metric == asked.metric {
+			list.Items = append(list.Items, custommetrics.MetricValue{
+				DescribedObject: corev1.ObjectReference{Kind: "Deployment", Namespace: m.namespace, Name: m.name},
+				Metric:          custommetrics.MetricIdentifier{Name: m.metric}, Timestamp: metav1.Now(), Value: resource.MustParse(value),
+			})
+		}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(list)
+}
+
+func (s *servers) serveGauges(w http.ResponseWriter, _ *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for m, value := range s.values {
+		if strings.HasPrefix(m.metric, "test_") {
+			_, _ = fmt.Fprintf(w, "%s{name=%q} %s\n", m.metric, m.name, value)
+		}
+	}
+}
