@@ -14,7 +14,7 @@ TOOLS := hack/tools.sh
 # The regular expression of the tests to run.
 RUN ?= .
 
-.PHONY: help build programs plugins rootfs images deploy demo test verify unit e2e soak bench clean
+.PHONY: help build programs test-plugins rootfs images deploy demo test verify unit e2e soak bench clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -25,10 +25,16 @@ programs:
 build: programs ## Build the CLI, the autoscaler, the DLX and the plugin into bin/
 	go build -ldflags '-s -w' -buildmode=plugin -o bin/resourcescaler.so ./cmd/plugin
 
-rootfs: programs ## Lay out the image's files in bin/rootfs
-	hack/rootfs.sh bin/rootfs bin/torpor bin/autoscaler bin/dlx
+test-plugins:
+	for name in tiny nameless mistyped; do go build -buildmode=plugin -o bin/test/$$name.so ./test/plugins/$$name; done
+	go build -buildmode=plugin -gcflags=github.com/v3io/scaler-types=-l -o bin/test/mismatched.so ./test/plugins/tiny
+	go build -o bin/test/host ./test/plugins/host
 
-images: rootfs
+rootfs: ## Lay out the image's files in bin/rootfs
+	go build -ldflags '$(LDFLAGS)' -o bin/image ./cmd/image
+	hack/rootfs.sh bin/rootfs bin/image torpor autoscaler dlx
+
+images: programs rootfs
 	go build -ldflags '-s -w' -o bin/sample ./test/sample/cmd
 	hack/rootfs.sh bin/sample-rootfs bin/sample
 	$(CLUSTER) up
@@ -57,10 +63,10 @@ verify: ## Run the static checks
 unit: ## Run the tests that need no cluster
 	go test -race -run '$(RUN)' ./...
 
-e2e: build images ## Run the tests that need the local cluster
+e2e: build test-plugins images ## Run the tests that need the local cluster
 	hack/e2e.sh -test.run '$(RUN)' -test.skip '^TestSoak'
 
-soak: build images ## Run 100 cycles of sleep and wake under traffic, while Torpor restarts
+soak: images ## Run 100 cycles of sleep and wake under traffic, while Torpor restarts
 	hack/e2e.sh -test.run '^TestSoak' -test.timeout 60m
 
 clean: ## Stop the local cluster, and remove what was built

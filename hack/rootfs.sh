@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
-# rootfs.sh DIR PROGRAM...: lays out an image in DIR, with the programs in /bin and the libraries that they load.
+# rootfs.sh DIR PROGRAM [NAME...]: lays out an image in DIR: the program in /bin, its other names, and its libraries.
 # The autoscaler needs the C library to load a plugin.
 set -euo pipefail
 
-root=$1
-shift
+root=$1 program=$2
 rm -rf "$root"
 mkdir -p "$root/bin"
-cp "$@" "$root/bin"
-for file in $(ldd "$@" | grep -o '[[:space:]]/[^ ]*' | sort -u) /etc/ssl/certs/ca-certificates.crt; do
+cp "$program" "$root/bin"
+for name in "${@:3}"; do ln -s "$(basename "$program")" "$root/bin/$name"; done
+for file in $(ldd "$program" | grep -o '[[:space:]]/[^ ]*' | sort -u) /etc/ssl/certs/ca-certificates.crt; do
   [[ ! -e $file ]] || cp --dereference --parents "$file" "$root"
 done
 chmod -R a+rX "$root"

@@ -4,39 +4,8 @@ package main
 import (
 	"os"
 
-	"github.com/spf13/cobra"
-
-	"github.com/torpor/torpor/dlx"
+	"github.com/torpor/torpor/internal/cli/dlxcli"
 	"github.com/torpor/torpor/internal/command"
-	"github.com/torpor/torpor/internal/logs"
 )
 
-func main() {
-	o := dlx.DefaultOptions()
-	root := &cobra.Command{
-		Use: "dlx", Short: "Hold the connections of sleeping apps, wake them, and forward", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			log, err := logs.New("dlx", os.Stderr)
-			if err != nil {
-				return err
-			}
-			logs.CaptureClientGo(log)
-			return dlx.Run(cmd.Context(), o, log)
-		},
-	}
-	flags := root.Flags()
-	flags.StringVar(&o.KubeconfigPath, "kubeconfig-path", os.Getenv("KUBECONFIG"), "kubeconfig to use in place of the pod's service account")
-	flags.StringVar(&o.Namespace, "namespace", "", "namespace to serve, or * for all (default: the pod's own)")
-	flags.StringVar(&o.PodName, "pod-name", "", "name of this replica's pod (default: the host's name)")
-	flags.StringVar(&o.ListenAddress, "listen-address", o.ListenAddress, "shared port of header-routed apps; other ports are bound on the same host")
-	flags.StringVar(&o.HealthAddress, "health-address", o.HealthAddress, "where to serve /healthz, /readyz and /metrics; empty for nowhere")
-	flags.StringVar(&o.TargetNameHeader, "target-name-header", o.TargetNameHeader, "header that names the app on the shared port")
-	flags.StringVar(&o.TargetPathHeader, "target-path-header", "", "header with a path to put in front of the request's")
-	flags.IntVar(&o.TargetPort, "target-port", 0, "port that chooses among the Services of a header-routed app (default: the first Service)")
-	flags.StringVar(&o.MultiTargetStrategy, "multi-target-strategy", o.MultiTargetStrategy, "which of two named apps gets a request: primary, canary or random")
-	flags.DurationVar(&o.ResourceReadinessTimeout, "resource-readiness-timeout", o.ResourceReadinessTimeout, "default of torpor/hold-timeout")
-	flags.DurationVar(&o.HeaderTimeout, "header-timeout", o.HeaderTimeout, "time that a caller has to send a request's headers")
-	flags.DurationVar(&o.Settle, "settle", o.Settle, "time that a change of routing takes to reach every caller")
-	flags.IntVar(&o.MaxHeld, "max-held", o.MaxHeld, "most connections to hold for all apps together; the open-file limit may lower it")
-	os.Exit(command.Main(root))
-}
+func main() { os.Exit(command.Main(dlxcli.New())) }

@@ -11,11 +11,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/command"
@@ -68,6 +70,7 @@ func (c *cli) connect(cmd *cobra.Command) (*call, error) {
 	if c.output != "" && c.output != "json" {
 		return nil, command.Usage(fmt.Sprintf("--output is %q: give json, or leave it out", c.output))
 	}
+	klog.SetLogger(logr.Discard()) // Every failure reaches the user as an error.
 	loader := c.kube.ToRawKubeConfigLoader()
 	config, err := loader.ClientConfig()
 	if err != nil {

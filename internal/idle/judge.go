@@ -20,7 +20,7 @@ import (
 const (
 	// atOnce bounds the requests to kubelets, and those to Prometheus.
 	atOnce = 8
-	// readEvery spares a kubelet whose pods all have a rate: it has no news more often than this.
+	// A kubelet has no news more often than readEvery. While one of its pods has no rate yet, it is asked twice as often.
 	readEvery = 10 * time.Second
 )
 
@@ -103,7 +103,8 @@ func (j *Judge) count(ctx context.Context, pods []*object.Pod) {
 		due[pod.Node], readAt[pod.Node] = append(due[pod.Node], pod), j.readAt[pod.Node]
 	}
 	for node, onNode := range due {
-		if now.Sub(readAt[node]) < readEvery && j.meter.evidence(onNode, 0, now).Counted {
+		if age := now.Sub(readAt[node]); age < readEvery/2 || age < readEvery && j.meter.evidence(onNode, 0, now).Counted {
+			problems[node] = j.meter.problems[node]
 			delete(due, node)
 		}
 	}

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"reflect"
 	"time"
 
 	"github.com/torpor/torpor/internal/app"
@@ -26,7 +27,7 @@ func Next(seen Observation, now time.Time) Step {
 	if d.zeroIsUnexplained() {
 		return Step{}
 	}
-	for _, decide := range []func() Step{d.followOwner, d.advance, d.reroute, d.keepBooks} {
+	for _, decide := range []func() Step{d.followOwner, d.advance, d.reroute, d.keepBooks, d.vouch} {
 		if step := decide(); step.Action != Wait {
 			return step
 		}
@@ -63,7 +64,7 @@ func (d *decision) advance() Step {
 	return Step{}
 }
 
-// keepBooks brings up to date what others read from the record. It comes last, so that it delays nothing.
+// keepBooks brings up to date what others read from the record. It comes late, so that it delays nothing.
 func (d *decision) keepBooks() Step {
 	r := d.record
 	handedBack := (r.Phase == app.Awake || r.Phase == app.Stopped) && !d.redirected()
@@ -87,7 +88,7 @@ func (d *decision) keepBooks() Step {
 	if r.Blocker != "" {
 		r.Note = ""
 	}
-	if r.String() == d.record.String() {
+	if reflect.DeepEqual(r, d.record) {
 		return Step{}
 	}
 	return save(r)

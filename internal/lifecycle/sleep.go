@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -166,7 +167,7 @@ func (d *decision) asleep() Step {
 	}
 	r.Wish, r.WakeTo = app.Wish{}, d.wakeSize(r)
 	r.Stopping = r.Stopping && (!d.Workload.Observed || slices.ContainsFunc(d.Pods, (*object.Pod).Exists))
-	if r.String() == d.record.String() {
+	if reflect.DeepEqual(r, d.record) {
 		return Step{}
 	}
 	return save(r)

@@ -29,12 +29,18 @@ func (d *decision) waking() Step {
 		return d.takeUpWish()
 	case r.Failed:
 		return d.afterFailure()
-	case len(d.suspects()) > 0 && d.Workload.Observed && (d.Workload.Job == nil || d.passed(r.Since, d.Settle)):
-		// A Job has no observed generation, so only time shows that its controller has seen the wake.
-		return Step{Action: Vouch}
 	}
 	if failure, ok := d.failure(); ok {
 		return d.fail(failure)
+	}
+	return Step{}
+}
+
+// vouch has the pods that survive a short sleep trusted again, whatever phase the app has reached since.
+func (d *decision) vouch() Step {
+	// A Job has no observed generation, so only time shows that its controller has seen the wake.
+	if runs(d.record.Phase) && len(d.suspects()) > 0 && d.Workload.Observed && (d.Workload.Job == nil || d.passed(d.record.Woke.At, d.Settle)) {
+		return Step{Action: Vouch}
 	}
 	return Step{}
 }

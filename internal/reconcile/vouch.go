@@ -24,7 +24,7 @@ func (r *reconciler) vouch(ctx context.Context, cached *object.Workload) error {
 		return err
 	}
 	record, err := app.ReadRecord(w.ObjectMeta)
-	if record == nil || record.Phase != app.Waking || !w.Observed || w.Size == 0 {
+	if record == nil || !w.Observed || w.Size == 0 {
 		return err
 	}
 	if w.Kind.Name == object.Deployment {

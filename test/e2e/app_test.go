@@ -238,7 +238,7 @@ func (s *subject) awaitDirect() state {
 	now := s.await("is handed back", func(now state) bool {
 		return !now.Redirected && now.workload.Size > 0 && now.serving() == now.workload.Size
 	})
-	eventually(s.t, "a pod of "+s.Name+" answers", func() bool { return peek(s.t.Context(), s.address).peer == hostIP })
+	eventually(s.t, "a pod of "+s.Name+" answers", func() bool { return peek(s.t.Context(), s.address).peer == directPeer })
 	return now
 }
 

@@ -26,6 +26,8 @@ import (
 const (
 	// hostIP is where pods reach the test's own servers.
 	hostIP = "198.18.0.1"
+	// directPeer is whom a pod sees when a test calls its Service: kube-proxy masquerades callers from outside the node.
+	directPeer = "198.18.64.1"
 	// The homes of the two installs that most tests share.
 	clusterHome  = "torpor-system"
 	selectorHome = "torpor-selector"

@@ -51,7 +51,7 @@ func TestUnvisitedAppSleepsAndACrowdWakesItOnce(t *testing.T) {
 		}
 		eventually(t, "no request passes the DLX", func() bool {
 			for range 20 {
-				if s.call().peer != hostIP {
+				if s.call().peer != directPeer {
 					return false
 				}
 			}

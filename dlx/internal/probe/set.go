@@ -36,6 +36,14 @@ type prober struct {
 	passing atomic.Bool
 }
 
+// newProber returns nil for a pod whose readiness only the kubelet can tell.
+func newProber(pod *object.Pod) *prober {
+	if pod.KubeletOnly || len(pod.Checks) == 0 || len(pod.IPs) == 0 {
+		return nil
+	}
+	return &prober{ip: pod.IPs[0], checks: pod.Checks, began: time.Now()}
+}
+
 // NewSet returns a set that calls notify, which must not block, when a verdict changes.
 func NewSet(notify func()) *Set { return &Set{notify: notify} }
 
@@ -43,17 +51,16 @@ func NewSet(notify func()) *Set { return &Set{notify: notify} }
 func (s *Set) Follow(pods []*object.Pod) {
 	next := map[types.UID]*prober{}
 	for _, pod := range pods {
-		if pod.KubeletOnly || len(pod.Checks) == 0 || len(pod.IPs) == 0 {
-			continue
-		}
-		p := s.pods[pod.UID]
-		if p == nil || p.ip != pod.IPs[0] || !reflect.DeepEqual(p.checks, pod.Checks) {
+		p, fresh := s.pods[pod.UID], newProber(pod)
+		switch {
+		case fresh == nil:
+		case p != nil && p.ip == fresh.ip && reflect.DeepEqual(p.checks, fresh.checks):
+			next[pod.UID] = p
+		default:
 			ctx, stop := context.WithCancel(context.Background())
-			fresh := &prober{ip: pod.IPs[0], checks: pod.Checks, began: time.Now(), stop: stop}
+			next[pod.UID], fresh.stop = fresh, stop
 			s.running.Go(func() { fresh.run(ctx, s.notify) })
-			p = fresh
 		}
-		next[pod.UID] = p
 	}
 	for uid, p := range s.pods {
 		if next[uid] != p {
@@ -74,7 +81,7 @@ func (s *Set) Close() {
 
 func (p *prober) run(ctx context.Context, notify func()) {
 	for {
-		passing := !slices.ContainsFunc(p.checks, func(check object.Check) bool { return !p.passes(ctx, check) })
+		passing := p.round(ctx)
 		if p.passing.Swap(passing) != passing {
 			notify()
 		}
@@ -88,6 +95,10 @@ func (p *prober) run(ctx context.Context, notify func()) {
 		case <-time.After(pause):
 		}
 	}
+}
+
+func (p *prober) round(ctx context.Context) bool {
+	return !slices.ContainsFunc(p.checks, func(check object.Check) bool { return !p.passes(ctx, check) })
 }
 
 func (p *prober) passes(ctx context.Context, check object.Check) bool {

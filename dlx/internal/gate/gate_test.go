@@ -1,0 +1,176 @@
+package gate
+
+import (
+	"net/http"
+	"net/netip"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/diagnose"
+)
+
+type caller struct {
+	pass     Pass
+	presence atomic.Int32
+	backends atomic.Int32
+	refusal  atomic.Pointer[Refusal]
+}
+
+func (c *caller) Proceed(_ netip.AddrPort, refusal *Refusal) {
+	if c.refusal.Store(refusal); refusal == nil {
+		c.backends.Add(1)
+	}
+}
+
+func (c *caller) Presence() Presence { return Presence(c.presence.Load()) }
+
+func (*caller) String() string { return "a caller" }
+
+func (c *caller) outcome() string {
+	synctest.Wait()
+	if refusal := c.refusal.Load(); refusal != nil {
+		return http.StatusText(refusal.Status) + ": " + refusal.Cause
+	}
+	return []string{"held", "let go", "let go again"}[c.backends.Load()]
+}
+
+func view(phase app.Phase, ready bool) *View {
+	v := &View{Record: &app.Record{Phase: phase, Token: "token"}, Size: 1, Settings: app.Settings{HoldTimeout: time.Minute, MaxHeld: 100}}
+	if ready {
+		v.Backends = map[Door][]netip.AddrPort{{}: {netip.MustParseAddrPort("10.0.0.1:80")}}
+	}
+	return v
+}
+
+func enter(g *Gate, n int) []*caller {
+	callers := make([]*caller, n)
+	for i := range callers {
+		callers[i] = &caller{}
+		g.Enter(&callers[i].pass, Door{}, callers[i])
+	}
+	return callers
+}
+
+func want(t *testing.T, outcome string, callers ...*caller) {
+	t.Helper()
+	for i, c := range callers {
+		if got := c.outcome(); got != outcome {
+			t.Fatalf("caller %d of %d is %q, want %q", i, len(callers), got, outcome)
+		}
+	}
+}
+
+// onFakeClock runs a test with a gate, and then lets every hold run out.
+func onFakeClock(t *testing.T, first *View, test func(*testing.T, *Gate)) {
+	t.Helper()
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		budget := NewBudget(1000)
+		test(t, New(first, budget, func() {}))
+		if time.Sleep(time.Hour); budget.taken.Load() != 0 {
+			t.Errorf("%d places were never given back", budget.taken.Load())
+		}
+	})
+}
+
+func TestReplicaThatHasAgreedWakesBeforeItForwards(t *testing.T) {
+	onFakeClock(t, view(app.Closing, true), func(t *testing.T, g *Gate) {
+		g.Answer()
+		if _, agreed := g.Use(); agreed != "token" {
+			t.Fatalf("an unused gate agrees to %q", agreed)
+		}
+		c := enter(g, 1)
+		want(t, "held", c...)
+		if by, _ := g.Answer(); by != "a caller" || g.Again(new(Pass), Door{}, g.View().Backends[Door{}][0]) {
+			t.Errorf("the wake is by %q, or an open connection may pass", by)
+		}
+		g.Show(view(app.Drowsy, true))
+		want(t, "let go", c...)
+	})
+}
+
+func TestHeldCallersGoOldestFirstAtAPace(t *testing.T) {
+	onFakeClock(t, view(app.Waking, false), func(t *testing.T, g *Gate) {
+		callers := enter(g, 3*slots)
+		g.Show(view(app.Waking, true))
+		for batch := range slices.Chunk(callers, slots) {
+			want(t, "let go", batch...)
+			if last := callers[len(callers)-1]; last != batch[slots-1] {
+				want(t, "held", last)
+			}
+			for _, c := range batch {
+				c.pass.Connected()
+			}
+			time.Sleep(acceptGrace)
+		}
+	})
+}
+
+func TestRefusedDialIsTriedAgain(t *testing.T) {
+	onFakeClock(t, view(app.Drowsy, true), func(t *testing.T, g *Gate) {
+		c := enter(g, 1)[0]
+		want(t, "let go", c)
+		c.pass.Retry()
+		time.Sleep(redialPause)
+		want(t, "let go again", c)
+	})
+}
+
+func TestHoldTimeoutFailsThatCallerOnly(t *testing.T) {
+	waiting := view(app.Waking, false)
+	waiting.Delay = diagnose.NoCapacity
+	onFakeClock(t, waiting, func(t *testing.T, g *Gate) {
+		early := enter(g, 1)
+		time.Sleep(30 * time.Second)
+		late := enter(g, 1)
+		time.Sleep(31 * time.Second)
+		want(t, "Gateway Timeout: no capacity", early...)
+		want(t, "held", late...)
+	})
+}
+
+func TestFailureIsToldByItsClassAndNeverCached(t *testing.T) {
+	onFakeClock(t, view(app.Waking, false), func(t *testing.T, g *Gate) {
+		for class, told := range map[diagnose.Class]string{diagnose.Image: "image", "\r\nSet-Cookie: a": "timeout"} {
+			c := enter(g, 1)
+			want(t, "held", c...)
+			failed := view(app.Waking, false)
+			time.Sleep(time.Second)
+			failed.Record.Failed, failed.Record.Failure = true, app.Failure{At: time.Now(), Class: class, Detail: "private"}
+			g.Show(failed)
+			want(t, "Service Unavailable: "+told, c...)
+		}
+	})
+}
+
+func TestCallerThatLeavesFreesItsPlace(t *testing.T) {
+	onFakeClock(t, view(app.Asleep, false), func(t *testing.T, g *Gate) {
+		callers := enter(g, 100)
+		want(t, "Service Unavailable: full", enter(g, 1)...)
+		callers[0].presence.Store(int32(Left))
+		callers[1].presence.Store(int32(Unsure))
+		time.Sleep(time.Second)
+		want(t, "held", callers[1], enter(g, 1)[0])
+		want(t, "held", enter(g, 1)...)
+		want(t, "Service Unavailable: left", callers[0])
+		want(t, "Service Unavailable: full", callers[1])
+	})
+}
+
+func TestFloodedAppsLeaveRoomForAnother(t *testing.T) {
+	t.Parallel()
+	budget := NewBudget(1000)
+	take := func() (has int) {
+		for budget.Take(has) {
+			has++
+		}
+		return has
+	}
+	if first, second, third := take(), take(), take(); first < 800 || third < 5 || first+second+third > 1000 {
+		t.Errorf("three floods got %d, %d and %d places", first, second, third)
+	}
+}

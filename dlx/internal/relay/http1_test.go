@@ -1,0 +1,190 @@
+package relay
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/torpor/torpor/internal/app"
+)
+
+const (
+	get = "GET / HTTP/1.1\r\nHost: shop\r\n\r\n"
+	ok  = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+)
+
+func TestBytesPassUnchangedAndAnIdleConnectionIsNoUse(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	accept, client := r.scripted(), r.dial().send(get)
+	pod := accept().expect(get).send(ok)
+	client.expect(ok)
+	large := strings.Repeat("x", 100000)
+	// Each exchange alternates between the client and the pod.
+	for _, exchange := range [][]string{
+		{"get /a%2fb?c HTTP/1.1\nhOST:   shop\nX: 1\nX: 2\n\n", "HTTP/1.1 299 Fine\r\ncontent-LENGTH: 0\r\n\r\n"},
+		{"HEAD / HTTP/1.1\r\n\r\n", "HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n"},
+		{"GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n", "HTTP/1.0 200 OK\r\nConnection: keep-alive\r\nContent-Length: 1\r\n\r\n."},
+		{"PUT / HTTP/1.1\r\nContent-Length: 100000\r\n\r\n" + large, "HTTP/1.1 200 OK\r\nContent-Length: 100000\r\n\r\n" + large},
+		{"PUT / HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 1\r\n\r\n", "HTTP/1.1 100 Continue\r\n\r\n", ".", "HTTP/1.1 103 Early Hints\r\n\r\n" + ok},
+		{"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na", "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1;x\r\nb\r\n", "\r\n0\r\nSum: 1\r\n\r\n", "0\r\nSum: 2\r\n\r\n"},
+		{"GET / HTTP/1.1\r\nCookie: " + large[:60000] + "\r\n\r\n", ok},
+	} {
+		for i, text := range exchange {
+			ends := []*wire{client, pod}
+			ends[i%2].send(text)
+			ends[1-i%2].expect(text)
+			if i == 0 {
+				r.awaitUse(0, 1)
+			}
+		}
+		r.awaitUse(0, 0)
+	}
+}
+
+func TestPipelinedRequestsAreHeldAndAnsweredInOrder(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.wakeOnHold(r.web())
+	post := func(body string) string {
+		return "POST /echo HTTP/1.1\r\nHost: shop\r\nContent-Length: 3\r\n\r\n" + body
+	}
+	client := r.dial().send(post("one") + post("two") + post("six"))
+	check(t, client.CloseWrite())
+	for _, body := range []string{"one", "two", "six"} {
+		client.response(http.StatusOK, body)
+	}
+	client.expectEnd()
+}
+
+func TestKeepAliveClientLivesThroughASleep(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	accept, client := r.scripted(), r.dial().send(get)
+	old := accept().expect(get).send(ok)
+	client.expect(ok)
+
+	// The old pod still has its connection, and must not get the next request.
+	r.show(app.Closing, r.target.Gate.View().Backends[r.target.Door]...)
+	client.send(get)
+	r.awaitUse(1, 0)
+	old.expectEnd()
+	accept = r.scripted()
+	fresh := accept().expect(get).send(ok)
+	client.expect(ok)
+
+	check(t, fresh.CloseWrite())
+	fresh.expectEnd()
+	client.send(get)
+	accept().expect(get).send(ok)
+	client.expect(ok)
+}
+
+func TestRequestThatWasSentIsNeverSentAgain(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	accept, client := r.scripted(), r.dial().send(get)
+	check(t, accept().expect(get).Close())
+	client.response(http.StatusBadGateway, "")
+
+	// On a connection that was used before, the client sees the close that it would have seen from the pod.
+	client = r.dial().send(get)
+	pod := accept().expect(get).send(ok)
+	client.expect(ok).send(get)
+	check(t, pod.expect(get).Close())
+	client.expectEnd()
+}
+
+func TestRefusedDialIsRetried(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	// A connected socket keeps its port, and does not listen on it.
+	taken, err := net.DialTCP("tcp", nil, listen(t).Addr().(*net.TCPAddr))
+	check(t, err)
+	defer taken.Close()
+	r.show(app.Drowsy, taken.LocalAddr().(*net.TCPAddr).AddrPort())
+	client := r.dial().send(get)
+	r.awaitUse(1, 0)
+	r.show(app.Drowsy, r.web())
+	client.response(http.StatusOK, "Hello")
+}
+
+func TestAfterHandBackTheNextResponseClosesAndStreamsGoOn(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	accept, client := r.scripted(), r.dial().send(get)
+	pod := accept().expect(get).send(ok)
+	client.expect(ok)
+	const upgrade, upgraded = "GET / HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: x\r\n\r\n", "HTTP/1.1 101 Switching\r\nConnection: Upgrade\r\n\r\n"
+	stream := r.dial().send(upgrade)
+	streamPod := accept().expect(upgrade).send(upgraded + "early")
+	stream.expect(upgraded + "early")
+
+	r.show(app.Awake, r.target.Gate.View().Backends[r.target.Door]...)
+	client.send(get)
+	pod.expect(get).send("HTTP/1.1 200 OK\r\nConnection: keep-alive\r\nContent-Length: 2\r\n\r\nok")
+	client.expect("HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok").expectEnd()
+	r.awaitUse(0, 1)
+	stream.send(get)
+	streamPod.expect(get).send("\x00")
+	stream.expect("\x00")
+}
+
+func TestWhatCannotBeReadIsTunnelled(t *testing.T) {
+	t.Parallel()
+	for _, exchange := range [][2]string{
+		{"POST / HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab", ok},
+		{"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nnonsense", ok},
+		{get, "ICY 200 OK\r\n\r\n"},
+		{get, "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nnonsense"},
+		{"CONNECT shop:1 HTTP/1.1\r\n\r\n", "HTTP/1.1 200 OK\r\n\r\n"},
+	} {
+		r := newRig(t)
+		accept, client := r.scripted(), r.dial().send(exchange[0])
+		pod := accept().expect(exchange[0]).send(exchange[1])
+		client.expect(exchange[1]).send("\x00")
+		pod.expect("\x00").send("\x01")
+		client.expect("\x01")
+		r.awaitUse(0, 1)
+	}
+}
+
+func TestIgnoredRequestNeitherWakesNorCounts(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	const probe = "GET / HTTP/1.1\r\nHost: shop\r\nUser-Agent: Kube-Probe/1\r\n\r\n"
+	if phase := r.dial().send(probe).response(http.StatusOK, "").Get("Torpor-Phase"); phase != "Asleep" {
+		t.Errorf("the phase is %q", phase)
+	}
+	check(t, r.dial().Close())
+	r.show(app.Drowsy, r.web())
+	r.dial().send(probe).response(http.StatusOK, "Hello")
+	if use, _ := r.target.Gate.Use(); !use.Last.IsZero() {
+		t.Errorf("the gate has seen use: %+v", use)
+	}
+}
+
+func TestShutdownFinishesWhatIsHeld(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	backend := r.web()
+	r.show(app.Drowsy, backend)
+	idle := r.dial().send(get)
+	idle.response(http.StatusOK, "Hello")
+	r.show(app.Asleep)
+	held := r.dial().send(get)
+	r.awaitUse(1, 0)
+
+	cut := make(chan int)
+	go func() { cut <- r.stop(context.WithoutCancel(t.Context())) }()
+	idle.expectEnd()
+	r.show(app.Drowsy, backend)
+	held.response(http.StatusOK, "Hello")
+	held.expectEnd()
+	check(t, held.Close())
+	if n := <-cut; n != 0 {
+		t.Errorf("%d connections were cut", n)
+	}
+}

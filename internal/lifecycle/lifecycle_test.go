@@ -1,0 +1,161 @@
+package lifecycle
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/diagnose"
+	"github.com/torpor/torpor/internal/object"
+	"github.com/torpor/torpor/internal/route"
+)
+
+func ago(d time.Duration) time.Time { return time.Unix(1e9, 0).Add(-d) }
+
+// at returns an app that has been at rest in a phase for an hour.
+func at(phase app.Phase) Observation {
+	long := ago(time.Hour)
+	seen := Observation{
+		Install: "torpor", Settle: 10 * time.Second, Enrolled: true, Token: "next", ServingSince: long,
+		Workload: &object.Workload{Size: 3, Observed: true, RolledOut: true},
+		Settings: app.Settings{IdleAfter: 15 * time.Minute, StartTimeout: 2 * time.Hour},
+		Record:   &app.Record{Install: "torpor", Phase: phase, Since: long, IdleSince: long, Size: 3, Redirected: true, Watched: true},
+		Pods:     []*object.Pod{{ObjectMeta: metav1.ObjectMeta{UID: "old"}, Ready: true}},
+		Routes:   []Route{{Routing: app.Slice, Position: route.Diverted, Wanted: true, Allocated: true, Bound: true, Intact: true, Current: true, Since: long}},
+		Replicas: []Replica{{Name: "a", Ready: true, Heard: ago(0), Agreed: "token"}, {Name: "b", Ready: true, Heard: ago(0), Agreed: "token"}},
+	}
+	r := seen.Record
+	switch phase {
+	case app.Awake, app.Stopped:
+		r.Redirected, r.Watched, seen.Routes[0].Position = false, false, route.Direct
+	case app.Closing:
+		r.Since, r.Token, r.Wish = ago(time.Second), "token", app.Wish{ID: "wish", Accepted: ago(time.Minute)}
+	case app.Asleep:
+		r.WakeTo, seen.Workload.Size, seen.Pods, seen.Routes[0].Position = 3, 0, nil, route.Joined
+	case app.Waking:
+		r.Starting, seen.Pods[0].Ready, seen.Routes[0].Position = long, false, route.Joined
+	case app.Drowsy:
+	}
+	return seen
+}
+
+func (s Step) short() string {
+	switch s.Action {
+	case Save:
+		text := string(s.Record.Phase)
+		if s.Size != nil {
+			text += fmt.Sprint(" at ", *s.Size)
+		}
+		return strings.TrimSpace(text + " " + s.Event.Reason)
+	case Reroute:
+		return "route " + s.To.String()
+	case Forget:
+		return "forget"
+	case Vouch:
+		return "vouch"
+	case Wait:
+	}
+	return "wait " + s.After.String()
+}
+
+func TestNext(t *testing.T) {
+	t.Parallel()
+	type change = func(*Observation)
+	noDLX := func(o *Observation) { o.Replicas = nil }
+	for _, c := range []struct {
+		name   string
+		phase  app.Phase
+		change change
+		want   string
+	}{
+		{"an app at rest costs no write", app.Asleep, func(*Observation) {}, "wait 0s"},
+		{"enrolled at zero is Asleep", app.Asleep, func(o *Observation) { o.Record = nil }, "Asleep"},
+		{"the DLX is added only once its ports are bound", app.Drowsy, func(o *Observation) {
+			o.Record.Watched, o.Routes[0].Position, o.Routes[0].Bound = false, route.Direct, false
+		}, "wait 0s"},
+		{"the DLX is added first", app.Drowsy, func(o *Observation) { o.Record.Watched, o.Routes[0].Position = false, route.Direct }, "route joined"},
+		{"the pods stay until that has settled", app.Drowsy, func(o *Observation) {
+			o.Record.Watched, o.Routes[0].Position, o.Routes[0].Since = false, route.Joined, ago(4*time.Second)
+		}, "wait 6s"},
+		{"Closing waits for the redirect to settle", app.Drowsy, func(o *Observation) {
+			o.Record.Wish, o.Routes[0].Since = app.Wish{ID: "wish", Accepted: ago(0)}, ago(time.Second)
+		}, "wait 9s"},
+		{"agreement leads to zero", app.Closing, func(*Observation) {}, "Asleep at 0 Asleep"},
+		{"an old agreement does not count", app.Closing, func(o *Observation) { o.Replicas[1].Agreed = "old" }, "wait 1m59s"},
+		{"a draining replica must agree", app.Closing, func(o *Observation) { o.Replicas[1] = Replica{Name: "b", Draining: true, Heard: ago(0)} }, "wait 1m30s"},
+		{"a silent replica that gets no callers is fenced", app.Closing, func(o *Observation) { o.Replicas[1] = Replica{Name: "b", Heard: ago(time.Hour)} }, "Asleep at 0 Asleep"},
+		{"a silent replica that gets callers never is", app.Closing, func(o *Observation) {
+			o.Record.Since, o.Replicas[1] = ago(time.Hour), Replica{Name: "b", Ready: true, Heard: ago(time.Hour)}
+		}, "Drowsy KeptUp"},
+		{"a broken redirect ends a Closing", app.Closing, func(o *Observation) { o.Routes[0].Intact = false }, "Drowsy"},
+		{"a bad setting ends a Closing", app.Closing, func(o *Observation) { o.Settings.Fault = "bad" }, "Awake KeptUp"},
+		{"with no DLX a running app is handed back", app.Drowsy, noDLX, "Awake KeptUp"},
+		{"with no DLX a sleeping app stays redirected", app.Asleep, noDLX, "wait 0s"},
+		{"a ready pod ends a wake", app.Waking, func(o *Observation) { o.Pods[0].Ready = true }, "Awake Awake"},
+		{"a pod from before the sleep does not", app.Waking, func(o *Observation) {
+			o.Pods[0].Ready, o.Record.Suspects, o.Routes[0].Position = true, []types.UID{"old"}, route.Diverted
+		}, "vouch"},
+		{"such a pod is vouched for in any phase", app.Drowsy, func(o *Observation) { o.Record.Suspects = []types.UID{"old"} }, "vouch"},
+		{"a final cause fails a start", app.Waking, func(o *Observation) { o.Pods[0].Finding = diagnose.Finding{Final: true, Detail: "no image"} }, "Waking StartFailed"},
+		{"waiting for a node does not", app.Waking, func(o *Observation) { o.Pods[0].Finding = diagnose.Finding{Detail: "no node"} }, "wait 1h0m0s"},
+		{"a new release wakes", app.Asleep, func(o *Observation) { o.Workload.Template = "new" }, "Waking at 3"},
+		{"to at least an HPA's minimum", app.Asleep, func(o *Observation) { o.Workload.Template, o.MinSize = "new", 5 }, "Waking at 5"},
+		{"a scale-up by hand is a wake", app.Asleep, func(o *Observation) { o.Workload.Size = 1 }, "Waking"},
+		{"a scale to zero by hand stops", app.Drowsy, func(o *Observation) { o.Workload.Size = 0 }, "Stopped Stopped"},
+		{"opting out wakes to the old size", app.Asleep, func(o *Observation) { o.Enrolled, o.Settings.WakeReplicas = false, 1 }, "Waking at 3"},
+		{"and ends with no record", app.Awake, func(o *Observation) { o.Enrolled = false }, "forget"},
+	} {
+		seen := at(c.phase)
+		c.change(&seen)
+		if got := Next(seen, ago(0)).short(); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}
+
+func TestMissingOrStaleEvidenceIsNeverIdle(t *testing.T) {
+	t.Parallel()
+	type change = func(*Observation, *Evidence)
+	for name, c := range map[string]struct {
+		change change
+		idle   bool
+	}{
+		"quiet for long":         {func(*Observation, *Evidence) {}, true},
+		"in path, with no count": {func(o *Observation, e *Evidence) { o.Settings.StayInPath, e.Counted = true, false }, true},
+		"no counters":            {func(_ *Observation, e *Evidence) { e.Counted = false }, false},
+		"busy counters":          {func(_ *Observation, e *Evidence) { e.Busy = true }, false},
+		"a query objects":        {func(_ *Observation, e *Evidence) { e.Objection = "above 0" }, false},
+		"recent use":             {func(o *Observation, _ *Evidence) { o.Replicas[1].LastUse = ago(14 * time.Minute) }, false},
+		"open work":              {func(o *Observation, _ *Evidence) { o.Replicas[1].Open = 1 }, false},
+		"a stale report":         {func(o *Observation, _ *Evidence) { o.Replicas[1].Heard = ago(time.Minute) }, false},
+		"a new replica":          {func(o *Observation, _ *Evidence) { o.Replicas[1].Started = ago(time.Minute) }, false},
+		"a way past the DLX":     {func(o *Observation, _ *Evidence) { o.Routes[0].Position = route.Joined }, false},
+		"a start under way":      {func(o *Observation, _ *Evidence) { o.Record.Starting = ago(time.Hour) }, false},
+		"a risk":                 {func(o *Observation, _ *Evidence) { o.Risks = []app.Risk{{Name: app.Headless}} }, false},
+		"never":                  {func(o *Observation, _ *Evidence) { o.Settings.IdleAfter = app.Never }, false},
+	} {
+		seen, evidence := at(app.Drowsy), Evidence{Counted: true}
+		c.change(&seen, &evidence)
+		if _, idle := Judge(seen, evidence, ago(0)); idle != c.idle {
+			t.Errorf("%s: idle should be %t", name, c.idle)
+		}
+	}
+}
+
+func TestRequestDuringClosingCancelsSleep(t *testing.T) {
+	t.Parallel()
+	record := at(app.Closing).Record
+	for use, agrees := range map[Use]bool{{}: true, {Last: ago(time.Hour)}: true, {Held: 1}: false, {Active: 1}: false, {Last: ago(time.Second)}: false} {
+		if agreed, wake := Answer(record, 3, use); (agreed == "token") != agrees || wake == agrees {
+			t.Errorf("with %+v a replica agrees to %q, and wakes: %t", use, agreed, wake)
+		}
+	}
+	if step := Wake(*record, 3, "a request", ago(0)); step.short() != "Drowsy" || step.Record.Refusal.ID != "wish" {
+		t.Errorf("the wake is %s, with %+v", step.short(), step.Record.Refusal)
+	}
+}

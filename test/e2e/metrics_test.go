@@ -1,0 +1,68 @@
+//go:build cluster
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/torpor/torpor/internal/app"
+)
+
+// awaitRounds waits until the autoscaler has read a custom metric a few more times.
+func awaitRounds(t *testing.T, m measure) {
+	t.Helper()
+	goal := beside.timesRead(m) + 5
+	eventually(t, "the metric is read", func() bool { return beside.timesRead(m) >= goal })
+}
+
+func TestCustomMetricsDecideWhenAnAppSleeps(t *testing.T) {
+	t.Parallel()
+	s := newNamespace(t).deploy(setting("metrics", "requests<=500/5s, jobs<=0/10s"))
+	requests, jobs := measure{s.namespace, s.Name, "requests_per_5s"}, measure{s.namespace, s.Name, "jobs_per_10s"}
+	s.awaitDirect()
+	sizes := s.history()
+	for _, values := range [][2]string{{"0", ""}, {"501m", "0"}, {"0", "1m"}} {
+		// Both are changed through a busy state, so that no round sees them idle together.
+		beside.set(requests, "1")
+		awaitRounds(t, requests)
+		if values[1] != "" {
+			beside.set(jobs, values[1])
+		}
+		beside.set(requests, values[0])
+		awaitRounds(t, requests)
+		if now := s.state(); now.Phase != app.Awake {
+			t.Fatalf("with the metrics at %q it is %s", values, now.Phase)
+		}
+	}
+	beside.set(requests, "500m")
+	beside.set(jobs, "0")
+	s.awaitAsleep()
+
+	// The metrics still say idle, and only the largest window keeps it up.
+	s.call()
+	started := s.await("has started", func(now state) bool { return !now.Started.IsZero() }).Started
+	if slept := s.await("is wished asleep", func(now state) bool { return now.Phase != app.Awake }).Since.Sub(started); slept.Seconds() < 10 {
+		t.Errorf("it was put to sleep %s after a wake", slept)
+	}
+	s.awaitAsleep()
+	s.wantSizes(sizes, 1, 0, 1, 0)
+}
+
+func TestPrometheusQueryKeepsAnAppAwake(t *testing.T) {
+	t.Parallel()
+	s := newNamespace(t).deploy(setting("stay-in-path", "true"), setting("idle-after", "1s"), setting("query", "no_such_series"))
+	queue := measure{name: s.Name, metric: "test_queue"}
+	beside.set(queue, "3")
+	sizes := s.history()
+	for _, c := range [][2]string{
+		{"no_such_series", "gives no result"}, {"vector(0) / 0", "gives NaN"}, {"sum(", "Prometheus refuses"}, {`test_queue{name="` + s.Name + `"}`, "is above 0"},
+	} {
+		s.annotate("query", c[0])
+		s.await("is kept up: "+c[1], func(now state) bool { return strings.Contains(now.Note, c[1]) })
+	}
+	wantText(t, s.torpor("why", s.Name), "torpor/query is above 0")
+	s.wantSizes(sizes, 1)
+	beside.set(queue, "0")
+	s.awaitAsleep()
+}

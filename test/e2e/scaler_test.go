@@ -1,0 +1,95 @@
+//go:build cluster
+
+package e2e
+
+import (
+	stderrors "errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	scalertypes "github.com/v3io/scaler-types"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/resourcescaler"
+)
+
+func newScaler(t *testing.T, namespace string) scalertypes.ResourceScaler {
+	t.Helper()
+	scaler, err := resourcescaler.New(os.Getenv("KUBECONFIG"), namespace)
+	check(t, err)
+	t.Cleanup(func() { check(t, scaler.(io.Closer).Close()) })
+	return scaler
+}
+
+func resources(names ...string) []scalertypes.Resource {
+	all := make([]scalertypes.Resource, len(names))
+	for i, name := range names {
+		all[i].Name = name
+	}
+	return all
+}
+
+func wantKeptUp(t *testing.T, err error, reason string) {
+	t.Helper()
+	var keptUp *resourcescaler.KeptUpError
+	if !stderrors.As(err, &keptUp) {
+		t.Fatalf("got %v, want a KeptUpError", err)
+	}
+	wantText(t, keptUp.Reason, reason)
+}
+
+func TestScalerKeepsItsContract(t *testing.T) {
+	t.Parallel()
+	p := newNamespace(t)
+	s, stranger := p.deploy(setting("metrics", "absent<=5/10m")), p.deploy(notEnrolled, gated)
+	s.awaitDirect()
+	scaler, name := newScaler(t, "*"), p.namespace+"/"+s.Name
+	wantEvent := func(want scalertypes.ScaleEvent, after time.Time) {
+		t.Helper()
+		eventually(t, "the last event is "+string(want), func() bool {
+			all, err := scaler.GetResources()
+			check(t, err)
+			all = slices.DeleteFunc(all, func(r scalertypes.Resource) bool { return !strings.HasPrefix(r.Name, p.namespace+"/") })
+			if len(all) != 1 || all[0].Name != name || all[0].ScaleResources[0].GetKubernetesMetricName() != "absent_per_10m" {
+				t.Fatalf("the resources are %v", all)
+			}
+			return *all[0].LastScaleEvent == want && all[0].LastScaleEventTime.After(after)
+		})
+	}
+	wantEvent(scalertypes.ResourceUpdatedScaleEvent, time.Now().Add(-2*patience))
+	if service, err := scaler.ResolveServiceName(resources(name)[0]); service != s.Name+"."+p.namespace {
+		t.Errorf("its Service is %q, %v", service, err)
+	}
+	config, err := scaler.GetConfig()
+	check(t, err)
+	if config.AutoScalerOptions.Namespace != "*" || config.DLXOptions.TargetNameHeader != "X-App-Target" || config.DLXOptions.ListenAddress != ":8090" {
+		t.Errorf("the options are %+v", config)
+	}
+
+	for _, bad := range []string{p.namespace + "/" + stranger.Name, p.namespace + "/nobody", s.Name} {
+		if err := scaler.SetScale(resources(name, bad), 0); err == nil || s.state().Wish.ID != "" || s.current().Size != 1 {
+			t.Errorf("with the name %q, the error is %v and the size %d", bad, err, s.current().Size)
+		}
+	}
+
+	busy := s.steady(oneShot(), 100*time.Millisecond, 16)
+	wantKeptUp(t, scaler.SetScale(resources(name), 0), "in use")
+	busy.stop()
+
+	began := time.Now()
+	check(t, scaler.SetScale(resources(name), 0))
+	if now := s.state(); now.Phase != app.Asleep || len(now.pods) != 0 {
+		t.Errorf("SetScale(0) returned with %d pods, in phase %s", len(now.pods), now.Phase)
+	}
+	wantEvent(scalertypes.ScaleToZeroCompletedScaleEvent, began)
+
+	check(t, scaler.SetScaleCtx(t.Context(), resources(name), 2))
+	if now := s.state(); now.serving() != 2 || len(s.listed()) != 0 {
+		t.Errorf("SetScale(2) returned with %d ready pods, and the DLX at %v", now.serving(), s.listed())
+	}
+	wantEvent(scalertypes.ScaleFromZeroCompletedScaleEvent, began)
+}

@@ -1,0 +1,76 @@
+//go:build cluster
+
+package e2e
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/torpor/torpor/internal/app"
+)
+
+// TestSoak is for make soak. Each app goes to zero by itself, and a burst of requests comes at some moment after that.
+func TestSoak(t *testing.T) {
+	t.Parallel()
+	const apps, cyclesEach, burst = 4, 26, 100
+	p := newNamespace(t).install()
+	var sent, lost, cycles, restarts atomic.Int64
+
+	restarting, stop := context.WithCancel(t.Context())
+	var restarter sync.WaitGroup
+	restarter.Go(func() {
+		for i := 0; restarting.Err() == nil; i++ {
+			part := "deployment/torpor-" + []string{"dlx", "autoscaler"}[i%2]
+			_, _ = execute(restarting, "", "kubectl", "-n", p.home, "rollout", "restart", part)
+			if _, err := execute(restarting, "", "kubectl", "-n", p.home, "rollout", "status", part); err == nil {
+				restarts.Add(1)
+			}
+			select {
+			case <-restarting.Done():
+			case <-time.After(20 * time.Second):
+			}
+		}
+	})
+	t.Cleanup(func() {
+		stop()
+		restarter.Wait()
+		t.Logf("%d lost of %d requests, over %d cycles and %d restarts of Torpor's parts", lost.Load(), sent.Load(), cycles.Load(), restarts.Load())
+	})
+
+	for i := range apps {
+		routing := []string{"selector", "slice"}[i%2]
+		t.Run(routing, func(t *testing.T) {
+			t.Parallel()
+			p := p
+			p.t = t
+			// Half of the apps are handed back in each cycle, and half stay behind the DLX.
+			s := p.deploy(setting("routing", routing), setting("idle-after", "2s"), setting("stay-in-path", []string{"true", "false"}[i/2]))
+			kept := keepAlive()
+			for range cyclesEach {
+				s.await("is at zero", func(now state) bool { return now.Phase == app.Asleep })
+				time.Sleep(rand.N(4 * time.Second)) //nolint:gosec // The old pod is Ready, terminating or gone by then.
+				var calling sync.WaitGroup
+				for n := range burst {
+					calling.Go(func() {
+						time.Sleep(rand.N(12 * time.Second)) //nolint:gosec // Spread over the wake and the hand-back.
+						c := oneShot()
+						if n%10 == 0 {
+							c = kept
+						}
+						sent.Add(1)
+						if err := c.echo(t.Context(), s.address+"/echo", 256).err; err != nil {
+							lost.Add(1)
+							t.Errorf("a request was lost at %s: %v", time.Now().UTC().Format(time.StampMilli), err)
+						}
+					})
+				}
+				calling.Wait()
+				cycles.Add(1)
+			}
+		})
+	}
+}

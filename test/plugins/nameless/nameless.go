@@ -1,0 +1,4 @@
+// Command nameless is a plugin that exports no New.
+package main
+
+func main() {}

@@ -1,0 +1,213 @@
+// Package simulation runs the real life cycle and the DLX's wake check against a model cluster, under random schedules.
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/diagnose"
+	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/object"
+	"github.com/torpor/torpor/internal/route"
+)
+
+// The model assumes what the design does: that routing and the Lease holder's cache together lag less than settle.
+// A DLX's cache may lag without bound.
+const (
+	tick      = time.Second
+	lag       = tick
+	settle    = 4 * tick
+	idleAfter = 6 * tick
+)
+
+// These are the stored objects. None is changed in place, so an old copy is a stale view.
+type (
+	workload struct {
+		version, template int
+		size              int32
+		record            *app.Record
+		observed          bool
+		optedOut, risky   bool
+	}
+	service struct {
+		version  int
+		position route.Position
+		// listed are the replicas in Torpor's slice.
+		listed []string
+	}
+	view struct {
+		workload workload
+		service  service
+		pods     []*object.Pod
+		replicas []lifecycle.Replica
+	}
+)
+
+// A world is the model: one app, its controllers, a proxy, a Lease holder and some DLX replicas.
+type world struct {
+	view
+	now     time.Time
+	routing app.Routing
+	stays   bool
+	// deploymentSize and replicaSetSize are the sizes that the two controllers have last acted on.
+	deploymentSize, replicaSetSize int32
+	// broken means that new pods cannot start.
+	broken bool
+	serial int
+
+	proxy, holder cache
+	memory        lifecycle.Memory
+	dlx           []*replica
+	requests      []*request
+
+	// withoutAgreement is the fault that the simulation must find.
+	withoutAgreement bool
+	excuses
+	tally
+	writes    int
+	violation error
+}
+
+type cache struct {
+	view
+	at time.Time
+}
+
+func newWorld(routing app.Routing, stays bool) *world {
+	w := &world{now: time.Unix(1e9, 0), routing: routing, stays: stays, deploymentSize: 1, replicaSetSize: 1}
+	w.workload = workload{size: 1, observed: true}
+	w.pods = []*object.Pod{{ObjectMeta: metav1.ObjectMeta{UID: "first"}, Ready: true}}
+	for range 2 {
+		w.addReplica().ready = true
+	}
+	for _, r := range w.dlx {
+		w.publish(r)
+	}
+	w.proxy, w.holder = cache{w.view, w.now}, cache{w.view, w.now}
+	return w
+}
+
+func (w *world) fail(rule string) {
+	if w.violation == nil {
+		w.violation = fmt.Errorf("%s, at %s with size %d and the Service %s: %v", rule, w.now.Sub(time.Unix(1e9, 0)), w.workload.size, w.service.position, w.workload.record)
+	}
+}
+
+func (w *world) name() string {
+	w.serial++
+	return fmt.Sprint("n", w.serial)
+}
+
+func (w *world) edit(change func(*workload)) {
+	change(&w.workload)
+	w.workload.version++
+	w.workload.observed = false
+	w.writes++
+}
+
+// save makes one of Torpor's writes, under the precondition of the version that it was decided on.
+func (w *world) save(on workload, step lifecycle.Step) bool {
+	if on.version != w.workload.version || step.Action == lifecycle.Wait {
+		return false
+	}
+	w.checkWrite(step)
+	w.edit(func(stored *workload) {
+		if stored.record = &step.Record; step.Action == lifecycle.Forget {
+			stored.record = nil
+		}
+		if step.Size != nil {
+			stored.size = *step.Size
+		}
+	})
+	return true
+}
+
+func (w *world) passTime() {
+	for _, c := range []*cache{&w.proxy, &w.holder} {
+		if w.now.Sub(c.at) >= lag {
+			*c = cache{w.view, w.now}
+		}
+	}
+	w.now = w.now.Add(tick)
+}
+
+func (w *world) runDeploymentController() {
+	if !w.workload.observed {
+		w.deploymentSize, w.workload.observed = w.workload.size, true
+		w.workload.version++
+	}
+}
+
+func (w *world) runReplicaSetController() {
+	w.replicaSetSize = w.deploymentSize
+	w.pods = slices.Clone(w.pods)
+	live := int32(0)
+	for i, pod := range w.pods {
+		if pod.Live() {
+			if live++; live > w.replicaSetSize {
+				deleted := *pod
+				deleted.DeletionTimestamp = &metav1.Time{Time: w.now}
+				w.pods[i] = &deleted
+			}
+		}
+	}
+	for ; live < w.replicaSetSize; live++ {
+		w.pods = append(w.pods, &object.Pod{ObjectMeta: metav1.ObjectMeta{UID: types.UID(w.name())}})
+	}
+}
+
+// runKubelet takes one pod a step further. A terminating pod looks Ready to the end, and a failed one stays so.
+func (w *world) runKubelet(pick int) {
+	if len(w.pods) == 0 {
+		return
+	}
+	w.pods = slices.Clone(w.pods)
+	i := pick % len(w.pods)
+	switch pod := *w.pods[i]; {
+	case !pod.Live():
+		w.pods = slices.Delete(w.pods, i, i+1)
+	case pod.Ready || pod.Finding.Final:
+	case w.broken:
+		pod.Finding = diagnose.Finding{Class: diagnose.Image, Final: true, Detail: "no image"}
+		w.pods[i] = &pod
+	default:
+		pod.Ready = true
+		w.pods[i] = &pod
+	}
+}
+
+func (w *world) pod(uid types.UID) *object.Pod {
+	if i := slices.IndexFunc(w.pods, func(pod *object.Pod) bool { return pod.UID == uid }); i >= 0 {
+		return w.pods[i]
+	}
+	return nil
+}
+
+func readyNames(replicas []lifecycle.Replica) []string {
+	var names []string
+	for _, r := range replicas {
+		if r.Ready {
+			names = append(names, r.Name)
+		}
+	}
+	return names
+}
+
+// endpoints returns where the proxy sends a new connection.
+func (w *world) endpoints() (pods []types.UID, replicas []string) {
+	seen := w.proxy.view
+	for _, pod := range seen.pods {
+		if pod.Serving() && seen.service.position != route.Diverted {
+			pods = append(pods, pod.UID)
+		}
+	}
+	if w.routing == app.Selector && seen.service.position == route.Diverted {
+		return pods, readyNames(seen.replicas)
+	}
+	return pods, seen.service.listed
+}
