@@ -1,5 +1,5 @@
 image:
-  # No image is published: build and push your own with `make image push IMAGE=...`.
+  # No image is published: build the Dockerfile, and push it to your own registry.
   repository: torpor
   # Empty means the chart's appVersion.
   tag: ""

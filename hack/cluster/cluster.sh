@@ -142,8 +142,8 @@ start_node() {
   install -m 755 "$HERE/guest/init" boot/init
   (cd boot && find . | busybox cpio -o -H newc 2>/dev/null) >initrd
   # Under emulation, wide vectors and a five-level page table cost more than they save, reading any clock but the TSC
-  # leaves the guest, and code is translated anew for each address that it is loaded at.
-  local fast="mitigations=off tsc=reliable clocksource=tsc norandmaps preempt=none init_on_alloc=0 audit=0 nowatchdog"
+  # leaves the guest, code is translated anew for each address that it is loaded at, and each timer switches processes.
+  local fast="mitigations=off tsc=reliable clocksource=tsc norandmaps preempt=none init_on_alloc=0 audit=0 nowatchdog highres=off"
   start qemu-system-x86_64 -accel tcg -cpu Nehalem -smp 2 -m 4G -nodefaults -display none -serial stdio -no-reboot \
     -kernel "$TOOLS/guest/vmlinuz" -initrd initrd -append "console=ttyS0 quiet panic=-1 $fast" \
     -drive "file=$TOOLS/guest/disk.img,format=raw,if=virtio,snapshot=on" -device virtio-rng-pci \

@@ -160,7 +160,7 @@ type replica struct {
 func (c *Cache) replicas() []replica {
 	var all []replica
 	for _, pod := range object.SortPods(c.dlxPods.All()) {
-		if pod.Exists() {
+		if !pod.Ended {
 			r := replica{pod, c.reports.Get(pod.Namespace, install.ReportName(pod.Name))}
 			if r.report != nil && r.report.Pod != pod.UID {
 				r.report = nil

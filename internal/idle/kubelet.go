@@ -90,8 +90,10 @@ func (k *kubelets) read(ctx context.Context, node string) (map[types.UID]reading
 		return nil, errors.Wrapf(err, "the kubelet of %s does not answer at %s", node, address)
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
+	if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
 		return nil, errors.Errorf("the kubelet of %s answers %s (the autoscaler needs get on nodes/stats)", node, response.Status)
+	} else if response.StatusCode != http.StatusOK {
+		return nil, errors.Errorf("the kubelet of %s answers %s (see its log)", node, response.Status)
 	}
 	var summary stats.Summary
 	if err := json.NewDecoder(response.Body).Decode(&summary); err != nil {

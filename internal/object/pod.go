@@ -165,5 +165,5 @@ func Count(pods []*Pod, has func(*Pod) bool) int32 {
 	return count
 }
 
-// Exists reports whether the pod still takes up room: it has not ended, although it may be terminating.
-func (p *Pod) Exists() bool { return !p.Ended }
+// Exists reports whether the pod runs, or is on its way out. One that has ended and is kept, as a Job's is, does not.
+func (p *Pod) Exists() bool { return !p.Ended || p.DeletionTimestamp != nil }

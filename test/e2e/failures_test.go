@@ -21,7 +21,7 @@ import (
 // This file takes away the parts that Torpor needs, one at a time.
 
 // It is not parallel, so it runs while no other test does.
-func TestTrafficOutlivesAnAPIServerOutage(t *testing.T) { //nolint:paralleltest // See above.
+func TestTrafficOutlivesAnAPIServerOutage(t *testing.T) {
 	p := newNamespace(t)
 	running, sleeping := p.deploy(setting("stay-in-path", "true"), setting("idle-after", "20s"), notEnrolled), p.deploy(asleep)
 	running.awaitDirect()

@@ -22,7 +22,8 @@ type excuses struct {
 	reset    bool
 	repaired time.Time
 	// forgotten are the pods from when a deploy dropped the record.
-	forgotten []types.UID
+	forgotten     []types.UID
+	everForgotten bool
 }
 
 // tally shows that the schedules reach what they are meant to.
@@ -69,7 +70,7 @@ func (w *world) checkRules() {
 		return
 	}
 	pods, replicas := w.endpoints()
-	if len(pods)+len(replicas) == 0 && !w.everBroken && len(w.forgotten) == 0 {
+	if len(pods)+len(replicas) == 0 && !w.everBroken && !w.everForgotten {
 		w.fail("rule 1: the Service leads nowhere")
 	}
 	for _, uid := range pods {

@@ -1,8 +1,10 @@
 package simulation
 
 import (
+	"errors"
 	"flag"
 	"fmt"
+	"strconv"
 	"testing"
 	"time"
 
@@ -74,7 +76,7 @@ func outsideMoves() []move {
 			for _, pod := range w.pods {
 				w.forgotten = append(w.forgotten, pod.UID)
 			}
-			w.stopped = false
+			w.stopped, w.everForgotten = false, true
 			w.edit(func(stored *workload) { stored.record, stored.size = nil, max(stored.size, 1) })
 		}},
 		{"a deploy resets the Service", 1, func(w *world, _ int) {
@@ -206,8 +208,8 @@ func TestSimulationFailsWithoutTheClosingAgreement(t *testing.T) {
 }
 
 func TestMain(m *testing.M) {
-	// A flag on the command line still wins.
-	if err := flag.Set("rapid.checks", fmt.Sprint(schedules)); err != nil {
+	// Every run plays the same schedules. To search further, give -rapid.seed=0 and more -rapid.checks.
+	if err := errors.Join(flag.Set("rapid.checks", strconv.Itoa(schedules)), flag.Set("rapid.seed", "1")); err != nil {
 		panic(err)
 	}
 	m.Run()

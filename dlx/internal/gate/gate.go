@@ -86,10 +86,11 @@ func (g *Gate) Show(view *View) {
 	}
 	switch {
 	case view.admission() == lifecycle.Refuse:
-		g.refuseAll(view.stopped())
+		g.refuseAll(view.stopped(), time.Now())
 	case r != nil && r.Failed && before != nil && !r.Failure.At.Equal(before.Failure.At):
 		g.nudge = ""
-		g.refuseAll(failed(r.Failure))
+		// Whoever came after the failure, and before the news of it, gets a new start.
+		g.refuseAll(failed(r.Failure), r.Failure.At)
 	case r != nil && r.Phase == app.Asleep:
 		for _, cut := range g.quiet {
 			cut()

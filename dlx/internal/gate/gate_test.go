@@ -147,6 +147,20 @@ func TestFailureIsToldByItsClassAndNeverCached(t *testing.T) {
 	})
 }
 
+func TestCallerThatComesAfterAFailureGetsANewStart(t *testing.T) {
+	onFakeClock(t, view(app.Waking, false), func(t *testing.T, g *Gate) {
+		failed := view(app.Waking, false)
+		failed.Record.Failed, failed.Record.Failure.At = true, time.Now()
+		time.Sleep(time.Second)
+		c := enter(g, 1)
+		g.Show(failed)
+		want(t, "held", c...)
+		if by, _ := g.Answer(); by == "" {
+			t.Error("it asks for no start")
+		}
+	})
+}
+
 func TestCallerThatLeavesFreesItsPlace(t *testing.T) {
 	onFakeClock(t, view(app.Asleep, false), func(t *testing.T, g *Gate) {
 		callers := enter(g, 100)

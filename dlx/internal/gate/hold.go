@@ -41,9 +41,13 @@ func (g *Gate) refuse(p *Pass, refusal *Refusal) {
 	go p.caller.Proceed(netip.AddrPort{}, refusal)
 }
 
-func (g *Gate) refuseAll(refusal *Refusal) {
-	for g.held.Len() > 0 {
-		g.refuse(passOf(g.held.Front()), refusal)
+// refuseAll refuses the held callers that came by a time.
+func (g *Gate) refuseAll(refusal *Refusal, by time.Time) {
+	for e := g.held.Front(); e != nil; {
+		p := passOf(e)
+		if e = e.Next(); !p.came.After(by) {
+			g.refuse(p, refusal)
+		}
 	}
 }
 
@@ -78,7 +82,7 @@ func (g *Gate) check(place *list.Element) {
 	switch presence := p.caller.Presence(); {
 	case presence == Left:
 		g.refuse(p, left())
-	case !time.Now().Before(p.deadline):
+	case p.overdue():
 		g.refuse(p, g.View().timedOut())
 	case presence == Unsure:
 		g.leaving[p] = true

@@ -42,10 +42,10 @@ const (
 
 // A Pass is one caller's way through a gate. The zero value has ended, and one that has ended can be used again.
 type Pass struct {
-	gate     *Gate
-	door     Door
-	caller   Caller
-	deadline time.Time
+	gate   *Gate
+	door   Door
+	caller Caller
+	came   time.Time
 
 	// The gate's lock guards the rest.
 	state state
@@ -55,12 +55,14 @@ type Pass struct {
 
 func passOf(e *list.Element) *Pass { return e.Value.(*Pass) }
 
+func (p *Pass) overdue() bool { return time.Since(p.came) >= p.gate.View().Settings.HoldTimeout }
+
 // Enter asks for a backend behind door. The caller gets it at once or after a hold, and must then call Connected or Retry.
 func (g *Gate) Enter(p *Pass, door Door, caller Caller) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	view := g.View()
-	p.gate, p.door, p.caller, p.deadline = g, door, caller, time.Now().Add(view.Settings.HoldTimeout)
+	p.gate, p.door, p.caller, p.came = g, door, caller, time.Now()
 	if g.held.Len() == 0 && !g.paused() {
 		if backend, ok := g.pick(door); ok {
 			g.used()
@@ -104,7 +106,7 @@ func (p *Pass) Retry() {
 	g.used()
 	if view := g.View(); view.admission() == lifecycle.Refuse {
 		g.refuse(p, view.stopped())
-	} else if !time.Now().Before(p.deadline) {
+	} else if p.overdue() {
 		g.refuse(p, view.timedOut())
 	}
 }

@@ -93,7 +93,7 @@ func TestSharedPortChoosesForEachRequest(t *testing.T) {
 }
 
 // It is not parallel, so that it counts only its own descriptors.
-func TestNoDescriptorOutlivesItsConnection(t *testing.T) { //nolint:paralleltest // See above.
+func TestNoDescriptorOutlivesItsConnection(t *testing.T) {
 	sockets := func() int {
 		open, err := os.ReadDir("/dev/fd")
 		check(t, err)

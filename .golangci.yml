@@ -1,0 +1,32 @@
+version: "2"
+run:
+  build-tags: [cluster]
+  timeout: 20m
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, errorlint, exhaustive, gosec, misspell, nilerr, noctx, nolintlint, revive, unconvert, usetesting]
+  settings:
+    exhaustive:
+      default-signifies-exhaustive: true
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      # Imports point one way: cmd, then dlx and internal/cli, then resourcescaler, then the rest.
+      rules:
+        below-the-commands:
+          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/dlx/**", "!**/test/**"]
+          deny:
+            - {pkg: github.com/torpor/torpor/dlx, desc: only the commands use the DLX}
+            - {pkg: github.com/torpor/torpor/internal/cli, desc: only the commands use the CLI}
+            - {pkg: github.com/torpor/torpor/resourcescaler, desc: only the commands use the scaler}
+        pure:
+          files: ["**/internal/lifecycle/**", "**/internal/route/**", "**/dlx/internal/gate/**"]
+          deny:
+            - {pkg: k8s.io/client-go, desc: a decision does no I/O}
+            - {pkg: github.com/torpor/torpor/internal/cluster, desc: a decision does no I/O}
+  exclusions:
+    presets: [std-error-handling, common-false-positives]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

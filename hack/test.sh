@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# Runs the static checks, the unit tests and the cluster's tests. A cluster that it starts, it also stops.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+hack/cluster/cluster.sh check
+hack/cluster/cluster.sh status >/dev/null || trap 'hack/cluster/cluster.sh down' EXIT
+make verify unit e2e

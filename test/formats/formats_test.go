@@ -1,0 +1,97 @@
+// Package formats checks that what a release has stored in a cluster is still read whole. Its samples are never edited:
+// a new version of a format gets a new one.
+package formats
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/install"
+	"github.com/torpor/torpor/internal/route"
+)
+
+func sample(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile("testdata/" + name + ".json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.TrimSpace(string(text))
+}
+
+func noting(key, text string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{UID: "be9cea19", Annotations: map[string]string{key: text}}
+}
+
+func TestStoredFormatsAreReadWholeAndNewerOnesRefused(t *testing.T) {
+	t.Parallel()
+	// Each reads a text, and writes again what it has read.
+	for name, reread := range map[string]func(string) (string, error){
+		"record-1": func(text string) (string, error) {
+			record, err := app.ReadRecord(noting("torpor/record", text))
+			return app.Encode(record), err
+		},
+		"ports-1": func(text string) (string, error) {
+			table, err := route.ReadTable(text)
+			return app.Encode(table), err
+		},
+		"install-1": func(text string) (string, error) {
+			in := install.Read(&coordinationv1.Lease{ObjectMeta: noting("torpor/install", text)})
+			return app.Encode(in.Spec), in.Unreadable
+		},
+	} {
+		text := sample(t, name)
+		if got, err := reread(text); got != text || err != nil {
+			t.Errorf("%s: %v\n%s", name, err, cmp.Diff(text, got))
+		}
+		if _, err := reread(newer(text)); err == nil || !strings.Contains(err.Error(), "upgrade Torpor") {
+			t.Errorf("a newer %s gives %v", name, err)
+		}
+	}
+}
+
+func newer(text string) string { return strings.Replace(text, `"version":1`, `"version":99`, 1) }
+
+func TestReportIsReadWholeAndANewerOneAgreesToNothing(t *testing.T) {
+	t.Parallel()
+	text := sample(t, "report-1")
+	if got := app.Encode(install.ReadReport(&coordinationv1.Lease{ObjectMeta: noting("torpor/report", text)})); got != text {
+		t.Error(cmp.Diff(text, got))
+	}
+	if got := install.ReadReport(&coordinationv1.Lease{ObjectMeta: noting("torpor/report", newer(text))}); got.Apps != nil || got.Listens(8090) {
+		t.Errorf("a newer report is read as %+v", got)
+	}
+}
+
+func TestSavedOriginalsAreRestored(t *testing.T) {
+	t.Parallel()
+	spec := func(selector map[string]string, first, second intstr.IntOrString) corev1.ServiceSpec {
+		return corev1.ServiceSpec{Selector: selector, Ports: []corev1.ServicePort{{Protocol: "TCP", TargetPort: first}, {Protocol: "TCP", TargetPort: second}}}
+	}
+	service := &corev1.Service{
+		ObjectMeta: noting("torpor/redirect", sample(t, "service-1")),
+		Spec:       spec(map[string]string{"app": "scaler", "component": "dlx"}, intstr.FromInt32(20007), intstr.FromInt32(20008)),
+	}
+	ingress := &networkingv1.Ingress{ObjectMeta: noting("torpor/redirect", sample(t, "ingress-1"))}
+	ingress.Annotations[route.SnippetKey] = "proxy_set_header X-App-Target \"shop\";\n"
+
+	writes := route.Route{Service: service, Ingresses: []*networkingv1.Ingress{ingress}}.Writes(route.Goal{Position: route.Direct})
+	want := spec(map[string]string{"app": "shop"}, intstr.FromString("http"), intstr.FromInt32(9000))
+	if diff := cmp.Diff(want, writes[0].Service.After.Spec); diff != "" || len(writes[1].Ingress.After.Annotations) != 0 {
+		t.Errorf("the Ingress keeps %v, and the Service:\n%s", writes[1].Ingress.After.Annotations, diff)
+	}
+
+	service.Annotations["torpor/redirect"] = newer(service.Annotations["torpor/redirect"])
+	if route.Unreadable(service) == nil || route.Original(service) != service {
+		t.Error("a newer redirect is not left alone")
+	}
+}
