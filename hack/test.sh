@@ -5,4 +5,10 @@ cd "$(dirname "$0")/.."
 
 hack/cluster/cluster.sh check
 hack/cluster/cluster.sh status >/dev/null || trap 'hack/cluster/cluster.sh down' EXIT
-make verify unit e2e
+# Setting the cluster up mostly waits for downloads, so it goes beside the checks.
+hack/cluster/cluster.sh up &
+checked=0
+make verify unit || checked=$?
+wait $!
+((checked == 0)) || exit "$checked"
+make e2e

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -63,7 +64,7 @@ type call struct {
 	namespace string
 	json      bool
 	// progressing means that the terminal's last line is a progress line.
-	progressing bool
+	progressing atomic.Bool
 }
 
 func (c *cli) connect(cmd *cobra.Command) (*call, error) {
@@ -88,11 +89,12 @@ func (c *cli) connect(cmd *cobra.Command) (*call, error) {
 	if k.Client, err = remote.New(clients); err != nil {
 		return nil, err
 	}
+	k.Warn = func(text string) { k.warn([]string{text}) }
 	if file, ok := cmd.ErrOrStderr().(*os.File); ok && term.IsTerminal(int(file.Fd())) { //nolint:gosec // A descriptor.
 		began := time.Now()
 		k.Progress = func(text string) {
 			width, _, _ := term.GetSize(int(file.Fd())) //nolint:gosec // A descriptor.
-			k.progressing = true
+			k.progressing.Store(true)
 			cmd.PrintErr("\r\x1b[K" + fault.Cut(fmt.Sprintf("[%s] %s", app.FormatDuration(time.Since(began)), text), max(width, 40)-1))
 		}
 	}
@@ -118,8 +120,7 @@ func (c *cli) run(timeout *duration, body func(context.Context, *call, []string)
 }
 
 func (k *call) endProgress() {
-	if k.progressing {
-		k.progressing = false
+	if k.progressing.Swap(false) {
 		k.cmd.PrintErr("\r\x1b[K")
 	}
 }

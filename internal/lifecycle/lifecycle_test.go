@@ -80,7 +80,7 @@ func TestNext(t *testing.T) {
 		}, "wait 0s"},
 		{"the DLX is added first", app.Drowsy, func(o *Observation) { o.Record.Watched, o.Routes[0].Position = false, route.Direct }, "route joined"},
 		{"the pods stay until that has settled", app.Drowsy, func(o *Observation) {
-			o.Record.Watched, o.Routes[0].Position, o.Routes[0].Since = false, route.Joined, ago(4*time.Second)
+			o.Record.Watched, o.Routes[0].Position, o.Routes[0].JoinedSince = false, route.Joined, ago(4*time.Second)
 		}, "wait 6s"},
 		{"Closing waits for the redirect to settle", app.Drowsy, func(o *Observation) {
 			o.Record.Wish, o.Routes[0].Since = app.Wish{ID: "wish", Accepted: ago(0)}, ago(time.Second)
@@ -115,6 +115,18 @@ func TestNext(t *testing.T) {
 		if got := Next(seen, ago(0)).short(); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
+	}
+}
+
+func TestRedirectThatADeployUndoesIsRepairedAtOnce(t *testing.T) {
+	t.Parallel()
+	var memory Memory
+	seen := at(app.Drowsy)
+	memory.Date(&seen, ago(time.Minute))
+	seen.Record.Watched, seen.Routes[0].Position = false, route.Joined
+	memory.Date(&seen, ago(0))
+	if got := Next(seen, ago(0)).short(); got != "route diverted" {
+		t.Errorf("the next step is %q", got)
 	}
 }
 

@@ -3,6 +3,8 @@ package lifecycle
 import (
 	"slices"
 	"time"
+
+	"github.com/torpor/torpor/internal/route"
 )
 
 // Memory knows how long what is observed has been so. Losing it is safe: every wait starts again. It needs no clock but
@@ -27,10 +29,17 @@ func (m *Memory) Date(seen *Observation, now time.Time) {
 	seen.UnboundSince = since(&m.unbound, seen.dlxReady() && slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Wanted && !r.Bound }))
 	for i := range seen.Routes {
 		r := &seen.Routes[i]
-		r.Since = now
+		r.Since, r.JoinedSince = now, now
 		for _, old := range m.routes {
-			if old.Service == r.Service && old.Position == r.Position && old.Intact == r.Intact && old.Bound == r.Bound {
+			if old.Service != r.Service || old.Intact != r.Intact || old.Bound != r.Bound {
+				continue
+			}
+			if old.Position == r.Position {
 				r.Since = old.Since
+			}
+			// A deploy that puts the pods back leaves the DLX in place, so the repair has nothing to wait for.
+			if old.Position != route.Direct && old.Routing == r.Routing {
+				r.JoinedSince = old.JoinedSince
 			}
 		}
 	}

@@ -54,8 +54,9 @@ type Route struct {
 	Allocated, Bound bool
 	// Intact means that callers go where Position says, and Current that the DLX's addresses are up to date too.
 	Intact, Current bool
-	// Since is when Position, Intact and Bound took their values. Memory fills it in.
-	Since time.Time
+	// Since is when Position, Intact and Bound took their values, and JoinedSince when the DLX's side last came to be in
+	// place. Memory fills them in.
+	Since, JoinedSince time.Time
 }
 
 // A Replica is one DLX pod, and what it reports about the app.

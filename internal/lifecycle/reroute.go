@@ -59,7 +59,7 @@ func (d *decision) towardDLX(r Route) route.Position {
 		return r.Position
 	case r.Routing == app.Selector:
 		return route.Diverted
-	case r.Position == route.Joined && r.Intact && d.passed(r.Since, d.Settle):
+	case r.Position == route.Joined && r.Intact && d.passed(r.JoinedSince, d.Settle):
 		return route.Diverted
 	}
 	return route.Joined

@@ -28,6 +28,8 @@ type Client struct {
 	Workloads *workload.Client
 	// Progress, if set, is told what a wait is waiting for.
 	Progress func(string)
+	// Warn, if set, is told of what may surprise. It must be safe for concurrent use.
+	Warn func(string)
 }
 
 // New returns a client. It sends no request.

@@ -6,13 +6,9 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/cluster"
-	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/object"
 	"github.com/torpor/torpor/pkg/workload"
@@ -64,14 +60,15 @@ func (c *Client) Sleep(ctx context.Context, ref workload.Ref, options SleepOptio
 	if err != nil {
 		return nil, err
 	}
-	forced := map[types.UID]bool{}
+	forcing := c.newForcer(ctx, w)
+	defer forcing.stop()
 	err = c.follow(ctx, w, "its pods to go", func(s sight) (turn, error) {
 		if s.record != nil {
 			a.Record = s.record
 		}
 		next, err := judgeSleep(s, record.Wish.ID)
 		if err == nil && options.Force && s.Size == 0 {
-			err = c.force(ctx, s.pods, forced)
+			err = forcing.delete(s.pods)
 		}
 		return next, err
 	})
@@ -110,22 +107,6 @@ func (c *Client) withdraw(ctx context.Context, w *object.Workload, wish string) 
 	_, _ = c.write(ctx, w, func(_ *object.Workload, r app.Record, _ map[string]*string) (lifecycle.Step, error) {
 		return lifecycle.Withdraw(r, wish, time.Now()), nil
 	})
-}
-
-// force shortens the grace of pods that their controller has deleted. It never deletes one that a wake could keep.
-func (c *Client) force(ctx context.Context, pods []*object.Pod, done map[types.UID]bool) error {
-	for _, pod := range pods {
-		if pod.DeletionTimestamp == nil || done[pod.UID] {
-			continue
-		}
-		done[pod.UID] = true
-		options := metav1.DeleteOptions{GracePeriodSeconds: new(int64(1)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
-		err := c.Clients.Typed.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options)
-		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-			return fault.Wrap(err, "delete pod/"+pod.Name)
-		}
-	}
-	return nil
 }
 
 // Note records what an idle source has against sleep, for torpor why.

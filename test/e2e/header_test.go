@@ -32,7 +32,7 @@ func startNginx(t *testing.T, service, snippet string) string {
 	check(t, err)
 	address, dir := free.Addr().String(), t.TempDir()
 	check(t, free.Close())
-	config := fmt.Sprintf(`daemon off; master_process off; pid %[1]s/pid; events {}
+	config := fmt.Sprintf(`daemon off; master_process off; user root; pid %[1]s/pid; events {}
 		http { access_log off; client_body_temp_path %[1]s; proxy_temp_path %[1]s; fastcgi_temp_path %[1]s; uwsgi_temp_path %[1]s; scgi_temp_path %[1]s;
 		server { listen %[2]s; location / { proxy_set_header Host outside.test; proxy_read_timeout 5m;
 		%[3]s

@@ -60,7 +60,7 @@ func TestDeployToolsHitADrowsyAndASleepingApp(t *testing.T) {
 				if took := time.Since(deployed); took > 10*time.Second {
 					t.Errorf("the repair took %s", took)
 				} else {
-					t.Log("repaired within ", took)
+					t.Log(t.Name(), " was repaired within ", took)
 				}
 				s.awaitDrowsy()
 
@@ -144,7 +144,7 @@ func TestTorporBacksOffFromAControllerThatUndoesSleep(t *testing.T) {
 	t.Parallel()
 	s := newNamespace(t).deploy(setting("stay-in-path", "true"), setting("idle-after", "1s"))
 	for range 3 {
-		s.await("is asleep", func(now state) bool { return now.Phase == app.Asleep })
+		s.await("is asleep", func(now state) bool { return now.Phase == app.Asleep && now.workload.Size == 0 })
 		s.kubectl("patch", "deployment", s.Name, "--field-manager=gitops", "-p", `{"spec":{"replicas":1}}`)
 	}
 	s.await("is left up", func(now state) bool { return now.Blocker != "" && now.serving() == 1 })

@@ -82,8 +82,12 @@ func TestEachProtocolWakesAnApp(t *testing.T) {
 			s.annotate("stay-in-path", "true")
 			s.awaitDrowsy()
 			check(t, conn.Close(websocket.StatusNormalClosure, ""))
-			conn, _, err = websocket.Dial(ctx, "ws://"+s.address+"/socket", nil) //nolint:bodyclose // The library closes it.
-			check(t, err)
+			eventually(t, "a stream passes the DLX", func() bool {
+				var response *http.Response
+				conn, response, err = websocket.Dial(ctx, "ws://"+s.address+"/socket", nil) //nolint:bodyclose // The library closes it.
+				check(t, err)
+				return s.isDLX(response.Header.Get(sample.PeerHeader)) || conn.CloseNow() != nil
+			})
 			s.annotate("idle-after", "2s")
 			if _, _, err := conn.Read(ctx); ctx.Err() != nil || s.state().Phase != app.Asleep {
 				t.Errorf("a quiet stream ended with %v, in phase %s", err, s.state().Phase)

@@ -92,7 +92,7 @@ func startServers(ctx context.Context) (s *servers, err error) {
 	}
 	for _, command := range [][]string{
 		{"prometheus", "--config.file", config, "--storage.tsdb.path", s.dir + "/data", "--web.listen-address", prometheusAddress},
-		{"traefik", "--entrypoints.web.address", traefikAddress, "--entrypoints.web.transport.respondingTimeouts.readTimeout=0", "--providers.kubernetesingress", "--global.checknewversion=false"},
+		{"traefik", "--entrypoints.web.address=" + traefikAddress, "--entrypoints.web.transport.respondingTimeouts.readTimeout=0", "--providers.kubernetesingress=true", "--global.checknewversion=false"},
 	} {
 		cmd := background(ctx, command[0], command[1:]...)
 		if err := cmd.Start(); err != nil {

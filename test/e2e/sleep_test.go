@@ -124,7 +124,12 @@ func TestSteadyClientsSeeNoErrorAcrossRedirectAndHandBack(t *testing.T) {
 		s.torpor("enable", s.Name)
 		fresh.awaitPath(t, true)
 		s.awaitDrowsy()
-		kept := s.steady(keepAlive(), 250*time.Millisecond, 16)
+		relayed := keepAlive()
+		eventually(t, "a connection passes the DLX", func() bool {
+			relayed.transport.CloseIdleConnections()
+			return s.isDLX(relayed.echo(t.Context(), s.address+"/echo", 16).peer)
+		})
+		kept := s.steady(relayed, 250*time.Millisecond, 16)
 		kept.awaitPath(t, true)
 
 		heavy := s.steady(keepAlive(), 250*time.Millisecond, 64<<10)

@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"math/rand/v2"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -16,7 +17,7 @@ import (
 // TestSoak is for make soak. Each app goes to zero by itself, and a burst of requests comes at some moment after that.
 func TestSoak(t *testing.T) {
 	t.Parallel()
-	const apps, cyclesEach, burst = 4, 26, 100
+	const apps, wanted, burst = 6, 100, 100
 	p := newNamespace(t).install()
 	var sent, lost, cycles, restarts atomic.Int64
 
@@ -31,7 +32,7 @@ func TestSoak(t *testing.T) {
 			}
 			select {
 			case <-restarting.Done():
-			case <-time.After(20 * time.Second):
+			case <-time.After(30 * time.Second):
 			}
 		}
 	})
@@ -47,16 +48,16 @@ func TestSoak(t *testing.T) {
 			t.Parallel()
 			p := p
 			p.t = t
-			// Half of the apps are handed back in each cycle, and half stay behind the DLX.
-			s := p.deploy(setting("routing", routing), setting("idle-after", "2s"), setting("stay-in-path", []string{"true", "false"}[i/2]))
+			// Two apps are handed back in each cycle. The others stay behind the DLX, and so need no counters to sleep again.
+			s := p.deploy(setting("routing", routing), setting("idle-after", "2s"), setting("stay-in-path", strconv.FormatBool(i >= 2)))
 			kept := keepAlive()
-			for range cyclesEach {
+			for cycles.Load() < wanted {
 				s.await("is at zero", func(now state) bool { return now.Phase == app.Asleep })
 				time.Sleep(rand.N(4 * time.Second)) //nolint:gosec // The old pod is Ready, terminating or gone by then.
 				var calling sync.WaitGroup
 				for n := range burst {
 					calling.Go(func() {
-						time.Sleep(rand.N(12 * time.Second)) //nolint:gosec // Spread over the wake and the hand-back.
+						time.Sleep(rand.N(10 * time.Second)) //nolint:gosec // Spread over the wake and the hand-back.
 						c := oneShot()
 						if n%10 == 0 {
 							c = kept

@@ -214,9 +214,18 @@ func TestForcedSleepEndsAPodThatWillNotStop(t *testing.T) {
 	t.Parallel()
 	s := newNamespace(t).deploy(args("-stop", "1h"), pod(func(spec *corev1.PodSpec) { spec.TerminationGracePeriodSeconds = new(int64(3600)) }))
 	s.awaitDirect()
-	s.torpor("sleep", s.Name, "--force")
+	t.Log(s.torpor("sleep", s.Name, "--force"))
 	if left := s.state().pods; len(left) != 0 {
 		t.Errorf("%d pods are left", len(left))
 	}
 	wantText(t, s.torpor("sleep", s.Name, "--force"), "is asleep")
+
+	// This time the kubelet has begun to stop the pod before the command comes.
+	s.torpor("wake", s.Name)
+	plain := background(t.Context(), root+"bin/torpor", "-n", s.namespace, "sleep", s.Name)
+	check(t, plain.Start())
+	name := s.await("is at zero", func(now state) bool { return now.workload.Size == 0 }).pods[0].Name
+	eventually(t, "the kubelet stops the pod", func() bool { return strings.Contains(s.kubectl("events", "--for", "pod/"+name), "Killing") })
+	wantText(t, s.torpor("sleep", s.Name, "--force"), "is asleep")
+	check(t, plain.Wait())
 }
