@@ -15,7 +15,7 @@ linters:
       # Imports point one way: cmd, then dlx and internal/cli, then resourcescaler, then the rest.
       rules:
         below-the-commands:
-          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/dlx/**", "!**/test/**"]
+          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/dlx/**", "!**/test/**", "!$test"]
           deny:
             - {pkg: github.com/torpor/torpor/dlx, desc: only the commands use the DLX}
             - {pkg: github.com/torpor/torpor/internal/cli, desc: only the commands use the CLI}
@@ -27,6 +27,9 @@ linters:
             - {pkg: github.com/torpor/torpor/internal/cluster, desc: a decision does no I/O}
   exclusions:
     presets: [std-error-handling, common-false-positives]
+    rules:
+      # The tests run the programs that they have built.
+      - {path: test/e2e/, linters: [gosec], text: G702}
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -14,7 +14,7 @@ TOOLS := hack/tools.sh
 # The regular expression of the tests to run.
 RUN ?= .
 
-.PHONY: help build programs test-plugins rootfs images deploy demo test verify unit e2e soak bench clean
+.PHONY: help build programs plugin test-plugins rootfs images deploy demo test verify unit e2e soak bench clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -22,10 +22,12 @@ help: ## List the targets
 programs:
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/torpor ./cmd/autoscaler ./cmd/dlx
 
-build: programs ## Build the CLI, the autoscaler, the DLX and the plugin into bin/
+plugin:
 	go build -ldflags '-s -w' -buildmode=plugin -o bin/resourcescaler.so ./cmd/plugin
 
-test-plugins:
+build: programs plugin ## Build the CLI, the autoscaler, the DLX and the plugin into bin/
+
+test-plugins: plugin
 	for name in tiny nameless mistyped; do go build -buildmode=plugin -o bin/test/$$name.so ./test/plugins/$$name; done
 	go build -buildmode=plugin -gcflags=github.com/v3io/scaler-types=-l -o bin/test/mismatched.so ./test/plugins/tiny
 	go build -o bin/test/host ./test/plugins/host
@@ -63,7 +65,7 @@ verify: ## Run the static checks
 unit: ## Run the tests that need no cluster
 	go test -race -run '$(RUN)' ./...
 
-e2e: build test-plugins images ## Run the tests that need the local cluster
+e2e: images ## Run the tests that need the local cluster
 	hack/e2e.sh -test.run '$(RUN)' -test.skip '^TestSoak'
 
 soak: images ## Run 100 cycles of sleep and wake under traffic, while Torpor restarts

@@ -96,6 +96,7 @@ func (s *scaler) SetScaleCtx(ctx context.Context, resources []scalertypes.Resour
 	if size < 0 || size > math.MaxInt32 {
 		return errors.Errorf("%d is not a size: give 0 to sleep, or the number of pods to wake to", size)
 	}
+	to := int32(size)
 	refs := make([]workload.Ref, len(resources))
 	for i, resource := range resources {
 		a, err := s.find(ctx, resource)
@@ -113,7 +114,7 @@ func (s *scaler) SetScaleCtx(ctx context.Context, resources []scalertypes.Resour
 			if size == 0 {
 				_, failures[i] = s.remote.Sleep(ctx, ref, remote.SleepOptions{Objection: func(a *cluster.App) string { return s.objection(ctx, a) }})
 			} else {
-				_, failures[i] = s.remote.Wake(ctx, ref, remote.WakeOptions{By: "the scaler's host", Size: int32(size)})
+				_, failures[i] = s.remote.Wake(ctx, ref, remote.WakeOptions{By: "the scaler's host", Size: to})
 			}
 		})
 	}

@@ -90,10 +90,10 @@ func (c *cli) connect(cmd *cobra.Command) (*call, error) {
 		return nil, err
 	}
 	k.Warn = func(text string) { k.warn([]string{text}) }
-	if file, ok := cmd.ErrOrStderr().(*os.File); ok && term.IsTerminal(int(file.Fd())) { //nolint:gosec // A descriptor.
+	if file, ok := cmd.ErrOrStderr().(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		began := time.Now()
 		k.Progress = func(text string) {
-			width, _, _ := term.GetSize(int(file.Fd())) //nolint:gosec // A descriptor.
+			width, _, _ := term.GetSize(int(file.Fd()))
 			k.progressing.Store(true)
 			cmd.PrintErr("\r\x1b[K" + fault.Cut(fmt.Sprintf("[%s] %s", app.FormatDuration(time.Since(began)), text), max(width, 40)-1))
 		}

@@ -38,7 +38,7 @@ func TestCrashIsFinalAfterTwoRestartsAndQuotesNoMessage(t *testing.T) {
 	t.Parallel()
 	for restarts, final := range []bool{false, false, true} {
 		ended := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 7, Message: "password"}}
-		got := Pod(podWith(corev1.ContainerStatus{State: ended, RestartCount: int32(restarts)})) //nolint:gosec // Small.
+		got := Pod(podWith(corev1.ContainerStatus{State: ended, RestartCount: int32(restarts)}))
 		if got.Final != final || !strings.Contains(got.Detail, "exit code 7") || strings.Contains(got.Detail, "password") {
 			t.Errorf("after %d restarts: %+v", restarts, got)
 		}

@@ -27,11 +27,6 @@ const (
 	// AllNamespaces is the Serves of a cluster-wide install.
 	AllNamespaces = "*"
 
-	// The defaults of a Spec.
-	DefaultSettle     = 10 * time.Second
-	DefaultNameHeader = "X-App-Target"
-	DefaultSharedPort = 8090
-
 	roleKey     = object.Prefix + "role"
 	installRole = "install"
 	specKey     = object.Prefix + "install"
@@ -42,6 +37,13 @@ const (
 	absentAfter = time.Minute
 	// abandonedAfter is how long an install's Lease goes unrenewed before another install may take its apps.
 	abandonedAfter = 10 * time.Minute
+)
+
+// The defaults of a Spec.
+const (
+	DefaultSettle     = 10 * time.Second
+	DefaultNameHeader = "X-App-Target"
+	DefaultSharedPort = 8090
 )
 
 // A Spec is what all parts of an install must agree on.

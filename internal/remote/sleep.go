@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/cluster"
 	"github.com/torpor/torpor/internal/lifecycle"

@@ -100,10 +100,13 @@ func TestStartThatMayStillSucceedIsWaitedFor(t *testing.T) {
 				s.kubectl("wait", "--for", "jsonpath={.status.hard.pods}=0", "quota/none")
 			}
 			request := func() answer { return oneShot().do(t.Context(), http.MethodGet, s.address, nil) }
-			request()
+			if a := request(); a.status != http.StatusGatewayTimeout {
+				t.Fatalf("the first caller got %d: %v", a.status, a.err)
+			}
 			s.await("shows its cause", func(now state) bool {
 				return strings.Contains(object.Diagnose(now.workload, now.pods).Detail, c.detail)
 			})
+			eventually(t, "callers are told the class", func() bool { return request().header.Get("Torpor-Cause") == c.class })
 			wantRefusal(t, request(), http.StatusGatewayTimeout, c.class)
 			var e remote.Explanation
 			eventually(t, "why has a Warning Event", func() bool { e = s.why(); return len(e.Warnings) > 0 })

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -40,11 +41,20 @@ const (
 var (
 	clients *kube.Clients
 	beside  *servers
+	// buildPlugins returns once the plugins are built. It starts early, while the other tests mostly wait for the node.
+	buildPlugins func() error
 )
 
 func TestMain(m *testing.M) {
 	klog.SetLogger(logr.Discard())
 	ctx, cancel := context.WithCancel(context.Background())
+	buildPlugins = sync.OnceValue(func() error {
+		if out, err := background(ctx, "nice", "make", "-C", root, "test-plugins").CombinedOutput(); err != nil {
+			return fmt.Errorf("%w\n%s", err, out)
+		}
+		return nil
+	})
+	go buildPlugins() //nolint:errcheck // The tests that need them ask again.
 	err := setUp(ctx)
 	status := 1
 	if err == nil {
@@ -92,7 +102,7 @@ func helmInstall(ctx context.Context, home string, values ...string) error {
 	}
 	repository, tag, _ := strings.Cut(image("torpor"), ":")
 	args := []string{"upgrade", "--install", "torpor", root + "charts/torpor", "-n", home, "--wait", "--timeout", patience.String(), "--set-string", "image.tag=" + tag}
-	for _, value := range append([]string{"image.repository=" + repository, "settle=3s", "autoscaler.scaleInterval=1s"}, values...) {
+	for _, value := range append([]string{"image.repository=" + repository, "settle=5s", "autoscaler.scaleInterval=1s"}, values...) {
 		args = append(args, "--set", value)
 	}
 	_, err := execute(ctx, "", "helm", args...)

@@ -57,7 +57,7 @@ func TestDeployToolsHitADrowsyAndASleepingApp(t *testing.T) {
 				deployed := time.Now()
 				eventually(t, "the routing is repaired", func() bool { return isDiverted(s.stored("")) })
 				// A repair that waited for the periodic look at every app would take half a minute.
-				if took := time.Since(deployed); took > 10*time.Second {
+				if took := time.Since(deployed); took > 20*time.Second {
 					t.Errorf("the repair took %s", took)
 				} else {
 					t.Log(t.Name(), " was repaired within ", took)

@@ -58,7 +58,7 @@ type Gate struct {
 	active  int
 	quiet   map[*Pass]func()
 	last    time.Time
-	// nudge describes a caller that wants the app awake and does not wait for it.
+	// nudge describes a caller that wants the app awake, and need not be waiting for it.
 	nudge  string
 	agreed string
 	pace

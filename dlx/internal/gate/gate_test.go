@@ -133,6 +133,17 @@ func TestHoldTimeoutFailsThatCallerOnly(t *testing.T) {
 	})
 }
 
+func TestCallerThatGivesUpStillWakesTheApp(t *testing.T) {
+	onFakeClock(t, view(app.Asleep, false), func(t *testing.T, g *Gate) {
+		c := enter(g, 1)
+		time.Sleep(2 * time.Minute)
+		want(t, "Gateway Timeout: timeout", c...)
+		if by, _ := g.Answer(); by != "a caller" {
+			t.Errorf("the wake is by %q", by)
+		}
+	})
+}
+
 func TestFailureIsToldByItsClassAndNeverCached(t *testing.T) {
 	onFakeClock(t, view(app.Waking, false), func(t *testing.T, g *Gate) {
 		for class, told := range map[diagnose.Class]string{diagnose.Image: "image", "\r\nSet-Cookie: a": "timeout"} {

@@ -76,6 +76,9 @@ func (g *Gate) Enter(p *Pass, door Door, caller Caller) {
 	case !g.makeRoom():
 		go caller.Proceed(netip.AddrPort{}, full())
 	default:
+		if g.nudge == "" && view.admission() == lifecycle.WakeFirst {
+			g.nudge = caller.String() // The app wakes even if this caller is gone by the time of the write.
+		}
 		g.hold(p, g.held.PushBack(p))
 		g.used()
 		g.release()

@@ -10,10 +10,10 @@ import (
 // read never blocks, so it spares the scheduler the work around a system call that might.
 func read(fd uintptr, into []byte) (int, error) {
 	for {
-		n, _, errno := syscall.RawSyscall(syscall.SYS_READ, fd, uintptr(unsafe.Pointer(&into[0])), uintptr(len(into))) //nolint:gosec // As syscall.Read.
+		n, _, errno := syscall.RawSyscall(syscall.SYS_READ, fd, uintptr(unsafe.Pointer(&into[0])), uintptr(len(into)))
 		switch errno {
 		case 0:
-			return int(n), nil //nolint:gosec // At most a length.
+			return int(n), nil
 		case syscall.EINTR:
 		default:
 			return 0, errno
