@@ -10,15 +10,15 @@ torpor() { cluster run bin/torpor --namespace "$NAMESPACE" "$@"; }
 step() { printf '\n== %s\n' "$*"; }
 pods() { kube get pods --selector app=shop --output name | wc -l; }
 selector() { kube get service shop --output 'jsonpath={.spec.selector}'; }
-phase() { torpor status shop | awk 'NR == 2 {print $2}'; }
 
 # await PHASE: prints each phase that the app passes on its way to PHASE.
 await() {
-  local last='' now deadline=$((SECONDS + 240))
+  local last='' line now deadline=$((SECONDS + 240))
   until [[ $last == "$1" ]]; do
     ((SECONDS < deadline)) || { torpor why shop; echo "demo: the app did not become $1" >&2; exit 1; }
-    now=$(phase)
-    [[ $now == "$last" ]] || torpor status shop | tail -n 1
+    line=$(torpor status shop | tail -n 1)
+    read -r _ now _ <<<"$line"
+    [[ $now == "$last" ]] || echo "$line"
     last=$now
     sleep 0.5
   done

@@ -5,6 +5,7 @@ cd "$(dirname "$0")/.."
 
 hack/cluster/cluster.sh check
 hack/cluster/cluster.sh status >/dev/null || trap 'hack/cluster/cluster.sh down' EXIT
+hack/tools.sh true
 # Setting the cluster up mostly waits for downloads, so it goes beside the checks.
 hack/cluster/cluster.sh up &
 checked=0

@@ -108,6 +108,9 @@ func TestNext(t *testing.T) {
 		{"a scale-up by hand is a wake", app.Asleep, func(o *Observation) { o.Workload.Size = 1 }, "Waking"},
 		{"a scale to zero by hand stops", app.Drowsy, func(o *Observation) { o.Workload.Size = 0 }, "Stopped Stopped"},
 		{"opting out wakes to the old size", app.Asleep, func(o *Observation) { o.Enrolled, o.Settings.WakeReplicas = false, 1 }, "Waking at 3"},
+		{"and waits for a pod to hand back to", app.Awake, func(o *Observation) {
+			o.Enrolled, o.Pods, o.Routes[0].Position = false, nil, route.Diverted
+		}, "Waking"},
 		{"and ends with no record", app.Awake, func(o *Observation) { o.Enrolled = false }, "forget"},
 	} {
 		seen := at(c.phase)

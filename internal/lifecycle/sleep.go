@@ -45,6 +45,10 @@ func (d *decision) awake() Step {
 	if d.record.Wish.ID != "" {
 		return save(refuse(d.record, "it was handed back"))
 	}
+	if !d.Enrolled && d.redirected() && !d.serving() && d.dlxReady() && d.record.Failure.At.IsZero() {
+		// Its callers are held until it has a pod to be handed back to, or its start fails.
+		return save(starting(d.record, "its release from Torpor", d.now))
+	}
 	if blocker := d.blocker(false); d.staysInPath() && d.serving() && (blocker.reason == "" || blocker.soft) {
 		r := enter(d.record, app.Drowsy, d.now)
 		r.Size = d.Workload.Size
