@@ -27,8 +27,11 @@ import (
 const (
 	// spareDescriptors are kept for the API server, probes, listeners and kernel pipes.
 	spareDescriptors = 512
-	// unlistPatience bounds the wait to be taken out of the slices. The last replica never is.
-	unlistPatience = 5 * time.Second
+	// unlistPatience bounds the wait to be taken out of the slices, and allows for a change of the Lease's holder. The
+	// last replica is never taken out.
+	unlistPatience = 15 * time.Second
+	// mostSettles bounds the wait for connections to stop coming.
+	mostSettles = 6
 )
 
 // A replica is one running DLX.
@@ -143,7 +146,19 @@ func (r *replica) leaveEndpoints(ctx context.Context) {
 		r.closed.Store(staying)
 		return !staying && !r.cache.Lists(pod.UID), nil
 	})
-	time.Sleep(r.options.Settle)
+	awaitQuiet(r.options.Settle, r.relay.Accepted)
+}
+
+// awaitQuiet returns once a count has stood still for settle. A connection that still comes shows that someone's routing
+// lags, and that the next would be refused.
+func awaitQuiet(settle time.Duration, count func() int64) {
+	began, last := time.Now(), count()
+	for since := began; time.Since(since) < settle && time.Since(began) < mostSettles*settle; {
+		time.Sleep(settle / 10)
+		if now := count(); now != last {
+			since, last = time.Now(), now
+		}
+	}
 }
 
 func (r *replica) finish(ctx context.Context) {

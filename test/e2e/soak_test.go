@@ -18,7 +18,10 @@ import (
 func TestSoak(t *testing.T) {
 	t.Parallel()
 	const apps, wanted, burst = 6, 100, 100
-	p := newNamespace(t).install()
+	// The other install would only take the node's time.
+	_, err := execute(t.Context(), "", "helm", "uninstall", "torpor", "-n", clusterHome, "--no-hooks")
+	check(t, err)
+	p := selectorPlace(t)
 	var sent, lost, cycles, restarts atomic.Int64
 
 	restarting, stop := context.WithCancel(t.Context())

@@ -66,6 +66,7 @@ type Server struct {
 	limits      Limits
 	descriptors *gate.Budget
 	retiring    atomic.Bool
+	accepted    atomic.Int64
 	// splices has an entry for each copy that holds a kernel pipe.
 	splices chan struct{}
 	http2   *http2Relay
@@ -105,6 +106,7 @@ func (s *Server) Serve(listener *net.TCPListener, router Router) {
 		case !s.take(p, 1):
 			_ = client.Close()
 		default:
+			s.accepted.Add(1)
 			c := newConn(s, p, client)
 			s.track(c)
 			go c.run(c.sniff)
@@ -125,6 +127,9 @@ func (s *Server) giveBack(p *port) {
 	p.sockets.Add(-1)
 	s.descriptors.Return()
 }
+
+// Accepted returns how many connections the server has taken so far.
+func (s *Server) Accepted() int64 { return s.accepted.Load() }
 
 // Retire says whether each connection ends with its next response, so that its client makes a new one.
 func (s *Server) Retire(retiring bool) { s.retiring.Store(retiring) }
