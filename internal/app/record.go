@@ -42,6 +42,9 @@ type Record struct {
 	// only the revision shows it.
 	Template string `json:"template"`
 	Revision string `json:"revision,omitempty"`
+	// Previous is the revision that the workload had when the release was first seen. It stands in for Revision until
+	// the workload's controller has counted the release.
+	Previous string `json:"previous,omitempty"`
 	// Size is the size before sleep, and WakeTo the size to wake to.
 	Size   int32 `json:"size"`
 	WakeTo int32 `json:"wakeTo,omitempty"`

@@ -104,7 +104,11 @@ func TestNext(t *testing.T) {
 		{"a final cause fails a start", app.Waking, func(o *Observation) { o.Pods[0].Finding = diagnose.Finding{Final: true, Detail: "no image"} }, "Waking StartFailed"},
 		{"waiting for a node does not", app.Waking, func(o *Observation) { o.Pods[0].Finding = diagnose.Finding{Detail: "no node"} }, "wait 1h0m0s"},
 		{"a new release wakes", app.Asleep, func(o *Observation) { o.Workload.Template = "new" }, "Waking at 3"},
-		{"to at least an HPA's minimum", app.Asleep, func(o *Observation) { o.Workload.Template, o.MinSize = "new", 5 }, "Waking at 5"},
+		{"so does a rollback", app.Asleep, func(o *Observation) { o.Record.Revision, o.Workload.Revision = "1", "3" }, "Waking at 3"},
+		{"also to a record from before its revision was known", app.Asleep, func(o *Observation) { o.Workload.Revision = "3" }, "Waking at 3"},
+		{"a release's own revision is none", app.Asleep, func(o *Observation) { o.Record.Previous, o.Workload.Revision = "2", "3" }, "Asleep"},
+		{"a dropped record leaves an app in the path", app.Drowsy, func(o *Observation) { o.Record, o.Settings.StayInPath = nil, true }, "Drowsy"},
+		{"a wake is to at least an HPA's minimum", app.Asleep, func(o *Observation) { o.Workload.Template, o.MinSize = "new", 5 }, "Waking at 5"},
 		{"a scale-up by hand is a wake", app.Asleep, func(o *Observation) { o.Workload.Size = 1 }, "Waking"},
 		{"a scale to zero by hand stops", app.Drowsy, func(o *Observation) { o.Workload.Size = 0 }, "Stopped Stopped"},
 		{"opting out wakes to the old size", app.Asleep, func(o *Observation) { o.Enrolled, o.Settings.WakeReplicas = false, 1 }, "Waking at 3"},
@@ -130,6 +134,19 @@ func TestRedirectThatADeployUndoesIsRepairedAtOnce(t *testing.T) {
 	memory.Date(&seen, ago(0))
 	if got := Next(seen, ago(0)).short(); got != "route diverted" {
 		t.Errorf("the next step is %q", got)
+	}
+}
+
+func TestRollbackThatDropsTheRecordWakesToTheOldSize(t *testing.T) {
+	t.Parallel()
+	var memory Memory
+	seen := at(app.Asleep)
+	memory.Date(&seen, ago(time.Minute))
+	seen.Record, seen.Workload.Template = nil, "from before the enrolment"
+	memory.Date(&seen, ago(0))
+	seen.Record = new(Next(seen, ago(0)).Record)
+	if got := Next(seen, ago(0)).short(); got != "Waking at 3" {
+		t.Errorf("the step after the new record is %q", got)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/route"
 )
 
@@ -12,6 +13,7 @@ import (
 type Memory struct {
 	routes                  []Route
 	serving, risky, unbound time.Time
+	record                  *app.Record
 }
 
 // Date fills in the times of an observation.
@@ -23,6 +25,14 @@ func (m *Memory) Date(seen *Observation, now time.Time) {
 			*start = now
 		}
 		return *start
+	}
+	switch {
+	case !seen.Enrolled:
+		m.record = nil
+	case seen.Record == nil:
+		seen.Lost = m.record
+	default:
+		m.record = seen.Record
 	}
 	seen.ServingSince = since(&m.serving, seen.serving())
 	seen.RiskySince = since(&m.risky, len(seen.Risks) > 0)

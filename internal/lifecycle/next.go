@@ -79,7 +79,7 @@ func (d *decision) keepBooks() Step {
 		r.Redirected, r.IdleSince = false, d.now
 	}
 	if r.Revision == "" && d.Workload.Observed {
-		r.Revision = d.Workload.Revision
+		r.Revision, r.Previous = d.Workload.Revision, ""
 	}
 	r.Blocker = d.blocker(false).reason
 	if r.Phase == app.Asleep || r.Phase == app.Stopped {

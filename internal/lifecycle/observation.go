@@ -39,6 +39,8 @@ type Observation struct {
 
 	// ServingSince, RiskySince and UnboundSince say how long a condition has held. Memory fills them in.
 	ServingSince, RiskySince, UnboundSince time.Time
+	// Lost is the record that the workload had before a deploy dropped it, or nil. Memory fills it in.
+	Lost *app.Record
 }
 
 // A Route is where one Service leads.

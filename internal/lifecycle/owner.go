@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -26,22 +27,36 @@ func (d *decision) enrol() Step {
 	}
 	w := d.Workload
 	r := app.Record{
-		Version: app.RecordVersion, Install: d.Install, UID: w.UID, Template: w.Template,
+		Version: app.RecordVersion, Install: d.Install, UID: w.UID, Template: w.Template, Previous: w.Revision,
 		Size: max(w.Size, 1), Updated: d.now, IdleSince: d.now, Redirected: d.redirected(),
+	}
+	lost := cmp.Or(d.Lost, &app.Record{})
+	if w.Size == 0 && lost.Phase == app.Asleep {
+		// If what dropped the record also brought a release, the next step wakes the app for it.
+		r.Size, r.Template = lost.Size, lost.Template
 	}
 	switch {
 	case w.Size > 0 && d.redirected() && !d.serving():
 		r = starting(r, "a change to its manifest", d.now)
 	case w.Size > 0:
-		r = enter(r, app.Awake, d.now)
+		r = d.running(r)
 		r.Starting = d.now
-	case !d.Enrolled || d.Settings.DryRun || slices.ContainsFunc(d.Risks, unacceptable):
+	case lost.Phase == app.Stopped || !d.Enrolled || d.Settings.DryRun || slices.ContainsFunc(d.Risks, unacceptable):
 		r = enter(r, app.Stopped, d.now)
 	default:
 		r = d.toSleep(r)
 		r.Commanded = true
 	}
 	return save(r)
+}
+
+// running returns the record of an app that a deploy has left with its pods.
+func (d *decision) running(r app.Record) app.Record {
+	r = enter(r, app.Awake, d.now)
+	if d.redirected() && d.staysInPath() {
+		r = enter(r, app.Drowsy, d.now)
+	}
+	return r
 }
 
 func unacceptable(risk app.Risk) bool { return !risk.Acceptable() }
@@ -74,9 +89,23 @@ func (d *decision) zeroIsUnexplained() bool {
 // over reports whether the workload will never run again.
 func (d *decision) over() bool { return d.Workload.DeletionTimestamp != nil || d.Workload.Finished() }
 
-func (d *decision) followOwner() Step {
+// rolledBack reports whether the record has come back together with its template.
+func (d *decision) rolledBack() bool {
 	r, w := d.record, d.Workload
-	rolledBack := r.Template == w.Template && r.Revision != "" && w.Revision != "" && r.Revision != w.Revision
+	if r.Template != w.Template || w.Revision == "" {
+		return false
+	}
+	if r.Revision != "" {
+		return r.Revision != w.Revision
+	}
+	// The record's own release raises the revision by one at most. Leaving it and coming back raises it by two.
+	previous, _ := strconv.Atoi(r.Previous)
+	current, _ := strconv.Atoi(w.Revision)
+	return current > previous+1
+}
+
+func (d *decision) followOwner() Step {
+	r, w, rolledBack := d.record, d.Workload, d.rolledBack()
 	switch {
 	case r.Install != d.Install:
 		r.Install = d.Install
@@ -109,7 +138,7 @@ func (d *decision) stop(r app.Record) Step {
 func (d *decision) release(rolledBack bool) Step {
 	const by = "a new release"
 	r, w := refuse(d.record, "a new release came"), d.Workload
-	r.Template, r.Revision, r.Updated, r.Failure = w.Template, "", d.now, app.Failure{}
+	r.Template, r.Revision, r.Previous, r.Updated, r.Failure = w.Template, "", w.Revision, d.now, app.Failure{}
 	asleep := r.Phase == app.Asleep
 	if rolledBack {
 		// The record is as old as the template, and says nothing about the present.
@@ -127,10 +156,7 @@ func (d *decision) release(rolledBack bool) Step {
 	case d.redirected() && !d.serving():
 		return save(starting(r, by, d.now))
 	}
-	r = enter(r, app.Awake, d.now)
-	if d.redirected() && d.staysInPath() {
-		r = enter(r, app.Drowsy, d.now)
-	}
+	r = d.running(r)
 	r.Starting, r.Size, r.Redirected = d.now, w.Size, d.redirected()
 	return save(r)
 }
