@@ -61,7 +61,7 @@ func Run(ctx context.Context, options Options, log logger.Logger) error {
 	}
 	r := &replica{options: options, log: log}
 	ready := atomic.Pointer[replica]{}
-	monitor, err := health.Serve(options.HealthAddress, func() bool { return ready.Load() != nil && ready.Load().ready() })
+	monitor, err := health.Serve(options.HealthAddress, options.Pprof, func() bool { return ready.Load() != nil && ready.Load().ready() })
 	if err != nil {
 		return err
 	}
@@ -74,6 +74,7 @@ func Run(ctx context.Context, options Options, log logger.Logger) error {
 	held := min(options.MaxHeld, descriptors*3/4)
 	r.relay = relay.NewServer(relay.Limits{Descriptors: descriptors, HeaderTimeout: options.HeaderTimeout})
 	r.report, r.apps, r.ports = newReporter(r), newApps(r, gate.NewBudget(held)), newPorts(r)
+	r.publishMetrics(monitor.Metrics)
 
 	// All of this goes on while the replica drains.
 	working, stop := context.WithCancel(context.WithoutCancel(ctx))

@@ -27,6 +27,8 @@ type Options struct {
 	ListenAddress string
 	// HealthAddress serves /healthz, /readyz and /metrics, unless it is empty.
 	HealthAddress string
+	// Pprof serves Go's profiles there too, under /debug/pprof.
+	Pprof bool
 
 	TargetNameHeader, TargetPathHeader string
 	// TargetPort chooses among the Services of a header-routed app, by their port or the pods'. Zero takes the first.

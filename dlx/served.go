@@ -70,7 +70,7 @@ func (s *served) show(current *cluster.App) {
 	for _, service := range s.cache.Services(w) {
 		for _, port := range service.Spec.Ports {
 			if key := (gate.Door{Service: service.Name, Port: port.Name}); app.IsTCP(port) {
-				doors[key] = &door{relay.Target{Gate: s.gate, Door: key, Protocol: protocol(port)}, service, port}
+				doors[key] = &door{relay.Target{Gate: s.gate, Door: key, Protocol: protocol(port), ClientFirst: clientFirst(port, w)}, service, port}
 			}
 		}
 	}
@@ -114,4 +114,10 @@ func protocol(port corev1.ServicePort) relay.Protocol {
 		return relay.HTTP
 	}
 	return relay.Opaque
+}
+
+// clientFirst reports whether a port looks like one of HTTP, by the pod's probes or by its name.
+func clientFirst(port corev1.ServicePort, w *object.Workload) bool {
+	name, _, _ := strings.Cut(port.Name, "-")
+	return slices.Contains(w.WebPorts, port.TargetPort) || slices.Contains([]string{"http", "https", "http2", "grpc", "metrics"}, name)
 }

@@ -4,6 +4,7 @@ package health
 import (
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"sync"
 	"time"
 
@@ -23,7 +24,7 @@ type Monitor struct {
 }
 
 // Serve starts a monitor on address. With an empty address it listens nowhere.
-func Serve(address string, ready func() bool) (*Monitor, error) {
+func Serve(address string, profiles bool, ready func() bool) (*Monitor, error) {
 	m := &Monitor{Metrics: prometheus.NewRegistry()}
 	if address == "" {
 		return m, nil
@@ -41,6 +42,11 @@ func Serve(address string, ready func() bool) (*Monitor, error) {
 		}
 	})
 	mux.Handle("GET /metrics", promhttp.HandlerFor(m.Metrics, promhttp.HandlerOpts{}))
+	if profiles {
+		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	}
 	m.server.Handler, m.server.ReadHeaderTimeout = mux, 10*time.Second
 	m.serving.Go(func() { _ = m.server.Serve(listener) }) // It returns when it is closed.
 	return m, nil

@@ -59,6 +59,27 @@ func PortNumber(port intstr.IntOrString, ports []corev1.ContainerPort) int32 {
 	return 0
 }
 
+func webPorts(container corev1.Container) []intstr.IntOrString {
+	var numbers []int32
+	for _, probe := range []*corev1.Probe{container.StartupProbe, container.ReadinessProbe, container.LivenessProbe} {
+		if probe != nil && probe.HTTPGet != nil {
+			numbers = append(numbers, PortNumber(probe.HTTPGet.Port, container.Ports))
+		} else if probe != nil && probe.GRPC != nil {
+			numbers = append(numbers, probe.GRPC.Port)
+		}
+	}
+	var ports []intstr.IntOrString
+	for _, number := range slices.Compact(numbers) {
+		ports = append(ports, intstr.FromInt32(number))
+	}
+	for _, port := range container.Ports {
+		if slices.Contains(numbers, port.ContainerPort) && port.Name != "" {
+			ports = append(ports, intstr.FromString(port.Name))
+		}
+	}
+	return ports
+}
+
 // ReadPod keeps the part of raw that Torpor needs.
 func ReadPod(raw *corev1.Pod) *Pod {
 	pod := &Pod{

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
 	"github.com/torpor/torpor/internal/diagnose"
@@ -55,6 +56,8 @@ type Workload struct {
 	// Selector is the label selector of its pods, as text.
 	Selector  string
 	PodLabels map[string]string
+	// WebPorts are the ports that its probes ask over HTTP or gRPC, each by number and by name.
+	WebPorts []intstr.IntOrString
 	// Template is a hash of the pod template, and Revision a Deployment's count of releases.
 	Template, Revision string
 	// Observed means that its controller has acted on this version.
@@ -139,6 +142,9 @@ func decode[T appsv1.Deployment | appsv1.StatefulSet | batchv1.Job](raw *unstruc
 
 func (w *Workload) readPods(size *int32, selector *metav1.LabelSelector, template corev1.PodTemplateSpec) {
 	w.Size, w.Selector, w.PodLabels = ptr.Deref(size, 1), metav1.FormatLabelSelector(selector), template.Labels
+	for _, container := range template.Spec.Containers {
+		w.WebPorts = append(w.WebPorts, webPorts(container)...)
+	}
 }
 
 func (w *Workload) readDeployment(d *appsv1.Deployment) {

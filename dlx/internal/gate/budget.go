@@ -23,6 +23,9 @@ func (b *Budget) Take(has int) bool {
 	return true
 }
 
+// Taken returns how many places are taken.
+func (b *Budget) Taken() int64 { return b.taken.Load() }
+
 // Return gives a place back.
 func (b *Budget) Return() { b.add(-1) }
 

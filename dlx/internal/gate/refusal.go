@@ -11,11 +11,19 @@ import (
 // A Refusal is all that a caller may learn about why it was not served.
 type Refusal struct {
 	Status int
-	// Cause is the class of a failed start, or one of "stopped", "gone", "full" and "left".
+	// Cause is one of Causes.
 	Cause string
 }
 
-func full() *Refusal { return &Refusal{http.StatusServiceUnavailable, "full"} }
+// Full is the cause of a refusal at a cap.
+const Full = "full"
+
+// Causes returns every cause that a refusal can have.
+func Causes() []string {
+	return []string{string(diagnose.Image), string(diagnose.Crash), string(diagnose.NoCapacity), string(diagnose.Timeout), "stopped", "gone", Full, "left"}
+}
+
+func full() *Refusal { return &Refusal{http.StatusServiceUnavailable, Full} }
 
 func left() *Refusal { return &Refusal{http.StatusServiceUnavailable, "left"} }
 

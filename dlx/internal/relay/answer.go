@@ -60,10 +60,10 @@ func (a *answer) writeHTTP1(to io.Writer, bodiless bool) {
 }
 
 func (c *conn) refuse(refusal *gate.Refusal) outcome {
+	c.server.Refusals.WithLabelValues(refusal.Cause).Inc()
 	if c.raw && len(c.client.data) == 0 && c.target.Protocol == Undeclared {
 		// It was silent when it was held, and may have sent a request since.
-		c.within(time.Millisecond)
-		c.raw = c.client.fill(little) != nil || http1.Sniff(c.client.data) != http1.HTTP1
+		c.raw = !c.client.fillNow(little) || http1.Sniff(c.client.data) != http1.HTTP1
 	}
 	if c.raw {
 		return c.abort()

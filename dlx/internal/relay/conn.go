@@ -22,6 +22,8 @@ import (
 const (
 	// speakFirst is how long a client may be silent before it is taken to wait for the server.
 	speakFirst = 200 * time.Millisecond
+	// speakLate takes its place where clients speak first, so that a health check that lags does not wake the app.
+	speakLate = 5 * time.Second
 	// dialTimeout allows for two lost SYNs.
 	dialTimeout = 4 * time.Second
 	// dialPriority lets held callers reach their pods when no more callers are accepted.
@@ -165,13 +167,18 @@ func (c *conn) sniff() outcome {
 		c.target = c.port.Fixed()
 		declared = c.target.Protocol
 	}
-	if declared != HTTP {
+	if declared != HTTP && c.target.ClientFirst {
+		patience = speakLate
+	} else if declared != HTTP {
 		patience = speakFirst
 	}
 	lift := c.within(patience)
 	protocol, err := http1.Unknown, error(nil)
 	for protocol == http1.Unknown && err == nil {
-		err = c.client.fill(little)
+		// A process that was not scheduled for a while meets its deadline before it sees what came in time.
+		if err = c.client.fill(little); isTimeout(err) && c.client.fillNow(little) {
+			err = nil
+		}
 		if protocol = http1.Sniff(c.client.data); declared == Opaque || protocol == http1.Unknown && len(c.client.data) >= little {
 			protocol = http1.Other
 		}

@@ -127,7 +127,7 @@ func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		unnamed().writeHTTP2(w, r)
 		return
 	}
-	s := newStream(target, r, h.transport)
+	s := newStream(target, r, h.server)
 	defer s.pass.End()
 	// With no FlushInterval, a response of unknown length is flushed as it comes, and gRPC's trailers-only stays one frame.
 	proxy := httputil.ReverseProxy{

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/torpor/torpor/dlx/internal/gate"
 )
 
@@ -41,6 +43,8 @@ type Target struct {
 	Gate     *gate.Gate
 	Door     gate.Door
 	Protocol Protocol
+	// ClientFirst means that a client that is silent is more likely slow than waiting for the server.
+	ClientFirst bool
 	// Prefix is a path to put in front of the request's own.
 	Prefix string
 }
@@ -63,6 +67,9 @@ type Limits struct {
 
 // A Server relays the connections of any number of listeners.
 type Server struct {
+	// Refusals counts the callers that were turned away, by cause.
+	Refusals *prometheus.CounterVec
+
 	limits      Limits
 	descriptors *gate.Budget
 	retiring    atomic.Bool
@@ -88,6 +95,10 @@ func NewServer(limits Limits) *Server {
 	s := &Server{
 		limits: limits, descriptors: gate.NewBudget(limits.Descriptors), conns: map[*conn]bool{}, splices: make(chan struct{}, maxSplices),
 	}
+	s.Refusals = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "torpor_refusals_total", Help: "Callers that this DLX has not served, by cause."}, []string{"cause"})
+	for _, cause := range gate.Causes() {
+		s.Refusals.WithLabelValues(cause)
+	}
 	s.buffers.New = func() any { return new(buffer) }
 	s.http2 = newHTTP2Relay(s)
 	return s
@@ -104,6 +115,7 @@ func (s *Server) Serve(listener *net.TCPListener, router Router) {
 		case err != nil:
 			time.Sleep(acceptPause)
 		case !s.take(p, 1):
+			s.Refusals.WithLabelValues(gate.Full).Inc()
 			_ = client.Close()
 		default:
 			s.accepted.Add(1)

@@ -49,6 +49,13 @@ func (s *socket) fill(limit int) error {
 	return s.err
 }
 
+// fillNow is fill without the wait and without the deadline. It reports whether there was more data.
+func (s *socket) fillNow(limit int) (filled bool) {
+	s.limit = limit
+	_ = s.raw.Control(func(fd uintptr) { filled = s.read(fd) && s.err == nil }) // A closed socket has no data.
+	return filled
+}
+
 func (s *socket) readOnce(fd uintptr) bool {
 	if s.buffer == nil {
 		s.buffer = s.buffers.Get().(*buffer)

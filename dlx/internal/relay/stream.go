@@ -15,12 +15,12 @@ import (
 
 // A stream is one HTTP/2 request on its way through the gate.
 type stream struct {
-	target    *Target
-	request   *http.Request
-	transport http.RoundTripper
-	pass      gate.Pass
-	verdicts  chan verdict
-	touchy    atomic.Bool
+	target   *Target
+	request  *http.Request
+	server   *Server
+	pass     gate.Pass
+	verdicts chan verdict
+	touchy   atomic.Bool
 }
 
 type verdict struct {
@@ -28,8 +28,8 @@ type verdict struct {
 	refusal *gate.Refusal
 }
 
-func newStream(target *Target, request *http.Request, transport http.RoundTripper) *stream {
-	return &stream{target: target, request: request, transport: transport, verdicts: make(chan verdict, 1)}
+func newStream(target *Target, request *http.Request, server *Server) *stream {
+	return &stream{target: target, request: request, server: server, verdicts: make(chan verdict, 1)}
 }
 
 func (s *stream) Proceed(backend netip.AddrPort, refusal *gate.Refusal) {
@@ -70,6 +70,7 @@ func (s *stream) RoundTrip(out *http.Request) (*http.Response, error) {
 			v = <-s.verdicts
 		}
 		if v.refusal != nil {
+			s.server.Refusals.WithLabelValues(v.refusal.Cause).Inc()
 			return nil, refused(v.refusal)
 		}
 		response, err := s.send(ctx, out, v.backend)
@@ -91,7 +92,7 @@ func (s *stream) send(ctx context.Context, out *http.Request, backend netip.Addr
 		// The transport closes the body after a failed dial, when it is still needed.
 		attempt.Body = touching{out.Body, io.NopCloser(nil), s}
 	}
-	return s.transport.RoundTrip(attempt)
+	return s.server.http2.transport.RoundTrip(attempt)
 }
 
 func isDialError(err error) bool {

@@ -65,6 +65,19 @@ func TestSilentClientThatThenSpeaksHTTPIsRelayedAsHTTP(t *testing.T) {
 	r.awaitUse(0, 0)
 }
 
+func TestHealthCheckThatLagsWakesNothingWhereClientsSpeakFirst(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, func(r *rig) { r.target.ClientFirst = true })
+	monitor, other := r.dial(), newRig(t)
+	// The other app's client came later, and has been taken to wait for the server.
+	other.wakeOnHold(other.echo(sample.Greeting))
+	other.dial().expect(sample.Greeting)
+	monitor.send("GET / HTTP/1.1\r\nUser-Agent: kube-probe\r\n\r\n").response(http.StatusOK, "Asleep")
+	if use, _ := r.target.Gate.Use(); !use.Last.IsZero() {
+		t.Errorf("the gate has seen use: %+v", use)
+	}
+}
+
 func TestDeclaredProtocolDecides(t *testing.T) {
 	t.Parallel()
 	opaque := newRig(t, func(r *rig) { r.target.Protocol = Opaque })

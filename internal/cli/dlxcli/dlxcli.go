@@ -30,6 +30,7 @@ func New() *cobra.Command {
 	flags.StringVar(&o.PodName, "pod-name", "", "name of this replica's pod (default: the host's name)")
 	flags.StringVar(&o.ListenAddress, "listen-address", o.ListenAddress, "shared port of header-routed apps; other ports are bound on the same host")
 	flags.StringVar(&o.HealthAddress, "health-address", o.HealthAddress, "where to serve /healthz, /readyz and /metrics; empty for nowhere")
+	flags.BoolVar(&o.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof on the health address")
 	flags.StringVar(&o.TargetNameHeader, "target-name-header", o.TargetNameHeader, "header that names the app on the shared port")
 	flags.StringVar(&o.TargetPathHeader, "target-path-header", "", "header with a path to put in front of the request's")
 	flags.IntVar(&o.TargetPort, "target-port", 0, "port that chooses among the Services of a header-routed app (default: the first Service)")

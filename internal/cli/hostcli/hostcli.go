@@ -21,6 +21,7 @@ import (
 type options struct {
 	autoscaler.Options
 	plugin, healthAddress string
+	pprof                 bool
 }
 
 // New returns the command.
@@ -46,6 +47,7 @@ func New() *cobra.Command {
 	flags.DurationVar(&o.Sources.Settle, "settle", 0, "time that a change of routing takes to reach every caller (default: the DLX's, or 10s)")
 	flags.StringVar(&o.plugin, "plugin", "", "scaler plugin to load (default: a lone plugins/*.so, or the built-in scaler)")
 	flags.StringVar(&o.healthAddress, "health-address", "", "where to serve /healthz, /readyz and /metrics")
+	flags.BoolVar(&o.pprof, "pprof", false, "serve Go's profiles under /debug/pprof on the health address")
 	return root
 }
 
@@ -73,7 +75,7 @@ func run(ctx context.Context, o options) error {
 		return err
 	}
 	var ready atomic.Bool
-	monitor, err := health.Serve(o.healthAddress, ready.Load)
+	monitor, err := health.Serve(o.healthAddress, o.pprof, ready.Load)
 	if err != nil {
 		return err
 	}
