@@ -29,7 +29,7 @@ linters:
     presets: [std-error-handling, common-false-positives]
     rules:
       # The tests run the programs that they have built.
-      - {path: test/e2e/, linters: [gosec], text: G702}
+      - {path: test/(e2e|bench)/, linters: [gosec], text: G702}
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -71,6 +71,9 @@ e2e: images ## Run the tests that need the local cluster
 soak: images ## Run 100 cycles of sleep and wake under traffic, while Torpor restarts
 	hack/e2e.sh -test.run '^TestSoak' -test.timeout 60m
 
+bench: programs ## Measure Torpor beside its baselines; this replaces the local cluster
+	@hack/bench.sh '$(RUN)'
+
 clean: ## Stop the local cluster, and remove what was built
 	$(CLUSTER) down
 	rm -rf bin dist

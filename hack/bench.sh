@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# bench.sh REGEXP: runs the benchmarks that match, each on a new local cluster, and prints their figures.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+PATH=$PATH:/usr/sbin
+
+hack/cluster/cluster.sh check
+(($(nproc) >= 2)) || { echo "bench: this needs two cores, one for the proxy and one for its load" >&2 && exit 1; }
+if ! hash wrk nginx haproxy 2>/dev/null; then
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends wrk nginx-light haproxy >/dev/null
+fi
+go test -tags cluster -c -o bin/bench.test ./test/bench
+trap 'hack/cluster/cluster.sh down' EXIT
+
+echo "| Figure: median (range) | Torpor | Baseline | Ratio |"
+echo "|---|---|---|---|"
+for name in OnTheNode OwnPartOfAWake Relay Held ManyApps; do
+  [[ $name =~ $1 ]] || continue
+  hack/cluster/cluster.sh down
+  if [[ $name == OnTheNode ]]; then
+    make --silent deploy >/dev/null
+  else
+    hack/cluster/cluster.sh up --control-plane >/dev/null
+  fi
+  (cd test/bench && ../../hack/cluster/cluster.sh run ../../bin/bench.test -test.bench "$name" -test.benchtime 1x -test.timeout 30m) |
+    grep --line-buffered -Ev '^(goos|goarch|pkg|cpu):|^PASS|ns/op$'
+done

@@ -1,0 +1,268 @@
+//go:build cluster
+
+package bench
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/klog/v2"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/live"
+	"github.com/torpor/torpor/internal/object"
+	"github.com/torpor/torpor/internal/remote"
+	"github.com/torpor/torpor/internal/route"
+	"github.com/torpor/torpor/pkg/workload"
+)
+
+// hostIP is the address of every pod that a stage plays. It is the machine's own, so traffic to it takes the loopback
+// device, and unlike 127.0.0.1 it may stand in an EndpointSlice.
+const hostIP = "198.18.0.1"
+
+// A stage is a namespace on the real control plane, whose Torpor runs natively. No node runs its pods: the benchmark
+// writes their status, and listens in their place.
+type stage struct {
+	*remote.Client
+	b         *testing.B
+	namespace string
+	// ip is where its DLX listens.
+	ip string
+}
+
+func newStage(b *testing.B, ip string) *stage {
+	b.Helper()
+	klog.SetLogger(logr.Discard())
+	clients, err := kube.Open(os.Getenv("KUBECONFIG"))
+	check(b, err)
+	s := &stage{b: b, namespace: "bench-" + strings.ToLower(rand.Text()[:5]), ip: ip}
+	s.Client, err = remote.New(clients)
+	check(b, err)
+	_, err = clients.Typed.CoreV1().Namespaces().Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}, metav1.CreateOptions{})
+	check(b, err)
+	eventually(b, "the namespace has its account", 20*time.Millisecond, func() bool {
+		_, err := clients.Typed.CoreV1().ServiceAccounts(s.namespace).Get(b.Context(), "default", metav1.GetOptions{})
+		return err == nil
+	})
+	return s
+}
+
+func unscheduled(port int32) corev1.PodSpec {
+	return corev1.PodSpec{SchedulerName: "none", Containers: []corev1.Container{{
+		Name: "app", Image: "none",
+		ReadinessProbe: &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/ready", Port: intstr.FromInt32(port)}}},
+	}}}
+}
+
+func (s *stage) createPod(name string, labels map[string]string) error {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}, Spec: unscheduled(80)}
+	_, err := s.Clients.Typed.CoreV1().Pods(s.namespace).Create(s.b.Context(), pod, metav1.CreateOptions{})
+	return err
+}
+
+// runPod does what a kubelet does when a pod has started, and when it is ready.
+func (s *stage) runPod(name string, ready corev1.ConditionStatus) error {
+	status := fmt.Sprintf(`{"status":{"phase":"Running","podIP":%[1]q,"podIPs":[{"ip":%[1]q}],"conditions":[{"type":"Ready","status":%[2]q}]}}`, hostIP, ready)
+	_, err := s.Clients.Typed.CoreV1().Pods(s.namespace).Patch(s.b.Context(), name, types.MergePatchType, []byte(status), metav1.PatchOptions{}, "status")
+	return err
+}
+
+// startDLX starts the real program, and returns once it is ready. prefix may pin it.
+func (s *stage) startDLX(prefix ...string) *process {
+	s.b.Helper()
+	labels := route.DLXLabels()
+	labels["app.kubernetes.io/name"] = "torpor"
+	if s.createPod("dlx", labels) == nil {
+		check(s.b, s.runPod("dlx", corev1.ConditionTrue))
+	}
+	return s.startPart(":8091", append(prefix, root+"bin/dlx", "--pod-name=dlx", "--settle=50ms", "--listen-address="+s.ip+":8090", "--pprof")...)
+}
+
+func (s *stage) startPart(healthPort string, command ...string) *process {
+	s.b.Helper()
+	p := start(s.b, []string{"TORPOR_NAMESPACE=" + s.namespace}, command[0],
+		append(command[1:], "--namespace="+s.namespace, "--health-address="+s.ip+healthPort)...)
+	eventually(s.b, "it is ready", 10*time.Millisecond, func() bool {
+		_, err := get(s.b.Context(), s.ip+healthPort+"/readyz", "")
+		return err == nil
+	})
+	return p
+}
+
+// get makes a request over a new connection, and fails unless it is answered with 200.
+func get(ctx context.Context, url, agent string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+url, nil)
+	if err != nil {
+		return "", err
+	}
+	request.Header.Set("User-Agent", agent)
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s answers %s", url, response.Status)
+	}
+	return string(body), err
+}
+
+// metric returns the sum of a metric's series.
+func metric(text, name string) (sum float64) {
+	for line := range strings.Lines(text) {
+		if strings.HasPrefix(line, name+" ") || strings.HasPrefix(line, name+"{") {
+			var value float64
+			_, _ = fmt.Sscan(line[strings.LastIndexByte(line, ' '):], &value)
+			sum += value
+		}
+	}
+	return sum
+}
+
+// createApp makes a Deployment at zero, and its Service with the ports web and raw. The second is declared as TCP.
+func (s *stage) createApp(name string, pod corev1.PodSpec, port int32, settings map[string]string) error {
+	ctx, typed, labels := s.b.Context(), s.Clients.Typed, map[string]string{"app": name}
+	_, err := typed.CoreV1().Services(s.namespace).Create(ctx, &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec: corev1.ServiceSpec{Selector: labels, Ports: []corev1.ServicePort{
+			{Name: "web", Port: 80, TargetPort: intstr.FromInt32(port)},
+			{Name: "raw", Port: 81, TargetPort: intstr.FromInt32(port), AppProtocol: new("tcp")},
+		}},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	_, err = typed.AppsV1().Deployments(s.namespace).Create(ctx, &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: settings},
+		Spec: appsv1.DeploymentSpec{
+			Replicas: new(int32), Selector: &metav1.LabelSelector{MatchLabels: labels},
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: pod},
+		},
+	}, metav1.CreateOptions{})
+	return err
+}
+
+func enrolled() map[string]string {
+	return map[string]string{app.EnabledKey: "true", app.RoutingKey: string(app.Slice)}
+}
+
+func (s *stage) ref(name string) workload.Ref {
+	return workload.Ref{Kind: "deployment", Namespace: s.namespace, Name: name}
+}
+
+func (s *stage) workload(name string) *object.Workload {
+	s.b.Helper()
+	w, err := live.Get(s.b.Context(), s.Clients, object.Kinds()[0], s.namespace, name)
+	check(s.b, err)
+	return w
+}
+
+// address returns where the DLX listens for a port of a sleeping app, once it does.
+func (s *stage) address(name, port string) (address string) {
+	s.b.Helper()
+	claim := route.Claim{Workload: s.workload(name).UID, Service: name, Port: port}
+	eventually(s.b, name+" has a port", 20*time.Millisecond, func() bool {
+		stored, err := s.Clients.Typed.CoreV1().ConfigMaps(s.namespace).Get(s.b.Context(), "torpor-ports", metav1.GetOptions{})
+		if err != nil {
+			return false
+		}
+		table, _ := route.ReadTable(stored.Data["table"])
+		address = fmt.Sprint(s.ip, ":", table.Port(claim))
+		return table.Port(claim) != 0
+	})
+	if port == "web" {
+		s.awaitAsleep(name, address)
+	}
+	return address
+}
+
+// awaitAsleep returns once no write to the app is under way, and the DLX says that it sleeps.
+func (s *stage) awaitAsleep(name, address string) {
+	s.b.Helper()
+	eventually(s.b, name+" is asleep", 20*time.Millisecond, func() bool {
+		ctx, cancel := context.WithTimeout(s.b.Context(), time.Second)
+		defer cancel()
+		w := s.workload(name)
+		record, _ := app.ReadRecord(w.ObjectMeta)
+		phase, _ := get(ctx, address, "kube-probe")
+		return record != nil && !record.Stopping && record.Revision != "" && w.Observed && !w.Owned && phase == "Asleep\n"
+	})
+}
+
+// awaitPod returns the app's first pod for which holds.
+func (s *stage) awaitPod(w *object.Workload, holds func(*object.Pod) bool) (found *object.Pod) {
+	s.b.Helper()
+	ctx, cancel := context.WithTimeout(s.b.Context(), patience)
+	defer cancel()
+	check(s.b, live.Until(ctx, s.Clients, w, func(_ *object.Workload, pods []*object.Pod) (bool, error) {
+		for _, pod := range pods {
+			if pod.Live() && holds(pod) {
+				found = pod
+			}
+		}
+		return found != nil, nil
+	}))
+	return found
+}
+
+func (s *stage) startPod(name string, ready corev1.ConditionStatus) {
+	s.b.Helper()
+	check(s.b, s.runPod(s.awaitPod(s.workload(name), func(*object.Pod) bool { return true }).Name, ready))
+}
+
+func (s *stage) sleep(name, address string) {
+	s.b.Helper()
+	// A request whose answer has just arrived may still count as use.
+	eventually(s.b, name+" goes to sleep", 50*time.Millisecond, func() bool {
+		_, err := s.Sleep(s.b.Context(), s.ref(name), remote.SleepOptions{Commanded: true})
+		return err == nil
+	})
+	s.awaitAsleep(name, address)
+}
+
+// timeScaleWrite returns the milliseconds from cause until a watch shows the app above zero. cause may go on after that,
+// and done waits for it.
+func (s *stage) timeScaleWrite(name string, cause func()) (ms float64, done func()) {
+	s.b.Helper()
+	var causing sync.WaitGroup
+	var began time.Time
+	check(s.b, live.Until(s.b.Context(), s.Clients, s.workload(name), func(w *object.Workload, _ []*object.Pod) (bool, error) {
+		if began.IsZero() {
+			began = time.Now()
+			causing.Go(cause)
+		}
+		ms = milliseconds(time.Since(began))
+		return w.Size > 0, nil
+	}))
+	return ms, causing.Wait
+}
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
+
+// many calls do for each number below n, some at a time.
+func many(b *testing.B, n int, do func(int) error) {
+	b.Helper()
+	var working errgroup.Group
+	working.SetLimit(16)
+	for i := range n {
+		working.Go(func() error { return do(i) })
+	}
+	check(b, working.Wait())
+}
