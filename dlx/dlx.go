@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
+	"github.com/torpor/torpor/dlx/internal/page"
 	"github.com/torpor/torpor/dlx/internal/relay"
 	"github.com/torpor/torpor/internal/cluster"
 	"github.com/torpor/torpor/internal/fault"
@@ -59,6 +60,10 @@ func Run(ctx context.Context, options Options, log logger.Logger) error {
 	if err != nil {
 		return err
 	}
+	waiting, err := page.Load(options.WaitingPage)
+	if err != nil {
+		return err
+	}
 	r := &replica{options: options, log: log}
 	ready := atomic.Pointer[replica]{}
 	monitor, err := health.Serve(options.HealthAddress, options.Pprof, func() bool { return ready.Load() != nil && ready.Load().ready() })
@@ -72,7 +77,7 @@ func Run(ctx context.Context, options Options, log logger.Logger) error {
 	defer r.cache.Close()
 
 	held := min(options.MaxHeld, descriptors*3/4)
-	r.relay = relay.NewServer(relay.Limits{Descriptors: descriptors, HeaderTimeout: options.HeaderTimeout})
+	r.relay = relay.NewServer(relay.Limits{Descriptors: descriptors, HeaderTimeout: options.HeaderTimeout}, waiting)
 	r.report, r.apps, r.ports = newReporter(r), newApps(r, gate.NewBudget(held)), newPorts(r)
 	r.publishMetrics(monitor.Metrics)
 

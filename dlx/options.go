@@ -36,6 +36,9 @@ type Options struct {
 	// MultiTargetStrategy is "primary", "canary" or "random": which of two named apps gets the request.
 	MultiTargetStrategy string
 
+	// WaitingPage is the file of an html/template that replaces the built-in page, unless it is empty.
+	WaitingPage string
+
 	// ResourceReadinessTimeout is the default of torpor/hold-timeout.
 	ResourceReadinessTimeout time.Duration
 	HeaderTimeout, Settle    time.Duration

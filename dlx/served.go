@@ -86,7 +86,26 @@ func (s *served) show(current *cluster.App) {
 	view := &gate.View{Record: record, Size: w.Size, Settings: current.Settings, Delay: object.Diagnose(w, pods).Class, Gone: w.Finished()}
 	view.Settings.HoldTimeout = cmp.Or(view.Settings.HoldTimeout, s.options.ResourceReadinessTimeout)
 	view.Backends = backends(doors, slices.DeleteFunc(pods, func(pod *object.Pod) bool { return !pod.Ready && !s.probes.Passing(pod.UID) }))
+	view.Own = s.ownAddresses(current)
 	s.gate.Show(view)
+}
+
+// ownAddresses returns the addresses of the pods of an app's group, or nil if their connections count like any other.
+func (s *served) ownAddresses(current *cluster.App) map[netip.Addr]bool {
+	group := s.cache.GroupOf(current)
+	if len(group.Apps) == 0 || current.Record == nil || current.Record.Aside {
+		return nil
+	}
+	own := map[netip.Addr]bool{}
+	for _, pod := range s.cache.GroupPods(group) {
+		for _, text := range pod.IPs {
+			// Callers from outside can appear under a node's address, and an ended pod's is given to another.
+			if ip, err := netip.ParseAddr(text); err == nil && !pod.HostNetwork && !pod.Ended {
+				own[ip] = true
+			}
+		}
+	}
+	return own
 }
 
 // backends takes every address from a pod of the workload, so no annotation or header can name another host.

@@ -16,6 +16,11 @@ clusterObjects: true
 # Confines Torpor's accounts to sizes, routing fields, and Torpor's own annotations and slices.
 admissionPolicy: true
 
+# Further kinds whose objects can be apps. Each needs a scale subresource, and is named like its
+# CustomResourceDefinition, from which helm reads the two paths. Give them if helm does not talk to the cluster:
+#   - {name: rollouts.argoproj.io, sizePath: .spec.replicas, selectorPath: .status.selector}
+kinds: []
+
 # How long a change of routing takes to reach every caller. Raise it for a slow load balancer.
 settle: 10s
 
@@ -32,6 +37,8 @@ dlx:
   # The default of torpor/hold-timeout. Keep it under terminationGracePeriodSeconds, less settle.
   holdTimeout: 5m
   terminationGracePeriodSeconds: 330
+  # An html/template that replaces the waiting page: --set-file dlx.waitingPage=page.html
+  waitingPage: ""
   extraArgs: []
   resources:
     requests: {cpu: 50m, memory: 64Mi}

@@ -62,10 +62,19 @@ type Record struct {
 
 	Wish    Wish    `json:"wish,omitzero"`
 	Refusal Refusal `json:"refusal,omitzero"`
+	// Answered is when the last wish was made that the app has refused or fulfilled.
+	Answered time.Time `json:"answered,omitzero"`
 	// Token names the current Closing.
 	Token string `json:"token,omitempty"`
 	// Commanded means that a person, not idleness, put the app to sleep.
 	Commanded bool `json:"commanded,omitempty"`
+	// Waived is the end of the hold that such a person has overruled.
+	Waived time.Time `json:"waived,omitzero"`
+	// Waits means that a lower order of its group starts first, so a caller sets Called and leaves the size alone.
+	Waits  bool `json:"waits,omitempty"`
+	Called Woke `json:"called,omitzero"`
+	// Aside means that it was enrolled at zero while its group ran. Only a caller of its own wakes it.
+	Aside bool `json:"aside,omitempty"`
 	// Stopping means that pods from before the sleep still exist.
 	Stopping bool `json:"stopping,omitempty"`
 	// Suspects are the pods that the write to zero may have doomed. They get no traffic, however Ready they look.
@@ -81,14 +90,23 @@ type Record struct {
 	// Blocker is the rule that keeps the app up, and Note what the idle sources last said against sleep.
 	Blocker string `json:"blocker,omitempty"`
 	Note    string `json:"note,omitempty"`
+
+	// Ledger adds up its sleeps, and Trial those that a dry run would have made.
+	Ledger Ledger `json:"ledger,omitzero"`
+	Trial  Ledger `json:"trial,omitzero"`
 }
+
+// Wanted reports whether someone waits for the reconciler to start the app.
+func (r Record) Wanted() bool { return r.Retry || !r.Called.At.IsZero() }
 
 // A Wish asks for sleep.
 type Wish struct {
 	ID string `json:"id"`
 	// Commanded means that a person asks, who thereby accepts the risks that can be accepted.
 	Commanded bool `json:"commanded,omitempty"`
-	// Accepted is when the reconciler took the wish up. Any use after it cancels the sleep.
+	// Made is when the reconciler first took the wish up, for any app of the group.
+	Made time.Time `json:"made,omitzero"`
+	// Accepted is when it did so for this app. Any use after it cancels the sleep.
 	Accepted time.Time `json:"accepted,omitzero"`
 }
 
@@ -102,8 +120,20 @@ type Refusal struct {
 type Woke struct {
 	At time.Time `json:"at"`
 	By string    `json:"by"`
-	// Announced means that the wake has its Event.
+	// Via is the app of its group that was woken first, if that was another.
+	Via string `json:"via,omitempty"`
+	// Planned means that the clock caused the wake, and no caller waits for it.
+	Planned bool `json:"planned,omitempty"`
+	// Announced means that the reconciler has taken note of it.
 	Announced bool `json:"announced,omitempty"`
+}
+
+// Cause says what woke the app.
+func (w Woke) Cause() string {
+	if w.Via == "" {
+		return w.By
+	}
+	return w.By + ", by way of " + w.Via
 }
 
 // A Failure is the last failed start. A start that succeeds clears it.

@@ -61,6 +61,8 @@ type Surroundings struct {
 	Policies, ScaledObjects []string
 	// Sharers are pods and workloads of other apps that one of Services also selects.
 	Sharers []Sharer
+	// Woken means that a schedule or a group could wake it.
+	Woken bool
 }
 
 // A Sharer is something else that one of the app's Services selects.
@@ -91,7 +93,7 @@ func Risks(w *object.Workload, around Surroundings, accepted []RiskName) []Risk 
 	for _, name := range around.ScaledObjects {
 		add(true, KEDA, "KEDA's ScaledObject "+name+" already scales it")
 	}
-	add(!slices.ContainsFunc(around.Services, CanRedirect), NoWaker, "no TCP Service could wake it")
+	add(!around.Woken && !slices.ContainsFunc(around.Services, CanRedirect), NoWaker, "no TCP Service, group or schedule could wake it")
 	add(w.Job != nil, IsJob, "it is a Job, which may be at work without any traffic")
 	for _, name := range around.Policies {
 		add(true, NetworkPolicy, "networkpolicy/"+name+" selects its pods, so the DLX would be blocked by it or would bypass it")

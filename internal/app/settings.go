@@ -14,16 +14,20 @@ import (
 
 	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/object"
+	"github.com/torpor/torpor/internal/schedule"
 )
 
 // The keys that other packages write or name.
 const (
 	EnabledKey    = object.Prefix + "enabled"
 	IdleAfterKey  = object.Prefix + "idle-after"
+	GroupKey      = object.Prefix + "group"
+	AwakeKey      = object.Prefix + "awake"
 	AwakeUntilKey = object.Prefix + "awake-until"
 	RoutingKey    = object.Prefix + "routing"
 	AcceptKey     = object.Prefix + "accept"
 	RecordKey     = object.Prefix + "record"
+	metricsKey    = object.Prefix + "metrics"
 )
 
 // DefaultHoldTimeout is how long a connection is held, unless the app or the DLX says otherwise.
@@ -44,7 +48,8 @@ const (
 
 // Settings are what an app's owner asks for. A value that cannot be read leaves its default, and is named in Fault.
 type Settings struct {
-	Enabled                 bool
+	// OptedOut means that torpor/enabled is given, and false.
+	Enabled, OptedOut       bool
 	IdleAfter, StartTimeout time.Duration
 	// HoldTimeout is 0 for the DLX's default.
 	HoldTimeout time.Duration
@@ -53,12 +58,15 @@ type Settings struct {
 	// Routing is empty for the install's default.
 	Routing                        Routing
 	StayInPath, EarlyProbe, DryRun bool
-	CloseQuietStreams              bool
+	CloseQuietStreams, WaitingPage bool
 	BusyBytes                      int64
 	Metrics                        []scalertypes.ScaleResource
 	Query                          string
 	// IgnoreAgents are in lower case.
 	IgnorePaths, IgnoreAgents []string
+	Group                     string
+	Order                     int32
+	Awake                     schedule.Schedule
 	AwakeUntil                time.Time
 	Accept                    []RiskName
 
@@ -66,44 +74,6 @@ type Settings struct {
 	Fault string
 	// Unknown has a warning for each key that is not a setting.
 	Unknown []string
-}
-
-func into[T bool | int32 | int64 | ~string | time.Duration | time.Time | []string | []RiskName | []scalertypes.ScaleResource](
-	field *T, parse func(string) (T, error),
-) func(string) error {
-	return func(value string) error {
-		parsed, err := parse(value)
-		if err == nil {
-			*field = parsed
-		}
-		return err
-	}
-}
-
-func (s *Settings) readers() map[string]func(string) error {
-	return map[string]func(string) error{
-		EnabledKey:             into(&s.Enabled, parseBool),
-		IdleAfterKey:           into(&s.IdleAfter, parseIdleAfter),
-		AwakeUntilKey:          into(&s.AwakeUntil, parseTime),
-		RoutingKey:             into(&s.Routing, parseChoice(Selector, Slice, Header)),
-		AcceptKey:              into(&s.Accept, parseEach(parseChoice(acceptableRisks()...))),
-		"torpor/hold-timeout":  into(&s.HoldTimeout, ParseDuration),
-		"torpor/start-timeout": into(&s.StartTimeout, ParseDuration),
-		"torpor/wake-replicas": into(&s.WakeReplicas, parseCount),
-		"torpor/max-held":      into(&s.MaxHeld, parseCount),
-		"torpor/stay-in-path":  into(&s.StayInPath, parseBool),
-		"torpor/early-probe":   into(&s.EarlyProbe, parseBool),
-		"torpor/dry-run":       into(&s.DryRun, parseBool),
-		"torpor/busy-bytes":    into(&s.BusyBytes, parseBytes),
-		"torpor/metrics":       into(&s.Metrics, parseEach(parseMetric)),
-		"torpor/ignore-paths":  into(&s.IgnorePaths, parseEach(parsePath)),
-		"torpor/ignore-agents": into(&s.IgnoreAgents, func(value string) ([]string, error) { return parseList(strings.ToLower(value)), nil }),
-		"torpor/query":         into(&s.Query, func(value string) (string, error) { return tidy(value), nil }),
-		"torpor/quiet-streams": into(&s.CloseQuietStreams, func(value string) (bool, error) {
-			choice, err := parseChoice("keep", "close")(value)
-			return choice == "close", err
-		}),
-	}
 }
 
 // ReadSettings reads a workload's settings, with its namespace's as defaults.
@@ -114,6 +84,9 @@ func ReadSettings(workload, namespace metav1.ObjectMeta) Settings {
 	}
 	values := map[string]string{}
 	for _, source := range []metav1.ObjectMeta{namespace, workload} {
+		if label, ok := source.Labels[GroupKey]; ok {
+			values[GroupKey] = label
+		}
 		maps.Copy(values, object.Ours(source.Annotations))
 		// Where the label and the annotation disagree, the one that opts out wins.
 		if label, ok := source.Labels[EnabledKey]; ok {
@@ -123,13 +96,17 @@ func ReadSettings(workload, namespace metav1.ObjectMeta) Settings {
 		}
 	}
 	delete(values, RecordKey)
+	delete(values, SuspendedKey)
 	if len(values) == 0 {
 		return s
 	}
 	// An enabled that cannot be read counts as set, so that its fault is reported.
 	_, s.Enabled = values[EnabledKey]
 
-	readers := s.readers()
+	given, readers := s.Enabled, map[string]func(string) error{}
+	for _, setting := range s.catalogue() {
+		readers[setting.Key] = setting.read
+	}
 	var faults []string
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		if read, ok := readers[key]; !ok {
@@ -138,7 +115,10 @@ func ReadSettings(workload, namespace metav1.ObjectMeta) Settings {
 			faults = append(faults, fmt.Sprintf("%s is %q: %s", key, fault.Cut(values[key], 100), err))
 		}
 	}
-	s.Fault = strings.Join(faults, "; ")
+	if s.Group != "" && len(s.Metrics) > 0 {
+		faults = append(faults, fmt.Sprintf("%s cannot judge an app of a group: give torpor/query in its place, or an empty %s", metricsKey, GroupKey))
+	}
+	s.OptedOut, s.Fault = given && !s.Enabled, strings.Join(faults, "; ")
 	return s
 }
 
@@ -146,6 +126,15 @@ func nearest(key string, readers map[string]func(string) error) string {
 	return slices.MinFunc(slices.Sorted(maps.Keys(readers)), func(a, b string) int {
 		return levenshtein.ComputeDistance(key, a) - levenshtein.ComputeDistance(key, b)
 	})
+}
+
+// HeldUntil returns until when the app is held awake at now, and by which setting. The time is zero if it is not.
+func (s *Settings) HeldUntil(now time.Time) (time.Time, string) {
+	until := s.Awake.At(now).Until
+	if s.AwakeUntil.After(now) && s.AwakeUntil.After(until) {
+		return s.AwakeUntil, AwakeUntilKey
+	}
+	return until, AwakeKey
 }
 
 // Ignores reports whether an HTTP request neither wakes the app nor counts as use. The path has no query.

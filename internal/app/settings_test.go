@@ -27,7 +27,9 @@ func TestSettingsMeanWhatTheyLookLike(t *testing.T) {
 	}{
 		{"enabled", "True", func(s *Settings) { s.Enabled = true }},
 		{"enabled", " yes ", func(s *Settings) { s.Enabled = true }},
-		{"enabled", "OFF", func(*Settings) {}},
+		{"enabled", "OFF", func(s *Settings) { s.OptedOut = true }},
+		{"group", " pr-42, ", func(s *Settings) { s.Group = "pr-42" }},
+		{"order", " -1 ", func(s *Settings) { s.Order = -1 }},
 		{"idle-after", "20M", idleAfter(20 * time.Minute)},
 		{"idle-after", " 20 min ", idleAfter(20 * time.Minute)},
 		{"idle-after", "1d", idleAfter(24 * time.Hour)},
@@ -72,6 +74,9 @@ func TestUnreadableSettingIsNamedWithTheWayOut(t *testing.T) {
 		{"accept", "kube-system", "give one of no-waker"},
 		{"metrics", "requests<5/10m", "NAME<=THRESHOLD/WINDOW"},
 		{"ignore-paths", "healthz", "such as /healthz"},
+		{"order", "first", "such as -1"},
+		{"group", "web, db", "such as preview"},
+		{"awake", "Mon-Fri 08:00-19:00 Berlin", `"Berlin" is not an IANA time zone: give hours such as Mon-Fri 08:00-19:00 Europe/Berlin`},
 		{"awake-until", "tomorrow", "with its zone"},
 	} {
 		if got := read(c[0], c[1]).Fault; !strings.HasPrefix(got, "torpor/"+c[0]+` is "`+c[1]+`": `) || !strings.Contains(got, c[2]) {
@@ -123,7 +128,8 @@ func FuzzSettings(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
-		for key := range new(Settings).readers() {
+		for _, setting := range Catalogue() {
+			key := setting.Key
 			s := read(strings.TrimPrefix(key, "torpor/"), value)
 			s.Ignores(value, value)
 			if s.IdleAfter <= 0 && s.IdleAfter != Never || s.StartTimeout <= 0 || s.HoldTimeout < 0 || s.MaxHeld <= 0 || s.WakeReplicas < 0 || s.BusyBytes < 0 {

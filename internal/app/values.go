@@ -10,6 +10,7 @@ import (
 	"github.com/nuclio/errors"
 	scalertypes "github.com/v3io/scaler-types"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // The parsers here take a value as people type it. Their errors give the way out, with an example.
@@ -97,6 +98,21 @@ func parseCount(value string) (int32, error) {
 		return 0, errors.New("give a whole number above zero, such as 2")
 	}
 	return int32(count), nil
+}
+
+func parseOrder(value string) (int32, error) {
+	order, err := strconv.ParseInt(tidy(value), 10, 32)
+	if err != nil {
+		return 0, errors.New("give a whole number, such as -1 to start before the others or 1 to start after them")
+	}
+	return int32(order), nil
+}
+
+func parseGroup(value string) (string, error) {
+	if len(validation.IsValidLabelValue(tidy(value))) > 0 {
+		return "", errors.New("give one name of up to 63 letters, digits, dots and dashes, such as preview")
+	}
+	return tidy(value), nil
 }
 
 func parseBytes(value string) (int64, error) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -10,9 +11,10 @@ import (
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/cluster"
 	"github.com/torpor/torpor/internal/remote"
+	"github.com/torpor/torpor/pkg/workload"
 )
 
-// This file has the commands that change one app.
+// This file has the commands that change one app, or one group.
 
 // An outcome is the JSON of a command that has changed an app.
 type outcome struct {
@@ -25,6 +27,19 @@ type outcome struct {
 func (k *call) done(a *cluster.App, result, more string) error {
 	w := a.Workload
 	return show(k, outcome{w.Namespace, w.Name, w.Kind.Name, result}, w.Title()+" is "+result+more)
+}
+
+// forGroup does something for each app of a group, and says so.
+func (k *call) forGroup(ctx context.Context, group workload.Ref, result string, do func(context.Context, workload.Ref) error) error {
+	apps, err := k.EachMember(ctx, group, do)
+	if err != nil {
+		return err
+	}
+	names := make([]string, len(apps))
+	for i, a := range apps {
+		names[i] = a.Workload.String()
+	}
+	return show(k, outcome{group.Namespace, group.Name, "Group", result}, fmt.Sprintf("%s in %s is %s: %s", group, group.Namespace, result, strings.Join(names, ", ")))
 }
 
 func (c *cli) enable() *cobra.Command {
@@ -67,10 +82,18 @@ func (c *cli) disable() *cobra.Command {
 func (c *cli) sleep() *cobra.Command {
 	options := remote.SleepOptions{Commanded: true}
 	cmd := c.oneApp(&cobra.Command{
-		Use: "sleep APP", Short: "Put an app to sleep now, unless it is in use", Example: "  torpor sleep shop\n  torpor sleep shop --force",
+		Use: "sleep APP|group/NAME", Short: "Put an app to sleep now, unless it is in use", Example: "  torpor sleep shop\n  torpor sleep group/preview --force",
+		Long: "Put an app to sleep now, with its group, and wait until its pods are gone. Fails with what kept it up.\n" +
+			"It overrules a hold or a schedule, and accepts for this one sleep the risks that can be accepted.",
 	})
 	cmd.Flags().BoolVar(&options.Force, "force", false, "give its pods one second to stop")
 	cmd.RunE = c.run(timeoutFlag(cmd, 10*time.Minute), func(ctx context.Context, k *call, args []string) error {
+		if ref := k.ref(args[0]); remote.IsGroup(ref) {
+			return k.forGroup(ctx, ref, "asleep", func(ctx context.Context, member workload.Ref) error {
+				_, err := k.Sleep(ctx, member, options)
+				return err
+			})
+		}
 		a, err := k.Sleep(ctx, k.ref(args[0]), options)
 		if err != nil {
 			return err
@@ -86,11 +109,19 @@ func (c *cli) sleep() *cobra.Command {
 func (c *cli) wake() *cobra.Command {
 	var hold duration
 	cmd := c.oneApp(&cobra.Command{
-		Use: "wake APP", Short: "Wake an app, and wait until it is ready", Example: "  torpor wake shop\n  torpor wake shop --for 3h",
+		Use: "wake APP|group/NAME", Short: "Wake an app, and wait until it is ready", Example: "  torpor wake shop\n  torpor wake group/preview --for 3h",
+		Long: "Wake an app, with its group, and wait until its pods are Ready and its Services are handed back. Fails with the diagnosis.",
 	})
 	cmd.Flags().Var(&hold, "for", "keep it awake this long")
 	cmd.RunE = c.run(timeoutFlag(cmd, 30*time.Minute), func(ctx context.Context, k *call, args []string) error {
-		a, err := k.Wake(ctx, k.ref(args[0]), remote.WakeOptions{By: "torpor wake", For: time.Duration(hold)})
+		options := remote.WakeOptions{By: "torpor wake", For: time.Duration(hold)}
+		if ref := k.ref(args[0]); remote.IsGroup(ref) {
+			return k.forGroup(ctx, ref, "awake", func(ctx context.Context, member workload.Ref) error {
+				_, err := k.Wake(ctx, member, options)
+				return err
+			})
+		}
+		a, err := k.Wake(ctx, k.ref(args[0]), options)
 		if err != nil {
 			return err
 		}

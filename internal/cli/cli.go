@@ -29,6 +29,9 @@ import (
 	"github.com/torpor/torpor/pkg/workload"
 )
 
+// takesCSV is the annotation of a command that can print CSV.
+const takesCSV = "csv"
+
 // cli has the flags that every command takes.
 type cli struct {
 	kube   *genericclioptions.ConfigFlags
@@ -53,7 +56,7 @@ func New() *cobra.Command {
 		flag.Hidden = !slices.Contains([]string{"namespace", "kubeconfig", "context"}, flag.Name)
 	})
 	flags.StringVarP(&c.output, "output", "o", "", "output format: json, or empty for text")
-	root.AddCommand(c.enable(), c.disable(), c.status(), c.why(), c.sleep(), c.wake(), c.scale(), c.release())
+	root.AddCommand(c.enable(), c.disable(), c.status(), c.why(), c.sleep(), c.wake(), c.scale(), c.report(), c.release())
 	return root
 }
 
@@ -68,8 +71,12 @@ type call struct {
 }
 
 func (c *cli) connect(cmd *cobra.Command) (*call, error) {
-	if c.output != "" && c.output != "json" {
-		return nil, command.Usage(fmt.Sprintf("--output is %q: give json, or leave it out", c.output))
+	formats := []string{"json"}
+	if cmd.Annotations[takesCSV] != "" {
+		formats = append(formats, "csv")
+	}
+	if c.output != "" && !slices.Contains(formats, c.output) {
+		return nil, command.Usage(fmt.Sprintf("--output is %q: give %s, or leave it out", c.output, strings.Join(formats, " or ")))
 	}
 	klog.SetLogger(logr.Discard()) // Every failure reaches the user as an error.
 	loader := c.kube.ToRawKubeConfigLoader()
@@ -141,7 +148,7 @@ func (k *call) warn(warnings []string) {
 }
 
 // show prints value as JSON if that was asked for, and else text.
-func show[T statusList | remote.Explanation | outcome | scaled | released](k *call, value T, text string) error {
+func show[T statusList | remote.Explanation | remote.Savings | outcome | scaled | released](k *call, value T, text string) error {
 	if !k.json {
 		return k.say(text)
 	}

@@ -11,8 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	human "k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/torpor/torpor/internal/cluster"
-	"github.com/torpor/torpor/internal/command"
 	"github.com/torpor/torpor/internal/remote"
 )
 
@@ -20,65 +18,43 @@ type statusList struct {
 	Items []remote.Status `json:"items"`
 }
 
-type statusFlags struct {
-	everywhere, watch bool
-	selector          string
-}
-
 func (c *cli) status() *cobra.Command {
-	var flags statusFlags
+	var chosen choice
+	var watch bool
 	cmd := c.oneApp(&cobra.Command{
-		Use: "status [APP]", Short: "Show each app's phase, and what happens to it next", Args: cobra.MaximumNArgs(1),
-		Example: "  torpor status -A\n  torpor status shop --watch\n  torpor status -l team=web -o json",
+		Use: "status [APP|group/NAME]", Short: "Show each app's phase, and what happens to it next", Args: cobra.MaximumNArgs(1),
+		Example: "  torpor status -A\n  torpor status group/preview --watch\n  torpor status -l team=web -o json",
 		RunE: c.run(nil, func(ctx context.Context, k *call, args []string) error {
-			if len(args) > 0 && (flags.everywhere || flags.selector != "") {
-				return command.Usage("give an app, or -A and -l, not both")
-			}
-			if flags.everywhere {
-				k.namespace = ""
-			}
 			var shown []remote.Status
 			first := true
 			look := func() error {
-				statuses, err := k.statuses(ctx, args, flags.selector)
+				apps, err := chosen.apps(ctx, k, args)
 				if err != nil {
 					return err
 				}
+				statuses := k.Statuses(ctx, apps)
 				changed := slices.DeleteFunc(slices.Clone(statuses), func(now remote.Status) bool {
 					return slices.ContainsFunc(shown, func(old remote.Status) bool { return same(old, now) })
 				})
 				if first || len(changed) > 0 {
-					err = show(k, statusList{changed}, statusTable(changed, flags.everywhere, first, time.Now()))
+					err = show(k, statusList{changed}, statusTable(changed, chosen.everywhere, first, time.Now()))
 				}
 				shown, first = statuses, false
 				return err
 			}
-			if flags.watch {
-				return k.Watch(ctx, k.namespace, look)
+			if watch {
+				return k.Watch(ctx, chosen.scope(k), look)
 			}
 			return look()
 		}),
 	})
-	cmd.Flags().BoolVarP(&flags.everywhere, "all-namespaces", "A", false, "show the apps of every namespace")
-	cmd.Flags().StringVarP(&flags.selector, "selector", "l", "", "show the apps whose workloads have these labels")
-	cmd.Flags().BoolVarP(&flags.watch, "watch", "w", false, "go on, with a line for each change")
+	chosen.addFlags(cmd)
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "go on, with a line for each change")
 	return cmd
 }
 
 func same(a, b remote.Status) bool {
 	return a.Namespace == b.Namespace && a.Name == b.Name && a.Kind == b.Kind && a.Phase == b.Phase && a.Size == b.Size
-}
-
-func (k *call) statuses(ctx context.Context, args []string, selector string) ([]remote.Status, error) {
-	if len(args) == 0 {
-		apps, err := k.Apps(ctx, k.namespace, selector)
-		return k.Statuses(ctx, apps), err
-	}
-	a, err := k.Enrolled(ctx, k.ref(args[0]))
-	if err != nil {
-		return nil, err
-	}
-	return k.Statuses(ctx, []*cluster.App{a}), nil
 }
 
 func ago(then, now time.Time) string {
@@ -90,7 +66,7 @@ func ago(then, now time.Time) string {
 
 func statusTable(statuses []remote.Status, everywhere, header bool, now time.Time) string {
 	if len(statuses) == 0 {
-		return "No app is enrolled here. Enrol one with torpor enable APP."
+		return noApps
 	}
 	var rows [][]string
 	if header {

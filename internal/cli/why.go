@@ -27,7 +27,7 @@ func (c *cli) why() *cobra.Command {
 func explain(e *remote.Explanation, now time.Time) string {
 	facts := [][]string{{"Next:", e.Next}}
 	if e.Woke != nil {
-		facts = append(facts, []string{"Last woken:", ago(e.Woke.At.Time, now) + " ago, by " + e.Woke.Detail})
+		facts = append(facts, []string{"Last woken:", ago(e.Woke.At.Time, now) + " ago (" + e.Woke.At.UTC().Format(time.RFC3339) + "), by " + e.Woke.Detail})
 	}
 	if e.Refused != "" && !strings.Contains(e.Next, e.Refused) {
 		facts = append(facts, []string{"Last kept up:", e.Refused})

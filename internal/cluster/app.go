@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/live"
 	"github.com/torpor/torpor/internal/object"
@@ -28,11 +29,23 @@ type App struct {
 	Unreadable error
 }
 
-// ReadApp reads a workload's settings, with the defaults of its namespace, and its record.
-func ReadApp(w *object.Workload, namespace metav1.ObjectMeta) *App {
+// ReadApp reads a workload's settings, with the defaults of its namespace, and its record. kinds are those whose
+// objects can be apps.
+func ReadApp(w *object.Workload, namespace metav1.ObjectMeta, kinds []object.Kind) *App {
 	a := &App{Workload: w, Settings: app.ReadSettings(w.ObjectMeta, namespace)}
 	a.Record, a.Unreadable = app.ReadRecord(w.ObjectMeta)
+	// A Namespace enrols no Job, since they come and go, and no part of an app of a further kind.
+	if (w.Job != nil || isPart(w, kinds)) && !metav1.HasLabel(w.ObjectMeta, app.EnabledKey) && !metav1.HasAnnotation(w.ObjectMeta, app.EnabledKey) {
+		a.Settings.Enabled = false
+	}
 	return a
+}
+
+func isPart(w *object.Workload, kinds []object.Kind) bool {
+	owner := metav1.GetControllerOfNoCopy(w)
+	return owner != nil && slices.ContainsFunc(kinds, func(kind object.Kind) bool {
+		return !kind.Known() && kind.Name == owner.Kind && strings.HasPrefix(owner.APIVersion, kind.Resource.Group+"/")
+	})
 }
 
 // Known reports whether the app is enrolled, or was and is not restored yet.
@@ -42,30 +55,39 @@ func (a *App) Known() bool {
 
 // Ref names the workload for package workload.
 func Ref(w *object.Workload) workload.Ref {
-	return workload.Ref{Kind: strings.ToLower(w.Kind.Name), Namespace: w.Namespace, Name: w.Name}
+	return workload.Ref{Kind: w.Kind.Spelling(), Namespace: w.Namespace, Name: w.Name}
 }
 
-// Save makes a Save or Forget step on the version of the workload that it was decided on, and returns the new version.
-func Save(ctx context.Context, client *workload.Client, w *object.Workload, step lifecycle.Step) (*object.Workload, error) {
-	write := workload.Write{ResourceVersion: w.ResourceVersion, Size: step.Size, Annotations: map[string]*string{app.RecordKey: nil}}
-	if step.Action == lifecycle.Save {
-		write.Annotations[app.RecordKey] = new(step.Record.String())
+// DisownWorkload takes Torpor out of a workload's managedFields, if it is in them.
+func DisownWorkload(ctx context.Context, clients *kube.Clients, w *object.Workload) error {
+	if !w.Owned {
+		return nil
 	}
-	raw, err := client.Write(ctx, Ref(w), write)
+	return workload.Retry{Interval: 10 * time.Millisecond}.Do(ctx, func(ctx context.Context) error { return live.Disown(ctx, clients, live.TargetOf(w)) })
+}
+
+// Write makes a change on the version of the workload that it was decided on, and returns the new version.
+func Write(ctx context.Context, clients *kube.Clients, w *object.Workload, change live.Change) (*object.Workload, error) {
+	change.ResourceVersion = w.ResourceVersion
+	raw, err := live.Patch(ctx, clients, live.TargetOf(w), change, kube.FieldManager)
 	if err != nil {
 		return nil, err
 	}
 	return object.ReadWorkload(w.Kind, raw), nil
 }
 
-// Save makes a step, and shows its result in the cache at once. After a conflict it shows what was in the way.
+// Save makes a Save or Forget step, and shows its result in the cache at once. After a conflict it shows what was in the way.
 func (c *Cache) Save(ctx context.Context, w *object.Workload, step lifecycle.Step) error {
-	saved, err := Save(ctx, c.Workloads, w, step)
+	change := live.Change{Size: step.Size, Annotations: map[string]*string{app.RecordKey: nil}}
+	if step.Action == lifecycle.Save {
+		change.Annotations[app.RecordKey] = new(step.Record.String())
+	}
+	saved, err := Write(ctx, c.Clients, w, change)
 	if apierrors.IsConflict(err) {
 		saved, _ = live.Get(ctx, c.Clients, w.Kind, w.Namespace, w.Name) // If this fails too, the watch will bring it.
 	}
 	if saved != nil {
-		c.workloads[w.Kind.Name].Put(saved)
+		c.workloads[w.Kind].Put(saved)
 	}
 	return err
 }
@@ -78,12 +100,38 @@ func (c *Cache) App(uid types.UID) *App {
 	return nil
 }
 
-func (c *Cache) read(w *object.Workload) *App {
-	var defaults metav1.ObjectMeta
-	if n := c.namespaces.Get("", w.Namespace); n != nil {
-		defaults = n.ObjectMeta
+func (c *Cache) defaults(namespace string) metav1.ObjectMeta {
+	if n := c.namespaces.Get("", namespace); n != nil {
+		return n.ObjectMeta
 	}
-	return ReadApp(w, defaults)
+	return metav1.ObjectMeta{}
+}
+
+// A reading is an app, with the version of its Namespace that it was read under.
+type reading struct {
+	app      *App
+	defaults string
+}
+
+// read reads each version of a workload once.
+func (c *Cache) read(w *object.Workload) *App {
+	defaults := c.defaults(w.Namespace)
+	c.reading.Lock()
+	defer c.reading.Unlock()
+	if last := c.readings[w.UID]; last.app != nil && last.app.Workload == w && last.defaults == defaults.ResourceVersion {
+		return last.app
+	}
+	a := ReadApp(w, defaults, c.kinds)
+	if a.Known() && c.workloads[w.Kind].Get(w.Namespace, w.Name) == w {
+		c.readings[w.UID] = reading{a, defaults.ResourceVersion}
+	}
+	return a
+}
+
+func (c *Cache) forget(w *object.Workload) {
+	c.reading.Lock()
+	defer c.reading.Unlock()
+	delete(c.readings, w.UID)
 }
 
 // Apps returns the known apps that this install manages.
@@ -102,8 +150,8 @@ func (c *Cache) Apps(now time.Time) []*App {
 // Named returns the known apps that NAME or KIND/NAME means in a namespace.
 func (c *Cache) Named(namespace, name string) []*App {
 	var apps []*App
-	for _, kind := range object.Kinds() {
-		w := c.workloads[kind.Name].Get(namespace, strings.TrimPrefix(name, strings.ToLower(kind.Name)+"/"))
+	for _, kind := range c.kinds {
+		w := c.workloads[kind].Get(namespace, strings.TrimPrefix(name, strings.ToLower(kind.Name)+"/"))
 		if w != nil && c.read(w).Known() {
 			apps = append(apps, c.read(w))
 		}
@@ -121,7 +169,10 @@ func (c *Cache) ShortName(w *object.Workload) string {
 
 // Pods returns a workload's pods, by name.
 func (c *Cache) Pods(w *object.Workload) []*object.Pod {
-	return object.SortPods(c.pods.Lookup(ownerKey(w.Namespace, w.String())))
+	if w.Kind.Known() {
+		return object.SortPods(c.pods.Lookup(ownerKey(w.Namespace, w.String())))
+	}
+	return object.SortPods(slices.DeleteFunc(c.pods.Lookup(namespaceKey(w.Namespace)), func(pod *object.Pod) bool { return !w.Runs(pod) }))
 }
 
 // Services returns the workload's Services that can be redirected, as their owner wrote them.
@@ -148,7 +199,7 @@ func (c *Cache) Claims(w *object.Workload) []route.Claim {
 	return claims
 }
 
-// Concerned returns every workload that may need a step: the known apps, and the owners of redirects, gone or not.
+// Concerned returns all that may need a step: the known apps, CronJobs, and the owners of redirects, gone or not.
 func (c *Cache) Concerned() []types.UID {
 	var uids []types.UID
 	for _, m := range c.workloads {
@@ -157,6 +208,9 @@ func (c *Cache) Concerned() []types.UID {
 				uids = append(uids, w.UID)
 			}
 		}
+	}
+	for _, cron := range c.cronJobs.All() {
+		uids = append(uids, cron.UID)
 	}
 	for _, service := range c.services.Lookup(markedKey) {
 		uids = append(uids, route.ServiceOwner(service))

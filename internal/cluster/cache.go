@@ -17,7 +17,6 @@ import (
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/object"
-	"github.com/torpor/torpor/pkg/workload"
 )
 
 // Everything stands for all apps in a notification, and for the install itself.
@@ -25,12 +24,13 @@ const Everything types.UID = ""
 
 // A Cache is one process's view of the cluster. Nothing that it returns may be changed.
 type Cache struct {
-	Clients   *kube.Clients
-	Workloads *workload.Client
+	Clients *kube.Clients
 	// first is the install as it was at the start. It fixes the home and the scope.
 	first *install.Install
 
-	workloads     map[string]*kube.Mirror[*object.Workload]
+	kinds         []object.Kind
+	workloads     map[object.Kind]*kube.Mirror[*object.Workload]
+	cronJobs      *kube.Mirror[*object.CronJob]
 	pods, dlxPods *kube.Mirror[*object.Pod]
 	services      *kube.Mirror[*corev1.Service]
 	slices        *kube.Mirror[*discoveryv1.EndpointSlice]
@@ -41,6 +41,9 @@ type Cache struct {
 	installs      *kube.Mirror[*install.Install]
 	reports       *kube.Mirror[*report]
 	ports         *kube.Mirror[*Ports]
+
+	reading  sync.Mutex
+	readings map[types.UID]reading
 
 	running     sync.WaitGroup
 	stop        context.CancelFunc
@@ -55,13 +58,14 @@ type mirror interface {
 
 // Open returns a cache that is filled, and is kept up to date until Close. ctx bounds only the filling.
 func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cache, error) {
-	workloads, err := workload.NewClient(clients.Config)
+	further, _, err := in.Resolve(clients)
 	if err != nil {
 		return nil, err
 	}
-	c := &Cache{Clients: clients, Workloads: workloads, first: in}
+	c := &Cache{Clients: clients, first: in, kinds: append(object.Kinds(), further...), readings: map[types.UID]reading{}}
 	c.subscribers.Store(new([]*func(types.UID)))
 	c.mirrorApps()
+	c.mirrorCronJobs()
 	c.mirrorSurroundings()
 	c.mirrorInstall()
 
@@ -72,7 +76,8 @@ func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cac
 	for _, m := range c.required() {
 		filling.Go(func() error { return m.Start(lasting, &c.running) })
 	}
-	// An account that is confined to one namespace does without other installs, and without its Namespace's defaults.
+	// An account that is confined to one namespace does without other installs and its Namespace's defaults, and one
+	// that may not read CronJobs suspends none.
 	filling.Go(func() error {
 		err := c.installs.Start(lasting, &c.running)
 		if apierrors.IsForbidden(err) {
@@ -81,12 +86,14 @@ func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cac
 		}
 		return err
 	})
-	filling.Go(func() error {
-		if err := c.namespaces.Start(lasting, &c.running); !apierrors.IsForbidden(err) {
-			return err
-		}
-		return nil
-	})
+	for _, m := range []mirror{c.namespaces, c.cronJobs} {
+		filling.Go(func() error {
+			if err := m.Start(lasting, &c.running); !apierrors.IsForbidden(err) {
+				return err
+			}
+			return nil
+		})
+	}
 	filling.Go(func() error { return c.startKEDA(lasting) })
 	if err := filling.Wait(); err != nil {
 		c.Close()

@@ -57,29 +57,34 @@ func trim[T metav1.Object](raw T) T {
 
 func (c *Cache) mirrorApps() {
 	scope, typed := c.first.Scope(), c.Clients.Typed
-	c.workloads = map[string]*kube.Mirror[*object.Workload]{}
-	for _, kind := range object.Kinds() {
-		c.workloads[kind.Name] = kube.NewMirror(c.Clients.Dynamic.Resource(kind.Resource).Namespace(scope),
+	c.workloads = map[object.Kind]*kube.Mirror[*object.Workload]{}
+	changed := onChange(c, func(w *object.Workload) {
+		c.notifyWorkload(w)
+		c.notifySelecting(w.Namespace, w.PodLabels)
+	})
+	for _, kind := range c.kinds {
+		c.workloads[kind] = kube.NewMirror(c.Clients.Dynamic.Resource(kind.Resource).Namespace(scope),
 			kube.Source[*unstructured.Unstructured, *object.Workload]{
 				What: kind.Resource.Resource,
 				Keep: func(raw *unstructured.Unstructured) *object.Workload { return object.ReadWorkload(kind, raw) },
 				Index: func(w *object.Workload) []string {
 					return append(labelKeys(w.Namespace, w.PodLabels), uidKey(w.UID), namespaceKey(w.Namespace), ownerKey(w.Namespace, w.String()))
 				},
-				OnChange: onChange(c, func(w *object.Workload) {
-					c.notify(w.UID)
-					c.notifySelecting(w.Namespace, w.PodLabels)
-				}),
+				OnChange: func(before, after *object.Workload) {
+					if changed(before, after); before != nil && (after == nil || after.UID != before.UID) {
+						c.forget(before)
+					}
+				},
 			})
 	}
 	c.pods = kube.NewMirror(typed.CoreV1().Pods(scope), kube.Source[*corev1.Pod, *object.Pod]{
 		What: "pods", Keep: object.ReadPod,
 		Index: func(pod *object.Pod) []string {
-			return append(labelKeys(pod.Namespace, pod.Labels), ownerKey(pod.Namespace, pod.Workload))
+			return append(labelKeys(pod.Namespace, pod.Labels), ownerKey(pod.Namespace, pod.Workload), namespaceKey(pod.Namespace))
 		},
 		OnChange: onChange(c, func(pod *object.Pod) {
-			for _, w := range c.lookup(ownerKey(pod.Namespace, pod.Workload)) {
-				c.notify(w.UID)
+			for _, w := range c.runners(pod) {
+				c.notifyWorkload(w)
 			}
 			c.notifySelecting(pod.Namespace, pod.Labels)
 		}),
@@ -148,6 +153,17 @@ func (c *Cache) lookup(key string) []*object.Workload {
 	return all
 }
 
+// runners returns the workloads whose pod this is.
+func (c *Cache) runners(pod *object.Pod) []*object.Workload {
+	found := c.lookup(ownerKey(pod.Namespace, pod.Workload))
+	for _, kind := range c.kinds {
+		if !kind.Known() {
+			found = append(found, c.workloads[kind].Lookup(namespaceKey(pod.Namespace))...)
+		}
+	}
+	return slices.DeleteFunc(found, func(w *object.Workload) bool { return !w.Runs(pod) })
+}
+
 // narrowest returns the objects that carry the rarest of a selector's labels. All that it selects are among them.
 func narrowest[T kube.Object](lookup func(string) []T, namespace string, selector map[string]string) []T {
 	var fewest []T
@@ -193,7 +209,7 @@ func (c *Cache) notifyOwner(uid types.UID) {
 func (c *Cache) notifyService(service *corev1.Service) {
 	c.notifyOwner(route.ServiceOwner(service))
 	for _, w := range c.selected(service) {
-		c.notify(w.UID)
+		c.notifyWorkload(w)
 	}
 }
 
@@ -207,5 +223,8 @@ func (c *Cache) notifySelecting(namespace string, podLabels map[string]string) {
 func (c *Cache) notifyNamespace(namespace string) {
 	for _, w := range c.lookup(namespaceKey(namespace)) {
 		c.notify(w.UID)
+	}
+	for _, cron := range c.cronJobs.Lookup(namespaceKey(namespace)) {
+		c.notify(cron.UID)
 	}
 }

@@ -70,7 +70,9 @@ func (c *Cache) mirrorInstall() {
 			}
 			for uid, use := range after.Apps {
 				if use.Agreed != before.Apps[uid].Agreed {
-					c.notify(uid)
+					for _, w := range c.lookup(uidKey(uid)) {
+						c.notifyWorkload(w)
+					}
 				}
 			}
 		},
@@ -81,7 +83,7 @@ func (c *Cache) mirrorInstalls(scope string) *kube.Mirror[*install.Install] {
 	return kube.NewMirror(c.Clients.Typed.CoordinationV1().Leases(scope), kube.Source[*coordinationv1.Lease, *install.Install]{
 		What: "Torpor's Leases", Labels: install.Selector, Keep: install.Read,
 		OnChange: func(before, after *install.Install) {
-			if before == nil || after == nil || before.Spec != after.Spec || before.Released != after.Released {
+			if before == nil || after == nil || !reflect.DeepEqual(before.Spec, after.Spec) || before.Released != after.Released {
 				c.notify(Everything)
 			}
 		},
@@ -104,15 +106,21 @@ func (c *Cache) Serves(namespace string, now time.Time) bool {
 
 // Manages reports whether the app is this install's. The record says whose it is, for as long as that install exists.
 func (c *Cache) Manages(a *App, now time.Time) bool {
-	if a.Record != nil {
-		if a.Record.Install == c.first.Namespace {
-			return true
-		}
-		if other := c.installs.Get(a.Record.Install, install.LeaseName); other != nil && other.Covers(a.Workload.Namespace) && !other.Abandoned(now) {
-			return false
-		}
+	if a.Record == nil {
+		return c.Serves(a.Workload.Namespace, now)
 	}
-	return c.Serves(a.Workload.Namespace, now)
+	return c.manages(a.Record.Install, a.Workload.Namespace, now)
+}
+
+// manages reports whether it falls to this install to look after what the install in home has written.
+func (c *Cache) manages(home, namespace string, now time.Time) bool {
+	if home == c.first.Namespace {
+		return true
+	}
+	if other := c.installs.Get(home, install.LeaseName); other != nil && other.Covers(namespace) && !other.Abandoned(now) {
+		return false
+	}
+	return c.Serves(namespace, now)
 }
 
 // Ports returns the port table, which has no resource version if it is not stored yet.

@@ -161,13 +161,13 @@ func (c *Cache) surroundings(w *object.Workload, services []*corev1.Service) app
 func (c *Cache) sharers(w *object.Workload, service *corev1.Service) []string {
 	var others []string
 	for _, other := range c.selected(service) {
-		if other.UID != w.UID && other.Job == nil {
+		if other.UID != w.UID && other.Job == nil && !metav1.IsControlledBy(other, w) {
 			others = append(others, other.String())
 		}
 	}
 	selector := selectorOf(service)
 	for _, pod := range narrowest(c.pods.Lookup, w.Namespace, selector) {
-		if pod.Live() && pod.Workload != w.String() && selects(selector, pod.Labels) {
+		if pod.Live() && !w.Runs(pod) && selects(selector, pod.Labels) {
 			others = append(others, cmp.Or(pod.Workload, "pod/"+pod.Name))
 		}
 	}

@@ -29,11 +29,14 @@ type Survey struct {
 // Survey observes an app. refusal, if not empty, says why the server has refused to redirect it.
 func (c *Cache) Survey(a *App, refusal string) *Survey {
 	w, in, replicas, ports := a.Workload, c.Install(), c.replicas(), c.Ports()
-	services := c.selecting(w.Namespace, w.PodLabels)
+	services, group := c.selecting(w.Namespace, w.PodLabels), c.GroupOf(a)
+	around := c.surroundings(w, services)
+	around.Woken = len(a.Settings.Awake) > 0 || c.canWake(group)
 	s := &Survey{Unreadable: cmp.Or(a.Unreadable, ports.Unreadable, in.Unreadable), Observation: lifecycle.Observation{
 		Install: in.Namespace, Settle: in.Settle.Duration, Workload: w, Record: a.Record, Settings: a.Settings,
 		Enrolled: a.Settings.Enabled && !in.Released && !w.Finished() && w.DeletionTimestamp == nil,
-		Risks:    app.Risks(w, c.surroundings(w, services), a.Settings.Accept), MinSize: c.minSize(w), Pods: c.Pods(w),
+		Risks:    app.Risks(w, around, a.Settings.Accept), MinSize: c.minSize(w), Pods: c.Pods(w),
+		Group: c.observeGroup(group, a, replicas),
 	}}
 	for _, r := range replicas {
 		s.Replicas = append(s.Replicas, r.about(w.UID))

@@ -1,8 +1,9 @@
 package idle
 
 import (
+	"cmp"
 	"context"
-	"sync"
+	"slices"
 	"time"
 
 	"github.com/nuclio/errors"
@@ -17,131 +18,112 @@ import (
 	"github.com/torpor/torpor/internal/object"
 )
 
-const (
-	// atOnce bounds the requests to kubelets, and those to Prometheus.
-	atOnce = 8
-	// A kubelet has no news more often than readEvery. While one of its pods has no rate yet, it is asked twice as often.
-	readEvery = 10 * time.Second
-)
+// atOnce bounds the requests to kubelets, and those to Prometheus.
+const atOnce = 8
 
 // A Judge decides by traffic which apps are idle. It is for one goroutine.
 type Judge struct {
-	log        logger.Logger
-	kubelets   *kubelets
+	counters
 	prometheus Prometheus
-	meter      meter
-	readAt     map[string]time.Time
 	lastUse    map[types.UID]time.Time
 }
 
 // NewJudge returns a judge that knows nothing yet.
 func NewJudge(clients *kube.Clients, insecureTLS bool, prometheus Prometheus, log logger.Logger) (*Judge, error) {
 	kubelets, err := newKubelets(clients, insecureTLS)
-	return &Judge{log: log, kubelets: kubelets, prometheus: prometheus}, err
+	return &Judge{counters: counters{log: log, read: kubelets.read}, prometheus: prometheus}, err
 }
 
-// Review moves apps between Awake and Drowsy, and returns those that have been idle for their idle-after.
+// Review moves apps between Awake and Drowsy, and returns those that have been idle for their idle-after. Of a group
+// whose apps all have, it returns the one that stops last.
 func (j *Judge) Review(ctx context.Context, cache *cluster.Cache, apps []*cluster.App) ([]*cluster.App, error) {
 	if !cache.Live() {
 		return nil, errors.New("the API server is out of reach, so no app is judged idle")
 	}
-	var judged []*cluster.App
+	running := slices.DeleteFunc(slices.Clone(apps), func(a *cluster.App) bool { return a.Record == nil || a.Workload.Size == 0 })
 	var pods []*object.Pod
-	for _, a := range apps {
-		if a.Record == nil || a.Workload.Size == 0 {
-			continue
-		}
-		if cache.Survey(a, "").Judged() {
-			judged = append(judged, a)
-		}
+	for _, a := range running {
 		// Counting starts before judging can, so that a rate is there by then.
-		for _, pod := range cache.Pods(a.Workload) {
-			if metered(pod) && !a.Settings.StayInPath && len(a.Settings.Metrics) == 0 {
-				pods = append(pods, pod)
-			}
+		if s := a.Settings; !s.StayInPath && len(s.Metrics) == 0 || s.DryRun || s.Group != "" {
+			pods = append(pods, slices.DeleteFunc(cache.Pods(a.Workload), func(pod *object.Pod) bool { return !metered(pod) })...)
 		}
 	}
-	j.count(ctx, pods)
-	objections := j.query(ctx, judged)
+	j.count(ctx, pods, time.Now())
+	round := round{Judge: j, cache: cache, objections: j.query(ctx, cache, running), used: map[types.UID]time.Time{}}
 
 	var idle []*cluster.App
-	lastUse := map[types.UID]time.Time{}
-	for i, stale := range judged {
-		a, now := cache.App(stale.Workload.UID), time.Now()
-		if a == nil || a.Record == nil {
+	for _, stale := range running {
+		a := cache.App(stale.Workload.UID)
+		if _, done := round.used[stale.Workload.UID]; a == nil || done {
 			continue
 		}
-		seen, uid := cache.Survey(a, "").Observation, a.Workload.UID
-		evidence := j.meter.evidence(seen.Pods, a.Settings.BusyBytes, now)
-		if lastUse[uid] = seen.IdleSince(now); evidence.Busy || objections[i] != "" {
-			lastUse[uid] = now
-		} else if j.lastUse[uid].After(lastUse[uid]) {
-			lastUse[uid] = j.lastUse[uid]
+		group := cache.GroupOf(a)
+		if len(group.Apps) == 0 {
+			group.Apps = []*cluster.App{a}
 		}
-		evidence.Objection, evidence.LastUse = objections[i], lastUse[uid]
-		step, isIdle := lifecycle.Judge(seen, evidence, now)
-		if isIdle {
-			idle = append(idle, a)
-		}
-		if step.Action == lifecycle.Save {
-			if err := cache.Save(ctx, a.Workload, step); err != nil && !apierrors.IsConflict(err) {
-				j.log.WarnWith("Cannot record an app's traffic", "app", a.Workload.Title(), "error", err.Error())
-			}
+		if last := round.review(ctx, group); last != nil {
+			idle = append(idle, last)
 		}
 	}
-	j.lastUse = lastUse
+	j.lastUse = round.used
 	return idle, nil
 }
 
-// count asks each node that runs one of pods, once.
-func (j *Judge) count(ctx context.Context, pods []*object.Pod) {
-	now := time.Now()
-	j.meter.follow(pods, now)
-	due := map[string][]*object.Pod{}
-	readAt, problems := map[string]time.Time{}, map[string]string{}
-	for _, pod := range pods {
-		due[pod.Node], readAt[pod.Node] = append(due[pod.Node], pod), j.readAt[pod.Node]
-	}
-	for node, onNode := range due {
-		if age := now.Sub(readAt[node]); age < readEvery/2 || age < readEvery && j.meter.evidence(onNode, 0, now).Counted {
-			problems[node] = j.meter.problems[node]
-			delete(due, node)
-		}
-	}
-	var mu sync.Mutex
-	var reading errgroup.Group
-	reading.SetLimit(atOnce)
-	for node, onNode := range due {
-		reading.Go(func() error {
-			all, err := j.kubelets.read(ctx, node)
-			mu.Lock()
-			defer mu.Unlock()
-			if readAt[node] = now; err != nil {
-				problems[node] = err.Error()
-				j.log.WarnWith("Cannot read traffic counters", "error", err.Error(), "cause", errors.RootCause(err).Error())
-			}
-			for _, pod := range onNode {
-				if next, ok := all[pod.UID]; ok {
-					j.meter.note(pod.UID, next, now)
-				}
-			}
-			return nil
-		})
-	}
-	_ = reading.Wait() // Failures are in problems.
-	j.readAt, j.meter.problems = readAt, problems
+// A round is one call of Review.
+type round struct {
+	*Judge
+	cache      *cluster.Cache
+	objections map[types.UID]string
+	// used has the last use of each app that has been reviewed.
+	used map[types.UID]time.Time
 }
 
-func (j *Judge) query(ctx context.Context, apps []*cluster.App) []string {
-	objections := make([]string, len(apps))
+// review judges apps that sleep as one. If they are all idle, it returns the one that stops last.
+func (r round) review(ctx context.Context, group cluster.Group) (last *cluster.App) {
+	now := time.Now()
+	var groupPods []*object.Pod
+	if len(group.Apps)+len(group.Jobs) > 1 {
+		groupPods = r.cache.GroupPods(group)
+	}
+	members := make([]lifecycle.Member, len(group.Apps))
+	for i, a := range group.Apps {
+		m, uid := &members[i], a.Workload.UID
+		m.Seen = r.cache.Survey(a, "").Observation
+		m.Evidence = r.evidence(m.Seen.Pods, groupPods, a.Settings.BusyBytes, now)
+		m.Evidence.Objection, m.Evidence.LastUse = r.objections[uid], r.lastUse[uid]
+	}
+	steps, idle := lifecycle.JudgeTogether(members, now)
+	for i, a := range group.Apps {
+		r.used[a.Workload.UID] = members[i].Evidence.LastUse
+		if steps[i].Action == lifecycle.Save {
+			if err := r.cache.Save(ctx, a.Workload, steps[i]); err != nil && !apierrors.IsConflict(err) {
+				r.log.WarnWith("Cannot record an app's traffic", "app", a.Workload.Title(), "error", err.Error())
+			}
+		}
+		if idle && a.Workload.Size > 0 && a.Settings.Order <= cmp.Or(last, a).Settings.Order {
+			last = a
+		}
+	}
+	return last
+}
+
+func (j *Judge) query(ctx context.Context, cache *cluster.Cache, apps []*cluster.App) map[types.UID]string {
+	apps = slices.DeleteFunc(slices.Clone(apps), func(a *cluster.App) bool { return a.Settings.Query == "" })
+	answers := make([]string, len(apps))
 	var asking errgroup.Group
 	asking.SetLimit(atOnce)
 	for i, a := range apps {
 		asking.Go(func() error {
-			objections[i] = j.prometheus.Objection(ctx, a.Settings.Query)
+			if answers[i] = "its torpor/query has not been asked yet"; cache.Survey(a, "").Judged() || a.Settings.DryRun {
+				answers[i] = j.prometheus.Objection(ctx, a.Settings.Query)
+			}
 			return nil
 		})
 	}
 	_ = asking.Wait() // A failure is an objection.
+	objections := make(map[types.UID]string, len(apps))
+	for i, a := range apps {
+		objections[a.Workload.UID] = answers[i]
+	}
 	return objections
 }

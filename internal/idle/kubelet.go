@@ -109,11 +109,11 @@ func readings(summary stats.Summary) map[types.UID]reading {
 	all := make(map[types.UID]reading, len(summary.Pods))
 	for _, pod := range summary.Pods {
 		if network := pod.Network; network != nil && (network.RxBytes != nil || len(network.Interfaces) > 0) {
-			var sum uint64
+			var received, sent uint64
 			for _, each := range network.Interfaces {
-				sum += ptr.Deref(each.RxBytes, 0)
+				received, sent = received+ptr.Deref(each.RxBytes, 0), sent+ptr.Deref(each.TxBytes, 0)
 			}
-			all[types.UID(pod.PodRef.UID)] = reading{network.Time.Time, max(sum, ptr.Deref(network.RxBytes, 0))}
+			all[types.UID(pod.PodRef.UID)] = reading{network.Time.Time, max(received, ptr.Deref(network.RxBytes, 0)), max(sent, ptr.Deref(network.TxBytes, 0))}
 		}
 	}
 	return all

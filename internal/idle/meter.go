@@ -13,20 +13,23 @@ import (
 // staleAfter is how long a counter may stand without a new reading. The kubelet takes one every 10 to 30 s.
 const staleAfter = 90 * time.Second
 
-// A reading is a pod's count of received bytes, at a time by its node's clock.
+// A reading is a pod's counts of bytes, at a time by its node's clock.
 type reading struct {
-	at    time.Time
-	bytes uint64
+	at             time.Time
+	received, sent uint64
 }
 
 type counter struct {
 	last reading
 	// heard is when the last reading arrived, or when the pod was first asked about.
 	heard time.Time
-	// rate is in bytes a second between the last two readings, if rated.
-	rate  float64
-	rated bool
+	// now is between the last two readings, if rated, and before between the two before the last.
+	now, before rate
+	rated       bool
 }
+
+// A rate is in bytes a second.
+type rate struct{ received, sent float64 }
 
 // A meter turns the kubelets' readings into rates.
 type meter struct {
@@ -41,9 +44,10 @@ func (m *meter) note(pod types.UID, next reading, now time.Time) {
 		return
 	}
 	// A count or a clock that went back has been reset, and gives no rate.
-	c.rated = !c.last.at.IsZero() && next.at.After(c.last.at) && next.bytes >= c.last.bytes
+	c.rated = !c.last.at.IsZero() && next.at.After(c.last.at) && next.received >= c.last.received && next.sent >= c.last.sent
 	if c.rated {
-		c.rate = float64(next.bytes-c.last.bytes) / next.at.Sub(c.last.at).Seconds()
+		seconds := next.at.Sub(c.last.at).Seconds()
+		c.before, c.now = c.now, rate{float64(next.received-c.last.received) / seconds, float64(next.sent-c.last.sent) / seconds}
 	}
 	c.last, c.heard = next, now
 	m.counters[pod] = c
@@ -65,13 +69,26 @@ func (m *meter) follow(pods []*object.Pod, now time.Time) {
 	m.counters = kept
 }
 
-func (m *meter) evidence(pods []*object.Pod, busyBytes int64, now time.Time) lifecycle.Evidence {
+// explained returns the most that a pod can be receiving from the others of its group: all that they send. The pods are
+// read at different times, so it takes the higher of two rates, and a margin.
+func (m *meter) explained(pod *object.Pod, group []*object.Pod) (sum float64) {
+	const margin = 1.25
+	for _, other := range group {
+		if c := m.counters[other.UID]; other.UID != pod.UID {
+			sum += margin * max(c.now.sent, c.before.sent)
+		}
+	}
+	return sum
+}
+
+// evidence is about an app's pods. group has those of its whole group, if it is in one.
+func (m *meter) evidence(pods, group []*object.Pod, busyBytes int64, now time.Time) lifecycle.Evidence {
 	evidence := lifecycle.Evidence{Counted: true}
 	for _, pod := range pods {
 		if !metered(pod) {
 			continue
 		}
-		c := m.counters[pod.UID]
+		c, limit := m.counters[pod.UID], float64(busyBytes)+m.explained(pod, group)
 		switch {
 		case m.problems[pod.Node] != "":
 			evidence.Counted, evidence.Uncounted = false, m.problems[pod.Node]
@@ -79,7 +96,10 @@ func (m *meter) evidence(pods []*object.Pod, busyBytes int64, now time.Time) lif
 			evidence.Counted, evidence.Uncounted = false, "the kubelet of "+pod.Node+" has no fresh network counters for pod "+pod.Name
 		case !c.rated:
 			evidence.Counted = false
-		case c.rate > float64(busyBytes):
+		case c.now.received <= limit:
+		case len(group) > 0 && c.before.received <= limit:
+			evidence.Counted = false // The reading of whoever sent it may be yet to come.
+		default:
 			evidence.Busy = true
 		}
 	}

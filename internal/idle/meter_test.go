@@ -1,37 +1,92 @@
 package idle
 
 import (
+	"context"
+	"maps"
+	"sync"
 	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/object"
 )
 
+func second(n int64) time.Time { return time.Unix(1e9+n, 0) }
+
+func podOn(uid types.UID, node string) *object.Pod {
+	return &object.Pod{ObjectMeta: metav1.ObjectMeta{UID: uid}, Node: node, IPs: []string{"10.0.0.1"}}
+}
+
 func TestOnlyTwoFreshReadingsShowThatAPodIsQuiet(t *testing.T) {
 	t.Parallel()
-	second := func(n int64) time.Time { return time.Unix(1e9+n, 0) }
-	pods := []*object.Pod{{ObjectMeta: metav1.ObjectMeta{UID: "pod"}, Node: "node", IPs: []string{"10.0.0.1"}}}
+	pods := []*object.Pod{podOn("pod", "node")}
 	for name, c := range map[string]struct {
 		readings                 []reading
 		now                      int64
 		counted, busy, explained bool
 	}{
-		"one reading":       {readings: []reading{{second(0), 0}}, now: 10},
-		"the same twice":    {readings: []reading{{second(0), 0}, {second(0), 0}}, now: 10},
-		"at the limit":      {readings: []reading{{second(0), 0}, {second(10), 10240}}, now: 10, counted: true},
-		"above it":          {readings: []reading{{second(0), 0}, {second(10), 10241}}, now: 10, counted: true, busy: true},
-		"a counter reset":   {readings: []reading{{second(0), 9999}, {second(10), 5}}, now: 10},
-		"readings that end": {readings: []reading{{second(0), 0}, {second(10), 0}}, now: 200, explained: true},
+		"one reading":       {readings: []reading{{second(0), 0, 0}}, now: 10},
+		"the same twice":    {readings: []reading{{second(0), 0, 0}, {second(0), 0, 0}}, now: 10},
+		"at the limit":      {readings: []reading{{second(0), 0, 0}, {second(10), 10240, 0}}, now: 10, counted: true},
+		"above it":          {readings: []reading{{second(0), 0, 0}, {second(10), 10241, 0}}, now: 10, counted: true, busy: true},
+		"a counter reset":   {readings: []reading{{second(0), 9999, 0}, {second(10), 5, 0}}, now: 10},
+		"readings that end": {readings: []reading{{second(0), 0, 0}, {second(10), 0, 0}}, now: 200, explained: true},
 	} {
 		var m meter
 		m.follow(pods, second(0))
 		for _, r := range c.readings {
 			m.note("pod", r, r.at)
 		}
-		if got := m.evidence(pods, 1024, second(c.now)); got.Counted != c.counted || got.Busy != c.busy || (got.Uncounted != "") != c.explained {
+		if got := m.evidence(pods, nil, 1024, second(c.now)); got.Counted != c.counted || got.Busy != c.busy || (got.Uncounted != "") != c.explained {
 			t.Errorf("%s: %+v", name, got)
 		}
+	}
+}
+
+func TestWhatAGroupSendsItselfIsNotBusy(t *testing.T) {
+	t.Parallel()
+	db, worker := podOn("db", "node"), podOn("worker", "node")
+	for name, c := range map[string]struct {
+		// The two counts are at 10 s and at 20 s.
+		received, sent [2]uint64
+		counted, busy  bool
+	}{
+		"all from the worker":               {received: [2]uint64{1e6, 2e6}, sent: [2]uint64{1e6, 2e6}, counted: true},
+		"a burst that is read late":         {received: [2]uint64{0, 1e6}, sent: [2]uint64{1e6, 1e6}, counted: true},
+		"a burst whose sender is read late": {received: [2]uint64{0, 1e6}},
+		"more than the worker sends":        {received: [2]uint64{2e6, 4e6}, sent: [2]uint64{1e6, 2e6}, counted: true, busy: true},
+	} {
+		var m meter
+		group := []*object.Pod{db, worker}
+		m.follow(group, second(0))
+		for i, counts := range [][2]uint64{{}, {c.received[0], c.sent[0]}, {c.received[1], c.sent[1]}} {
+			at := second(10 * int64(i))
+			m.note("db", reading{at: at, received: counts[0]}, at)
+			m.note("worker", reading{at: at, sent: counts[1]}, at)
+		}
+		if got := m.evidence(group[:1], group, 1024, second(20)); got.Counted != c.counted || got.Busy != c.busy {
+			t.Errorf("%s: %+v", name, got)
+		}
+	}
+}
+
+func TestEachNodeWithAnEnrolledPodIsAskedOnce(t *testing.T) {
+	t.Parallel()
+	var mu sync.Mutex
+	asked := map[string]int{}
+	c := counters{read: func(_ context.Context, node string) (map[types.UID]reading, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		asked[node]++
+		return nil, nil
+	}}
+	pods := []*object.Pod{podOn("a", "one"), podOn("b", "one"), podOn("c", "two")}
+	c.count(t.Context(), pods, second(0))
+	c.count(t.Context(), pods, second(1))
+	c.count(t.Context(), pods[:2], second(10))
+	if want := map[string]int{"one": 2, "two": 1}; !maps.Equal(asked, want) {
+		t.Errorf("the nodes were asked %v times, want %v", asked, want)
 	}
 }

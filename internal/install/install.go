@@ -54,13 +54,17 @@ type Spec struct {
 	// Settle is how long a change of routing takes to reach every caller.
 	Settle metav1.Duration `json:"settle"`
 	// NameHeader and SharedPort are where the DLX takes header-routed requests.
-	NameHeader string `json:"nameHeader"`
-	SharedPort int32  `json:"sharedPort"`
+	NameHeader string        `json:"nameHeader"`
+	SharedPort int32         `json:"sharedPort"`
+	Kinds      []FurtherKind `json:"kinds,omitempty"`
 }
 
 // DefaultSpec returns the spec of an install that was given no flags.
 func DefaultSpec(serves string) Spec {
-	return Spec{specVersion, cmp.Or(serves, AllNamespaces), metav1.Duration{Duration: DefaultSettle}, DefaultNameHeader, DefaultSharedPort}
+	return Spec{
+		Version: specVersion, Serves: cmp.Or(serves, AllNamespaces), Settle: metav1.Duration{Duration: DefaultSettle},
+		NameHeader: DefaultNameHeader, SharedPort: DefaultSharedPort,
+	}
 }
 
 // PinnedHome returns the namespace of the install that this process is a part of, or "" if it has to look for one.

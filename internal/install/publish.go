@@ -27,9 +27,16 @@ func Ensure(ctx context.Context, clients *kube.Clients, home string, spec Spec) 
 
 // Publish creates the install in home if there is none, and changes its spec.
 func Publish(ctx context.Context, clients *kube.Clients, home, serves string, change func(*Spec)) (*Install, error) {
+	kinds, given, err := configuredKinds()
+	if err != nil {
+		return nil, err
+	}
 	return edit(ctx, clients, home, DefaultSpec(serves), func(lease *coordinationv1.Lease) {
 		spec := Read(lease).Spec
 		spec.Serves = DefaultSpec(serves).Serves
+		if given {
+			spec.Kinds = kinds
+		}
 		change(&spec)
 		lease.Annotations[specKey] = app.Encode(spec)
 	})

@@ -27,11 +27,14 @@ func (d *decision) blocker(commanded bool) block {
 		}
 	}
 	needsHeader := d.foreignDLX() && slices.ContainsFunc(d.Routes, func(r Route) bool { return r.Wanted && r.Routing != app.Header })
+	held, heldBy := d.held()
 	switch {
 	case !d.Enrolled:
 		return block{reason: "it is being released"}
 	case d.Settings.Fault != "":
 		return block{reason: d.Settings.Fault}
+	case d.Workload.Unfit != "":
+		return block{reason: d.Workload.Unfit}
 	case len(risks) > 0:
 		return block{reason: strings.Join(risks, "; ")}
 	case d.Settings.DryRun:
@@ -46,8 +49,8 @@ func (d *decision) blocker(commanded bool) block {
 		return block{reason: "not every DLX listens on its ports: read the logs of the DLX pods in " + d.Install}
 	case commanded:
 		return block{}
-	case !d.passed(d.Settings.AwakeUntil, 0):
-		return block{"it is held awake until " + d.Settings.AwakeUntil.UTC().Format(time.RFC3339), true}
+	case !held.IsZero():
+		return block{"it is held awake until " + held.UTC().Format(time.RFC3339) + " by " + heldBy, true}
 	case !d.passed(d.record.Fight.Until, 0):
 		return block{fightReason(d.record.Fight), true}
 	}

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -18,6 +19,8 @@ const (
 type Evidence struct {
 	// Counted means that every pod has fresh traffic counters, and Busy that one is above busy-bytes.
 	Counted, Busy bool
+	// BusyPeer names the app of its group that is busy, if that is another.
+	BusyPeer string
 	// Uncounted says why there are no counters, unless they are merely new.
 	Uncounted string
 	// Objection is a query's reason to stay up.
@@ -39,7 +42,7 @@ func Judge(seen Observation, evidence Evidence, now time.Time) (step Step, idle 
 		r = enter(r, app.Awake, now)
 		fallthrough
 	case counts && evidence.Busy:
-		note = "it receives more than its torpor/busy-bytes"
+		note = cmp.Or(evidence.BusyPeer, "it") + " receives more than its torpor/busy-bytes"
 	case counts && evidence.Uncounted != "":
 		note = "its traffic cannot be counted: " + evidence.Uncounted + "; fix that, or set torpor/stay-in-path"
 	}
@@ -50,7 +53,7 @@ func Judge(seen Observation, evidence Evidence, now time.Time) (step Step, idle 
 	if note != "" || counts && !evidence.Counted {
 		return Step{}, false
 	}
-	quiet := now.Sub(latest(seen.IdleSince(now), evidence.LastUse))
+	quiet := now.Sub(Latest(seen.IdleSince(now), evidence.LastUse))
 	if r.Phase == app.Awake && !r.Redirected && quiet >= min(seen.Settings.IdleAfter/2, longestDwell) {
 		r = enter(r, app.Drowsy, now)
 		r.Size = seen.Workload.Size
@@ -74,7 +77,7 @@ func (seen *Observation) IdleSince(now time.Time) time.Time {
 	for _, replica := range seen.Replicas {
 		if seen.Record.Phase == app.Drowsy {
 			// A new replica does not know what the one before it saw.
-			since = latest(since, replica.Started)
+			since = Latest(since, replica.Started)
 			if replica.Ready && now.Sub(replica.Heard) > staleReport {
 				return now
 			}
@@ -82,9 +85,10 @@ func (seen *Observation) IdleSince(now time.Time) time.Time {
 		if replica.Open > 0 {
 			return now
 		}
-		since = latest(since, replica.LastUse)
+		since = Latest(since, replica.LastUse)
 	}
 	return since
 }
 
-func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+// Latest returns the latest of some times.
+func Latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

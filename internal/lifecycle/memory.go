@@ -14,6 +14,7 @@ type Memory struct {
 	routes                  []Route
 	serving, risky, unbound time.Time
 	record                  *app.Record
+	ledger                  app.Ledger
 }
 
 // Date fills in the times of an observation.
@@ -28,12 +29,15 @@ func (m *Memory) Date(seen *Observation, now time.Time) {
 	}
 	switch {
 	case !seen.Enrolled:
-		m.record = nil
+		m.record, m.ledger = nil, app.Ledger{}
 	case seen.Record == nil:
 		seen.Lost = m.record
 	default:
-		m.record = seen.Record
+		if m.record = seen.Record; m.record.Ledger.Entries >= m.ledger.Entries {
+			m.ledger = m.record.Ledger
+		}
 	}
+	seen.Ledger = m.ledger
 	seen.ServingSince = since(&m.serving, seen.serving())
 	seen.RiskySince = since(&m.risky, len(seen.Risks) > 0)
 	seen.UnboundSince = since(&m.unbound, seen.dlxReady() && slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Wanted && !r.Bound }))

@@ -23,11 +23,13 @@ func Next(seen Observation, now time.Time) Step {
 	if seen.Record == nil {
 		return d.enrol()
 	}
-	d.record = *seen.Record
+	if d.record = *seen.Record; d.Ledger.Entries > d.record.Ledger.Entries {
+		d.record.Ledger = d.Ledger
+	}
 	if d.zeroIsUnexplained() {
 		return Step{}
 	}
-	for _, decide := range []func() Step{d.followOwner, d.advance, d.reroute, d.keepBooks, d.vouch} {
+	for _, decide := range []func() Step{d.followOwner, d.followGroup, d.advance, d.reroute, d.followHours, d.keepBooks, d.vouch} {
 		if step := decide(); step.Action != Wait {
 			return step
 		}
@@ -73,7 +75,7 @@ func (d *decision) keepBooks() Step {
 	}
 	if !r.Woke.At.IsZero() && !r.Woke.Announced {
 		r.Woke.Announced = true
-		return save(r).saying("Waking", "Woken by "+r.Woke.By)
+		return save(r).saying("Waking", "Woken by "+r.Woke.Cause())
 	}
 	if handedBack && r.Redirected {
 		r.Redirected, r.IdleSince = false, d.now
@@ -88,7 +90,12 @@ func (d *decision) keepBooks() Step {
 	if r.Blocker != "" {
 		r.Note = ""
 	}
-	if reflect.DeepEqual(r, d.record) {
+	if !d.Settings.DryRun {
+		r.Trial = app.Ledger{}
+	} else if !runs(r.Phase) {
+		r.Trial = r.Trial.Close(d.now)
+	}
+	if reflect.DeepEqual(r, *d.Record) {
 		return Step{}
 	}
 	return save(r)

@@ -34,6 +34,7 @@ type Observation struct {
 	Pods     []*object.Pod
 	Routes   []Route
 	Replicas []Replica
+	Group    Group
 	// Token is random, and names the next Closing.
 	Token string
 
@@ -41,6 +42,8 @@ type Observation struct {
 	ServingSince, RiskySince, UnboundSince time.Time
 	// Lost is the record that the workload had before a deploy dropped it, or nil. Memory fills it in.
 	Lost *app.Record
+	// Ledger is the furthest that the app's record has had. Memory fills it in.
+	Ledger app.Ledger
 }
 
 // A Route is where one Service leads.

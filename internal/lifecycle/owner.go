@@ -28,8 +28,9 @@ func (d *decision) enrol() Step {
 	w := d.Workload
 	r := app.Record{
 		Version: app.RecordVersion, Install: d.Install, UID: w.UID, Template: w.Template, Previous: w.Revision,
-		Size: max(w.Size, 1), Updated: d.now, IdleSince: d.now, Redirected: d.redirected(),
+		Size: max(w.Size, 1), Updated: d.now, IdleSince: d.now, Redirected: d.redirected(), Ledger: d.Ledger,
 	}
+	r.Ledger.Since = cmp.Or(r.Ledger.Since, d.now)
 	lost := cmp.Or(d.Lost, &app.Record{})
 	if w.Size == 0 && lost.Phase == app.Asleep {
 		// If what dropped the record also brought a release, the next step wakes the app for it.
@@ -44,6 +45,7 @@ func (d *decision) enrol() Step {
 	case lost.Phase == app.Stopped || !d.Enrolled || d.Settings.DryRun || slices.ContainsFunc(d.Risks, unacceptable):
 		r = enter(r, app.Stopped, d.now)
 	default:
+		r.Aside = lost.Aside || d.Lost == nil && slices.ContainsFunc(d.Group.Peers, func(peer Peer) bool { return peer.Size > 0 })
 		r = d.toSleep(r)
 		r.Commanded = true
 	}
@@ -64,6 +66,13 @@ func unacceptable(risk app.Risk) bool { return !risk.Acceptable() }
 // toSleep returns the record that goes with a size of zero.
 func (d *decision) toSleep(r app.Record) app.Record {
 	r = enter(r, app.Asleep, d.now)
+	if r.Wish.Commanded {
+		r.Waived, _ = d.held()
+	}
+	if !r.Retry && !r.Aside {
+		r.Ledger = r.Ledger.Open(d.now, d.Workload.Requests.Times(float64(r.Size)))
+	}
+	r.Answered, r.Waits = Latest(r.Answered, r.Wish.Made), d.waits()
 	r.Commanded, r.Wish, r.Starting, r.Blocker = r.Wish.Commanded, app.Wish{}, time.Time{}, ""
 	r.WakeTo, r.Stopping, r.Suspects = d.wakeSize(r), true, []types.UID{}
 	for _, pod := range d.Pods {
@@ -147,6 +156,8 @@ func (d *decision) release(rolledBack bool) Step {
 	switch {
 	case w.Size == 0 && asleep && d.Settings.DryRun:
 		return save(d.toSleep(r))
+	case w.Size == 0 && asleep && r.Phase == app.Asleep:
+		return d.rouse(r, app.Woke{At: d.now, By: by})
 	case w.Size == 0 && asleep:
 		return wakeTo(r, d.wakeSize(r), by, d.now)
 	case w.Size == 0 && r.Phase == app.Stopped:

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -34,7 +35,7 @@ func (d *decision) takeUpWish() Step {
 		r = enter(r, app.Drowsy, d.now)
 		r.Size = d.Workload.Size
 	}
-	r.Wish.Accepted = d.now
+	r.Wish.Made, r.Wish.Accepted = cmp.Or(r.Wish.Made, d.now), d.now
 	return save(r)
 }
 
@@ -110,7 +111,7 @@ func (d *decision) close(r app.Record) Step {
 func (d *decision) closing() Step {
 	r := d.record
 	blocker := d.blocker(r.Wish.Commanded || r.Retry).reason
-	late := d.holdout()
+	late := d.holdout(r.Token, func(i int) string { return d.Replicas[i].Agreed })
 	switch {
 	case r.Failed && (d.serving() || blocker != "" || d.passed(r.Since, closingPatience)):
 		return save(starting(r, r.Woke.By, d.now))
@@ -125,7 +126,7 @@ func (d *decision) closing() Step {
 		reason := "DLX pod " + late + " does not answer: check it, or delete it"
 		return save(refuse(enter(r, app.Drowsy, d.now), reason)).warning("KeptUp", "It stays up: "+reason)
 	}
-	if late != "" || !d.Workload.Observed {
+	if late != "" || !d.Workload.Observed || !r.Failed && !d.mayStop() {
 		return Step{}
 	}
 	r.Size = d.Workload.Size
@@ -139,11 +140,11 @@ func (d *decision) closing() Step {
 	return step.saying("Asleep", fmt.Sprintf("Scaled from %d to zero, because %s", r.Size, why))
 }
 
-// holdout names a DLX replica that has not agreed to the Closing. One that may get connections always counts: it goes
+// holdout names a DLX replica that has not agreed to a Closing. One that may get connections always counts: it goes
 // on forwarding while it is cut off from the API server, so that an outage of the control plane stops no traffic.
-func (d *decision) holdout() string {
-	for _, replica := range d.Replicas {
-		if !replica.Foreign && replica.Agreed != d.record.Token && (replica.Ready || !d.passed(replica.Heard, fenced)) {
+func (d *decision) holdout(token string, agreed func(replica int) string) string {
+	for i, replica := range d.Replicas {
+		if !replica.Foreign && agreed(i) != token && (replica.Ready || !d.passed(replica.Heard, fenced)) {
 			return replica.Name
 		}
 	}
@@ -162,14 +163,24 @@ func (d *decision) asleep() Step {
 	case atRisk >= 0 && d.passed(d.RiskySince, d.Settle):
 		// The pause lets a Service be deleted and made again.
 		step = wakeTo(r, r.WakeTo, fmt.Sprintf("risk %s", d.Risks[atRisk].Name), d.now)
-	case d.now.Before(d.Settings.AwakeUntil) && !r.Commanded:
-		step = wakeTo(r, r.WakeTo, app.AwakeUntilKey, d.now)
 	}
 	if step.Action != Wait {
 		step.Paced = true
 		return step
 	}
-	r.Wish, r.WakeTo = app.Wish{}, d.wakeSize(r)
+	// A caller's wake comes before the clock's, which is paced.
+	causes := []app.Woke{r.Called, d.groupWake(), d.plannedWake()}
+	first := slices.IndexFunc(causes, func(cause app.Woke) bool { return !cause.At.IsZero() && !cause.Planned })
+	if first < 0 {
+		first = slices.IndexFunc(causes, func(cause app.Woke) bool { return !cause.At.IsZero() })
+	}
+	if first >= 0 && !r.Retry {
+		if step = d.rouse(r, causes[first]); step.Size != nil {
+			return step
+		}
+		r = step.Record
+	}
+	r.Wish, r.WakeTo, r.Waits = app.Wish{}, d.wakeSize(r), d.waits()
 	r.Stopping = r.Stopping && (!d.Workload.Observed || slices.ContainsFunc(d.Pods, (*object.Pod).Exists))
 	if reflect.DeepEqual(r, d.record) {
 		return Step{}

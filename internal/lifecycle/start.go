@@ -38,8 +38,8 @@ func (d *decision) waking() Step {
 
 // vouch has the pods that survive a short sleep trusted again, whatever phase the app has reached since.
 func (d *decision) vouch() Step {
-	// A Job has no observed generation, so only time shows that its controller has seen the wake.
-	if runs(d.record.Phase) && len(d.suspects()) > 0 && d.Workload.Observed && (d.Workload.Job == nil || d.passed(d.record.Woke.At, d.Settle)) {
+	// Without an observed generation, only time shows that the controller has seen the wake.
+	if runs(d.record.Phase) && len(d.suspects()) > 0 && d.Workload.Observed && (!d.Workload.Blind || d.passed(Latest(d.record.Woke.At, d.record.Starting), d.Settle)) {
 		return Step{Action: Vouch}
 	}
 	return Step{}
@@ -52,6 +52,11 @@ func (d *decision) started() Step {
 	}
 	if !r.Woke.Announced && !r.Woke.At.IsZero() {
 		return d.keepBooks()
+	}
+	if !r.Starting.IsZero() && !r.Woke.Planned {
+		r.Ledger = r.Ledger.Started(d.now.Sub(r.Woke.At))
+	} else if !r.Starting.IsZero() {
+		r.Ledger = r.Ledger.Started(d.now.Sub(r.Starting)) // Its wait for a turn is no part of the start.
 	}
 	r.Size, r.Started, r.Starting, r.Failure = d.Workload.Size, d.now, time.Time{}, app.Failure{}
 	return save(r).saying("Awake", fmt.Sprintf("A pod is ready after %s", d.now.Sub(d.record.Since).Round(100*time.Millisecond)))
@@ -84,14 +89,14 @@ func (d *decision) fail(failure app.Failure) Step {
 }
 
 // afterFailure takes a failed app to zero: when it is idle, or at once when someone wants it. The kubelet would make a
-// caller wait out a back-off of minutes, and only new pods escape that.
+// caller wait out a back-off of minutes, and only new pods escape that. An idle one of a group goes with the group.
 func (d *decision) afterFailure() Step {
 	r := d.record
 	free := d.blocker(r.Retry).reason == "" && len(d.Risks) == 0
 	switch {
 	case r.Retry && !free:
 		return save(starting(r, r.Woke.By, d.now))
-	case free && d.diverted() && (r.Retry || d.Settings.IdleAfter != app.Never && d.passed(r.IdleSince, d.Settings.IdleAfter)):
+	case free && d.diverted() && (r.Retry || len(d.Group.Peers) == 0 && d.Settings.IdleAfter != app.Never && d.passed(r.IdleSince, d.Settings.IdleAfter)):
 		return d.close(r)
 	}
 	return Step{}

@@ -60,6 +60,12 @@ func (s Step) warning(reason, message string) Step {
 // enter returns the record in another phase, without what belonged to the last.
 func enter(r app.Record, phase app.Phase, now time.Time) app.Record {
 	r.Phase, r.Since, r.Token, r.Note, r.Stopping = phase, now, "", "", false
+	if phase == app.Waking {
+		r.Ledger = r.Ledger.Wake(now)
+	}
+	if phase != app.Asleep {
+		r.Ledger, r.Called, r.Waits, r.Aside, r.Waived = r.Ledger.Close(now), app.Woke{}, false, false, time.Time{}
+	}
 	switch phase {
 	case app.Awake, app.Stopped:
 		r.Watched, r.Failed, r.Retry, r.IdleSince = false, false, false, now
@@ -75,7 +81,15 @@ func enter(r app.Record, phase app.Phase, now time.Time) app.Record {
 // refuse ends the wish for sleep, if there is one.
 func refuse(r app.Record, reason string) app.Record {
 	if r.Wish.ID != "" {
-		r.Refusal, r.Wish = app.Refusal{ID: r.Wish.ID, Reason: reason}, app.Wish{}
+		r.Refusal, r.Answered, r.Wish = app.Refusal{ID: r.Wish.ID, Reason: reason}, Latest(r.Answered, r.Wish.Made), app.Wish{}
+	}
+	return r
+}
+
+// reopen ends a Closing that a wish has led to.
+func reopen(r app.Record, now time.Time) app.Record {
+	if r.Phase == app.Closing && !r.Failed {
+		return enter(r, app.Drowsy, now)
 	}
 	return r
 }

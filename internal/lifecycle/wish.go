@@ -33,12 +33,26 @@ func Admit(r *app.Record, size int32) Admission {
 		return Forward
 	case r.Phase == app.Stopped && size == 0:
 		return Refuse
-	case r.Retry:
+	case r.Retry || r.Wanted() && !r.Called.Planned:
 		return Hold
 	case r.Failed || r.Phase == app.Closing || r.Phase == app.Asleep:
 		return WakeFirst
 	}
 	return Forward
+}
+
+// AdmitOwn is the wake check for a pod of the app's own group. Such a caller is no use, and writes no wake: the group
+// is awake for as long as its pod runs.
+func AdmitOwn(r *app.Record, size int32) Admission {
+	switch admission := Admit(r, size); {
+	case admission != WakeFirst:
+		return admission
+	case r.Phase == app.Asleep:
+		return Hold
+	case r.Failed:
+		return Refuse
+	}
+	return Forward // A pod that stops may still have something to save.
 }
 
 // Use is what one DLX replica has seen of an app.
@@ -78,6 +92,9 @@ func Wake(r app.Record, size int32, by string, now time.Time) Step {
 		return save(refuse(enter(r, app.Drowsy, now), "it is in use: "+by))
 	case size > 0:
 		return save(starting(r, by, now))
+	case r.Waits && r.Phase == app.Asleep:
+		r.Called = app.Woke{At: now, By: by}
+		return save(r)
 	}
 	return wakeTo(r, cmp.Or(r.WakeTo, r.Size), by, now)
 }
@@ -94,6 +111,9 @@ func Command(r app.Record, size, to int32, by string, now time.Time) Step {
 		if r.Phase == app.Asleep {
 			return step
 		}
+	case size == 0 && to == 0 && r.Waits && r.Phase == app.Asleep:
+		r.Called = app.Woke{At: now, By: by}
+		return save(r)
 	case size == 0:
 		return wakeTo(r, cmp.Or(to, r.WakeTo, r.Size), by, now)
 	case r.Phase == app.Waking:
@@ -124,8 +144,5 @@ func Withdraw(r app.Record, id string, now time.Time) Step {
 	if r.Wish.ID != id {
 		return Step{}
 	}
-	if r.Phase == app.Closing && !r.Failed {
-		r = enter(r, app.Drowsy, now)
-	}
-	return save(refuse(r, "the wish for sleep was withdrawn"))
+	return save(refuse(reopen(r, now), "the wish for sleep was withdrawn"))
 }

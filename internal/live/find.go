@@ -1,4 +1,4 @@
-// Package live reads single workloads straight from the API server, for callers that keep no cache.
+// Package live reads and writes single workloads straight at the API server, for callers that keep no cache.
 package live
 
 import (
@@ -21,10 +21,10 @@ import (
 	"github.com/torpor/torpor/internal/object"
 )
 
-// Kinds returns the kind that name means to kubectl. An empty name means every known kind.
-func Kinds(clients *kube.Clients, name string) ([]object.Kind, error) {
+// Kinds returns the kind that name means to kubectl. An empty name means every known kind, and the further ones.
+func Kinds(clients *kube.Clients, name string, further ...object.Kind) ([]object.Kind, error) {
 	if name == "" {
-		return object.Kinds(), nil
+		return append(object.Kinds(), further...), nil
 	}
 	short := map[string]string{"deploy": "deployments", "sts": "statefulsets"}
 	wanted := schema.ParseGroupResource(strings.ToLower(name))
@@ -38,9 +38,14 @@ func Kinds(clients *kube.Clients, name string) ([]object.Kind, error) {
 	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(discovery), discovery, nil)
 	resource, err := mapper.ResourceFor(wanted.WithVersion(""))
 	if meta.IsNoMatchError(err) {
-		return nil, errors.Errorf("the cluster has no kind %q: give one that kubectl api-resources lists, such as deployment", name)
+		return nil, errors.Wrapf(err, "the cluster has no kind %q: give one that kubectl api-resources lists, such as deployment", name)
 	} else if err != nil {
 		return nil, fault.Wrap(err, "look up the kind "+name)
+	}
+	for _, kind := range further {
+		if kind.Resource.GroupResource() == resource.GroupResource() {
+			return []object.Kind{kind}, nil
+		}
 	}
 	kind, err := mapper.KindFor(resource)
 	return []object.Kind{{Name: kind.Kind, Resource: resource}}, fault.Wrap(err, "look up the kind "+name)
@@ -57,7 +62,7 @@ func Get(ctx context.Context, clients *kube.Clients, kind object.Kind, namespace
 
 func read(ctx context.Context, clients *kube.Clients, kind object.Kind, raw *unstructured.Unstructured) (*object.Workload, error) {
 	w := object.ReadWorkload(kind, raw)
-	if kind.Known() {
+	if kind.Inline() {
 		return w, nil
 	}
 	scale, err := clients.Dynamic.Resource(kind.Resource).Namespace(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{}, "scale")
@@ -73,11 +78,11 @@ func read(ctx context.Context, clients *kube.Clients, kind object.Kind, raw *uns
 }
 
 // Named returns the workloads called name, one for each kind that has it. There is at least one.
-func Named(ctx context.Context, clients *kube.Clients, kindName, namespace, name string) ([]*object.Workload, error) {
+func Named(ctx context.Context, clients *kube.Clients, kindName, namespace, name string, further ...object.Kind) ([]*object.Workload, error) {
 	if name == "" {
 		return nil, errors.New("the workload's name is empty: give NAME or KIND/NAME")
 	}
-	found, err := across(clients, kindName, func(kind object.Kind) ([]*object.Workload, error) {
+	found, err := across(clients, kindName, further, func(kind object.Kind) ([]*object.Workload, error) {
 		w, err := Get(ctx, clients, kind, namespace, name)
 		if apierrors.IsNotFound(err) {
 			return nil, nil
@@ -95,8 +100,8 @@ func Named(ctx context.Context, clients *kube.Clients, kindName, namespace, name
 }
 
 // List returns the workloads that a label selector matches. An empty namespace means all.
-func List(ctx context.Context, clients *kube.Clients, kindName, namespace, selector string) ([]*object.Workload, error) {
-	return across(clients, kindName, func(kind object.Kind) ([]*object.Workload, error) {
+func List(ctx context.Context, clients *kube.Clients, kindName, namespace, selector string, further ...object.Kind) ([]*object.Workload, error) {
+	return across(clients, kindName, further, func(kind object.Kind) ([]*object.Workload, error) {
 		list, err := clients.Dynamic.Resource(kind.Resource).Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 		if err != nil {
 			return nil, fault.Wrap(err, "list "+kind.Resource.Resource)
@@ -112,8 +117,8 @@ func List(ctx context.Context, clients *kube.Clients, kindName, namespace, selec
 }
 
 // across searches each kind. An account that may read only some kinds can still work with those.
-func across(clients *kube.Clients, kindName string, search func(object.Kind) ([]*object.Workload, error)) ([]*object.Workload, error) {
-	kinds, err := Kinds(clients, kindName)
+func across(clients *kube.Clients, kindName string, further []object.Kind, search func(object.Kind) ([]*object.Workload, error)) ([]*object.Workload, error) {
+	kinds, err := Kinds(clients, kindName, further...)
 	if err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ func Until(ctx context.Context, clients *kube.Clients, start *object.Workload, d
 			Fields: fields.OneTermEqualSelector("metadata.name", start.Name).String(),
 			Keep: func(raw *unstructured.Unstructured) *object.Workload {
 				w := object.ReadWorkload(start.Kind, raw)
-				if !start.Kind.Known() {
+				if !start.Kind.Inline() {
 					w.Size, w.Selector, w.Observed = start.Size, start.Selector, true
 				}
 				return w

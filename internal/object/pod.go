@@ -20,7 +20,9 @@ type Pod struct {
 	Workload string
 	Node     string
 	IPs      []string
-	Ports    []corev1.ContainerPort
+	// HostNetwork means that its IPs are its node's.
+	HostNetwork bool
+	Ports       []corev1.ContainerPort
 	// Ready is the kubelet's verdict. It can stay true while the pod terminates.
 	Ready bool
 	// Ended means that the pod has succeeded or failed, and will not run again.
@@ -87,9 +89,10 @@ func ReadPod(raw *corev1.Pod) *Pod {
 			Namespace: raw.Namespace, Name: raw.Name, UID: raw.UID, ResourceVersion: raw.ResourceVersion,
 			Labels: raw.Labels, CreationTimestamp: raw.CreationTimestamp, DeletionTimestamp: raw.DeletionTimestamp,
 		},
-		Workload: controller(raw),
-		Node:     raw.Spec.NodeName,
-		Ended:    raw.Status.Phase == corev1.PodSucceeded || raw.Status.Phase == corev1.PodFailed,
+		Workload:    controller(raw),
+		Node:        raw.Spec.NodeName,
+		HostNetwork: raw.Spec.HostNetwork,
+		Ended:       raw.Status.Phase == corev1.PodSucceeded || raw.Status.Phase == corev1.PodFailed,
 		Ready: slices.ContainsFunc(raw.Status.Conditions, func(c corev1.PodCondition) bool {
 			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 		}),
@@ -97,16 +100,20 @@ func ReadPod(raw *corev1.Pod) *Pod {
 	for _, ip := range raw.Status.PodIPs {
 		pod.IPs = append(pod.IPs, ip.IP)
 	}
-	lasting := slices.Concat(raw.Spec.Containers, slices.DeleteFunc(slices.Clone(raw.Spec.InitContainers),
-		func(c corev1.Container) bool { return c.RestartPolicy == nil }))
-	for _, container := range lasting {
+	containers := lasting(raw.Spec)
+	for _, container := range containers {
 		pod.Ports = append(pod.Ports, container.Ports...)
 	}
 	if pod.Live() && !pod.Ready {
 		pod.Finding = diagnose.Pod(raw)
-		pod.readChecks(raw, lasting)
+		pod.readChecks(raw, containers)
 	}
 	return pod
+}
+
+// lasting returns the containers that run for as long as their pod.
+func lasting(spec corev1.PodSpec) []corev1.Container {
+	return slices.Concat(spec.Containers, slices.DeleteFunc(slices.Clone(spec.InitContainers), func(c corev1.Container) bool { return c.RestartPolicy == nil }))
 }
 
 func (p *Pod) readChecks(raw *corev1.Pod, containers []corev1.Container) {

@@ -3,6 +3,7 @@
 package object
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -15,7 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
@@ -23,30 +23,8 @@ import (
 	"github.com/torpor/torpor/internal/kube"
 )
 
-// The kinds whose fields Torpor knows. Any other kind is read through its scale subresource.
-const (
-	Deployment  = "Deployment"
-	StatefulSet = "StatefulSet"
-	Job         = "Job"
-)
-
 // Prefix starts the key of every label and annotation that is meant for Torpor.
 const Prefix = "torpor/"
-
-// A Kind is a kind of workload.
-type Kind struct {
-	Name     string
-	Resource schema.GroupVersionResource
-}
-
-// Kinds returns the kinds whose fields Torpor knows.
-func Kinds() []Kind {
-	return []Kind{
-		{Deployment, appsv1.SchemeGroupVersion.WithResource("deployments")},
-		{StatefulSet, appsv1.SchemeGroupVersion.WithResource("statefulsets")},
-		{Job, batchv1.SchemeGroupVersion.WithResource("jobs")},
-	}
-}
 
 // A Workload is anything with a size. Its metadata keeps only Torpor's own labels and annotations.
 type Workload struct {
@@ -60,9 +38,13 @@ type Workload struct {
 	WebPorts []intstr.IntOrString
 	// Template is a hash of the pod template, and Revision a Deployment's count of releases.
 	Template, Revision string
-	// Observed means that its controller has acted on this version.
-	Observed  bool
-	RolledOut bool
+	// Requests are those of one pod.
+	Requests Requests
+	// Observed means that its controller has acted on this version. It is always set if Blind: its status does not tell.
+	Observed, Blind bool
+	RolledOut       bool
+	// Unfit says why an object of a further kind cannot be an app.
+	Unfit string
 	// DeletesVolumes means that scaling down deletes persistent volume claims.
 	DeletesVolumes bool
 	// SizeManager is the field manager that set the size, if another than Torpor.
@@ -78,8 +60,8 @@ type Workload struct {
 type JobState struct {
 	Active, Succeeded int32
 	// Completions is nil for a work queue.
-	Completions *int32
-	HasDeadline bool
+	Completions            *int32
+	HasDeadline, Suspended bool
 	// End is the condition that finished the Job, or empty.
 	End batchv1.JobConditionType
 }
@@ -93,41 +75,30 @@ func (w *Workload) Title() string { return w.String() + " in " + w.Namespace }
 // Finished reports whether the workload is a Job that has ended.
 func (w *Workload) Finished() bool { return w.Job != nil && w.Job.End != "" }
 
-// SizeField returns the field of the spec that holds the size.
-func (k Kind) SizeField() string {
-	if k.Name == Job && k.Known() {
-		return "parallelism"
-	}
-	return "replicas"
+// Compare orders workloads by namespace, name and kind.
+func Compare(a, b *Workload) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind.Name, b.Kind.Name))
 }
 
-// Known reports whether Torpor knows the kind's fields.
-func (k Kind) Known() bool {
-	for _, known := range Kinds() {
-		if k.Resource.GroupResource() == known.Resource.GroupResource() {
-			return true
-		}
-	}
-	return false
-}
-
-// ReadWorkload reads an object of a known kind. Of any other, it reads the metadata.
+// ReadWorkload reads an object of an inline kind. Of any other, it reads the metadata.
 func ReadWorkload(kind Kind, raw *unstructured.Unstructured) *Workload {
 	w := &Workload{Kind: kind, Owned: kube.Owns(raw.GetManagedFields()), ObjectMeta: metav1.ObjectMeta{
 		Namespace: raw.GetNamespace(), Name: raw.GetName(), UID: raw.GetUID(), ResourceVersion: raw.GetResourceVersion(),
 		Generation: raw.GetGeneration(), DeletionTimestamp: raw.GetDeletionTimestamp(),
 		Labels: Ours(raw.GetLabels()), Annotations: Ours(raw.GetAnnotations()), OwnerReferences: raw.GetOwnerReferences(),
 	}}
-	if !kind.Known() {
+	if !kind.Inline() {
 		return w
 	}
-	w.Template, w.SizeManager = templateHash(raw), sizeManager(raw, kind.SizeField())
-	switch kind.Name {
-	case Deployment:
+	w.Template, w.SizeManager = templateHash(raw), specManager(raw.GetManagedFields(), kind.SizePath()[1])
+	switch {
+	case !kind.Known():
+		w.readCustom(raw)
+	case kind.Name == Deployment:
 		w.readDeployment(decode[appsv1.Deployment](raw))
-	case StatefulSet:
+	case kind.Name == StatefulSet:
 		w.readStatefulSet(decode[appsv1.StatefulSet](raw))
-	case Job:
+	case kind.Name == Job:
 		w.readJob(decode[batchv1.Job](raw))
 	}
 	return w
@@ -142,6 +113,7 @@ func decode[T appsv1.Deployment | appsv1.StatefulSet | batchv1.Job](raw *unstruc
 
 func (w *Workload) readPods(size *int32, selector *metav1.LabelSelector, template corev1.PodTemplateSpec) {
 	w.Size, w.Selector, w.PodLabels = ptr.Deref(size, 1), metav1.FormatLabelSelector(selector), template.Labels
+	w.Requests = podRequests(template.Spec)
 	for _, container := range template.Spec.Containers {
 		w.WebPorts = append(w.WebPorts, webPorts(container)...)
 	}
@@ -177,14 +149,14 @@ func (w *Workload) readJob(j *batchv1.Job) {
 	w.readPods(j.Spec.Parallelism, j.Spec.Selector, j.Spec.Template)
 	w.Job = &JobState{
 		Active: j.Status.Active, Succeeded: j.Status.Succeeded,
-		Completions: j.Spec.Completions, HasDeadline: j.Spec.ActiveDeadlineSeconds != nil,
+		Completions: j.Spec.Completions, HasDeadline: j.Spec.ActiveDeadlineSeconds != nil, Suspended: ptr.Deref(j.Spec.Suspend, false),
 	}
 	for _, condition := range j.Status.Conditions {
 		if (condition.Type == batchv1.JobComplete || condition.Type == batchv1.JobFailed) && condition.Status == corev1.ConditionTrue {
 			w.Job.End = condition.Type
 		}
 	}
-	w.Observed = true // A Job's status has no observed generation.
+	w.Observed, w.Blind = true, true
 	w.RolledOut = w.Job.Active == w.Size ||
 		w.Job.Completions != nil && w.Job.Active <= w.Size && w.Job.Active+w.Job.Succeeded >= *w.Job.Completions
 }
@@ -193,13 +165,17 @@ func (w *Workload) readJob(j *batchv1.Job) {
 func templateHash(raw *unstructured.Unstructured) string {
 	template, _, _ := unstructured.NestedMap(raw.Object, "spec", "template")
 	unstructured.RemoveNestedField(template, "metadata", "creationTimestamp") // Null or absent, by the server's version.
-	text, _ := json.Marshal(template)                                         // It came from JSON.
+	return hash(template)
+}
+
+func hash(fields map[string]any) string {
+	text, _ := json.Marshal(fields) // It came from JSON.
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:8])
 }
 
-func sizeManager(raw *unstructured.Unstructured, field string) string {
-	entries := raw.GetManagedFields()
+// specManager returns the field manager, other than Torpor, that owns a field of the spec.
+func specManager(entries []metav1.ManagedFieldsEntry, field string) string {
 	for i, entry := range entries {
 		var fields struct {
 			Spec map[string]json.RawMessage `json:"f:spec"`

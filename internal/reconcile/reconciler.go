@@ -112,6 +112,9 @@ func (r *reconciler) reconcile(ctx context.Context, key types.UID) (time.Duratio
 	if a := r.cache.App(key); a != nil {
 		return r.step(ctx, a)
 	}
+	if cron := r.cache.CronJob(key, time.Now()); cron != nil {
+		return 0, r.pause(ctx, cron)
+	}
 	r.forget(key)
 	return 0, r.sweep(ctx, key)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -31,6 +32,16 @@ type memory struct {
 	refusedAt time.Time
 	// refusedWish is the wish that was under way at the refusal.
 	refusedWish string
+	// turn is when its paced wake may start.
+	turn time.Time
+}
+
+// awaitTurn returns how long a paced wake has still to wait. It keeps its place, so a thousand of them cost no polling.
+func (m *memory) awaitTurn(pace *rate.Limiter, now time.Time) time.Duration {
+	if now.Sub(m.turn) > time.Second {
+		m.turn = now.Add(pace.ReserveN(now, 1).DelayFrom(now))
+	}
+	return m.turn.Sub(now)
 }
 
 func (r *reconciler) memory(uid types.UID) *memory {
@@ -94,8 +105,10 @@ func (r *reconciler) step(ctx context.Context, a *cluster.App) (time.Duration, e
 			return 0, err
 		}
 	case lifecycle.Save:
-		if step.Paced && !r.pace.Allow() {
-			return time.Second / pacedWakes, nil
+		if step.Paced {
+			if wait := m.awaitTurn(r.pace, now); wait > 0 {
+				return wait, nil
+			}
 		}
 	}
 	if err := r.cache.Save(ctx, w, step); err != nil {
@@ -127,10 +140,8 @@ func (r *reconciler) reroute(ctx context.Context, a *cluster.App, m *memory, sur
 
 // disown comes when nothing else is left to do, so that it delays no wake.
 func (r *reconciler) disown(ctx context.Context, a *cluster.App, routes []route.Route) error {
-	if a.Workload.Owned {
-		if err := r.cache.Workloads.Disown(ctx, cluster.Ref(a.Workload)); err != nil {
-			return err
-		}
+	if err := cluster.DisownWorkload(ctx, r.cache.Clients, a.Workload); err != nil {
+		return err
 	}
 	return r.disownRoutes(ctx, routes)
 }

@@ -3,7 +3,6 @@
 package remote
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -49,9 +48,31 @@ func (c *Client) defaults(ctx context.Context, namespace string) (metav1.ObjectM
 	return found.ObjectMeta, nil
 }
 
+// furtherKinds returns the kinds that the installs add to the known ones. An account that may read no install sees none.
+func (c *Client) furtherKinds(ctx context.Context, namespace string) ([]object.Kind, error) {
+	all, _ := install.List(ctx, c.Clients, namespace) // Any other failure shows in the next request too.
+	var named install.Spec
+	for _, in := range all {
+		for _, kind := range in.Kinds {
+			if (namespace == metav1.NamespaceAll || in.Covers(namespace)) && !slices.ContainsFunc(named.Kinds, func(other install.FurtherKind) bool { return other.Name == kind.Name }) {
+				named.Kinds = append(named.Kinds, kind)
+			}
+		}
+	}
+	kinds, _, err := named.Resolve(c.Clients)
+	return kinds, err
+}
+
 // Find returns the workload that ref names, enrolled or not. Where kinds share the name, an enrolled one comes first.
 func (c *Client) Find(ctx context.Context, ref workload.Ref) (*cluster.App, error) {
-	found, err := live.Named(ctx, c.Clients, ref.Kind, ref.Namespace, ref.Name)
+	if IsGroup(ref) {
+		return nil, errors.Errorf("%s names a group, and one app is needed here: torpor status %s lists them", ref, ref)
+	}
+	further, err := c.furtherKinds(ctx, ref.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	found, err := live.Named(ctx, c.Clients, ref.Kind, ref.Namespace, ref.Name, further...)
 	if err != nil {
 		return nil, err
 	}
@@ -59,17 +80,17 @@ func (c *Client) Find(ctx context.Context, ref workload.Ref) (*cluster.App, erro
 	if err != nil {
 		return nil, err
 	}
-	if known := slices.DeleteFunc(slices.Clone(found), func(w *object.Workload) bool { return !cluster.ReadApp(w, defaults).Known() }); len(known) > 0 {
+	if known := slices.DeleteFunc(slices.Clone(found), func(w *object.Workload) bool { return !cluster.ReadApp(w, defaults, further).Known() }); len(known) > 0 {
 		found = known
 	}
 	w, err := live.One(found, fmt.Sprintf("the name %q", ref.Name))
 	if err != nil {
 		return nil, err
 	}
-	if !w.Kind.Known() {
-		return nil, errors.Errorf("%s cannot be an app: give a Deployment, a StatefulSet or a Job, or use torpor scale", w.Title())
+	if !w.Kind.Inline() {
+		return nil, errors.Errorf("%s cannot be an app: add %s to the chart's kinds, or use torpor scale", w.Title(), w.Kind.Resource.GroupResource())
 	}
-	return cluster.ReadApp(w, defaults), nil
+	return cluster.ReadApp(w, defaults, further), nil
 }
 
 // Enrolled is Find for an app that must be enrolled.
@@ -88,7 +109,17 @@ func (c *Client) Enrolled(ctx context.Context, ref workload.Ref) (*cluster.App, 
 
 // Apps returns the known apps that a label selector matches, in order. An empty namespace means all.
 func (c *Client) Apps(ctx context.Context, namespace, selector string) ([]*cluster.App, error) {
-	found, err := live.List(ctx, c.Clients, "", namespace, selector)
+	all, err := c.workloads(ctx, namespace, selector)
+	return slices.DeleteFunc(all, func(a *cluster.App) bool { return !a.Known() }), err
+}
+
+// workloads is Apps with those that are not enrolled.
+func (c *Client) workloads(ctx context.Context, namespace, selector string) ([]*cluster.App, error) {
+	further, err := c.furtherKinds(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	found, err := live.List(ctx, c.Clients, "", namespace, selector, further...)
 	if err != nil {
 		return nil, err
 	}
@@ -102,15 +133,11 @@ func (c *Client) Apps(ctx context.Context, namespace, selector string) ([]*clust
 	} else if !apierrors.IsForbidden(failure) {
 		err = fault.Wrap(failure, "list namespaces")
 	}
-	var apps []*cluster.App
-	for _, w := range found {
-		if a := cluster.ReadApp(w, defaults[w.Namespace]); a.Known() {
-			apps = append(apps, a)
-		}
+	slices.SortFunc(found, object.Compare)
+	apps := make([]*cluster.App, len(found))
+	for i, w := range found {
+		apps[i] = cluster.ReadApp(w, defaults[w.Namespace], further)
 	}
-	slices.SortStableFunc(apps, func(a, b *cluster.App) int {
-		return cmp.Or(cmp.Compare(a.Workload.Namespace, b.Workload.Namespace), cmp.Compare(a.Workload.Name, b.Workload.Name))
-	})
 	return apps, err
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/cluster"
+	"github.com/torpor/torpor/internal/live"
 	"github.com/torpor/torpor/pkg/workload"
 )
 
@@ -31,7 +32,7 @@ func (c *Client) setEnabled(ctx context.Context, ref workload.Ref, on bool, sett
 		}
 		w, value := *before.Workload, strconv.FormatBool(on)
 		w.Labels, w.Annotations = maps.Clone(w.Labels), maps.Clone(w.Annotations)
-		write := workload.Write{ResourceVersion: w.ResourceVersion, Labels: map[string]*string{app.EnabledKey: &value}, Annotations: map[string]*string{}}
+		write := live.Change{Labels: map[string]*string{app.EnabledKey: &value}, Annotations: map[string]*string{}}
 		metav1.SetMetaDataLabel(&w.ObjectMeta, app.EnabledKey, value)
 		if metav1.HasAnnotation(w.ObjectMeta, app.EnabledKey) {
 			w.Annotations[app.EnabledKey], write.Annotations[app.EnabledKey] = value, &value
@@ -40,17 +41,17 @@ func (c *Client) setEnabled(ctx context.Context, ref workload.Ref, on bool, sett
 			metav1.SetMetaDataAnnotation(&w.ObjectMeta, key, setting)
 			write.Annotations[key] = &setting
 		}
-		after = cluster.ReadApp(&w, defaults)
+		after = cluster.ReadApp(&w, defaults, nil)
 		if err := check(before, after); err != nil {
 			return err
 		}
-		_, err = c.Workloads.Write(ctx, cluster.Ref(&w), write)
+		after.Workload, err = cluster.Write(ctx, c.Clients, &w, write)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return after, c.Workloads.Disown(ctx, cluster.Ref(after.Workload))
+	return after, cluster.DisownWorkload(ctx, c.Clients, after.Workload)
 }
 
 // Enable enrols a workload with these annotations. It returns what stands in the way of sleep, as warnings.

@@ -140,14 +140,14 @@ func (c *Client) write(ctx context.Context, w *object.Workload, decide change) (
 		if record == nil {
 			return cmp.Or(err, errors.Errorf("%s has just lost its record: try again", w.Title()))
 		}
-		write := workload.Write{ResourceVersion: current.ResourceVersion, Annotations: map[string]*string{}}
+		write := live.Change{Annotations: map[string]*string{}}
 		step, err := decide(current, *record, write.Annotations)
 		if result = *record; err != nil || step.Action != lifecycle.Save {
 			return err
 		}
 		result, write.Size, write.Annotations[app.RecordKey] = step.Record, step.Size, new(step.Record.String())
-		if _, err = c.Workloads.Write(ctx, cluster.Ref(w), write); err == nil {
-			_ = c.Workloads.Disown(ctx, cluster.Ref(w)) // The reconciler does it otherwise.
+		if current, err = cluster.Write(ctx, c.Clients, current, write); err == nil {
+			_ = cluster.DisownWorkload(ctx, c.Clients, current) // The reconciler does it otherwise.
 		}
 		return err
 	})

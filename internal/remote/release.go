@@ -132,7 +132,12 @@ func unrestored(cache *cluster.Cache) (left []string, hopeless bool) {
 				state = append(state, member.GetNamespace()+"/"+member.GetName()+" is still redirected")
 			}
 		}
-		switch {
+		switch cron := cache.CronJob(uid, now); {
+		case cron != nil && cron.Unreadable != nil:
+			unreadable++
+			left = append(left, cron.Title()+": "+cron.Unreadable.Error())
+		case cron != nil && (cron.Pause.Marked || cron.Owned):
+			left = append(left, cron.Title()+" is still suspended")
 		case a == nil:
 			left = append(left, state...)
 		case !cache.Manages(a, now):

@@ -82,6 +82,8 @@ func judgeSleep(s sight, wish string) (turn, error) {
 	switch {
 	case r == nil:
 		return others, &KeptUpError{s.Title(), "it is no longer enrolled"}
+	case s.Size == 0 && !r.Called.At.IsZero():
+		return others, &KeptUpError{s.Title(), "it was woken by " + r.Called.Cause()}
 	case s.Size == 0 && s.Observed && !slices.ContainsFunc(s.pods, (*object.Pod).Exists):
 		return finished, nil
 	case s.Size == 0:
@@ -95,7 +97,7 @@ func judgeSleep(s sight, wish string) (turn, error) {
 	case r.Phase == app.Asleep:
 		return others, &KeptUpError{s.Title(), "it was scaled up"}
 	}
-	return others, &KeptUpError{s.Title(), "it was woken by " + r.Woke.By}
+	return others, &KeptUpError{s.Title(), "it was woken by " + r.Woke.Cause()}
 }
 
 // withdraw takes back a wish that nobody waits for any more, so that the app does not sleep at some later surprise.

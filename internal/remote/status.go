@@ -16,6 +16,7 @@ import (
 	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/object"
 )
 
@@ -24,6 +25,7 @@ type Status struct {
 	Namespace string    `json:"namespace"`
 	Name      string    `json:"name"`
 	Kind      string    `json:"kind"`
+	Group     string    `json:"group,omitempty"`
 	Phase     app.Phase `json:"phase"`
 	Since     time.Time `json:"since,omitzero"`
 	Size      int32     `json:"size"`
@@ -35,30 +37,36 @@ type Status struct {
 
 // Statuses describes apps. Without leave to read the DLX's reports, it knows only of the use that is in the records.
 func (c *Client) Statuses(ctx context.Context, apps []*cluster.App) []Status {
-	reports := map[string][]install.Report{}
+	reports, groups := map[string][]install.Report{}, map[string]func(string) cluster.Group{}
 	statuses := make([]Status, len(apps))
 	for i, a := range apps {
+		var group cluster.Group
+		if namespace := a.Workload.Namespace; a.Settings.Group != "" && a.Workload.Size > 0 {
+			if _, read := groups[namespace]; !read {
+				groups[namespace], _ = c.groups(ctx, namespace) // Without its group, an app is described on its own.
+			}
+			if find := groups[namespace]; find != nil {
+				group = find(a.Settings.Group)
+			}
+		}
 		var use install.AppUse
-		if r := a.Record; r != nil && r.Phase == app.Drowsy {
+		for _, member := range append(group.Apps, a) {
+			r := member.Record
+			if r == nil || r.Phase != app.Drowsy {
+				continue
+			}
 			if _, read := reports[r.Install]; !read {
 				reports[r.Install] = c.reports(ctx, r.Install)
 			}
+			use.LastUse = lifecycle.Latest(use.LastUse, r.IdleSince)
 			for _, report := range reports[r.Install] {
-				one := report.Apps[a.Workload.UID]
-				use.Open += one.Open
-				use.LastUse = latest(use.LastUse, latest(one.LastUse, report.Started))
+				one := report.Apps[member.Workload.UID]
+				use.Open, use.LastUse = use.Open+one.Open, lifecycle.Latest(use.LastUse, one.LastUse, report.Started)
 			}
 		}
-		statuses[i] = status(a, use, time.Now())
+		statuses[i] = status(a, group, use, time.Now())
 	}
 	return statuses
-}
-
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }
 
 func (c *Client) reports(ctx context.Context, home string) []install.Report {
@@ -73,9 +81,9 @@ func (c *Client) reports(ctx context.Context, home string) []install.Report {
 	return reports
 }
 
-func status(a *cluster.App, use install.AppUse, now time.Time) Status {
+func status(a *cluster.App, group cluster.Group, use install.AppUse, now time.Time) Status {
 	w, r := a.Workload, a.Record
-	s := Status{Namespace: w.Namespace, Name: w.Name, Kind: w.Kind.Name, Phase: app.Awake, Size: w.Size}
+	s := Status{Namespace: w.Namespace, Name: w.Name, Kind: w.Kind.Name, Group: a.Settings.Group, Phase: app.Awake, Size: w.Size}
 	if r == nil {
 		if w.Size == 0 {
 			s.Phase = app.Asleep
@@ -89,22 +97,41 @@ func status(a *cluster.App, use install.AppUse, now time.Time) Status {
 		return s
 	}
 	s.Phase, s.Since = r.Phase, r.Since
-	if r.Phase == app.Asleep || r.Phase == app.Drowsy && use.Open == 0 && r.Note == "" {
-		s.IdleSince = latest(r.IdleSince, use.LastUse)
+	if !r.Called.At.IsZero() {
+		s.Phase, s.Since = app.Waking, r.Called.At
 	}
-	s.Next = fault.Text(next(a, s.IdleSince, now))
+	if s.Phase == app.Asleep || r.Phase == app.Drowsy && use.Open == 0 && r.Note == "" {
+		s.IdleSince = lifecycle.Latest(r.IdleSince, use.LastUse)
+	}
+	s.Next = fault.Text(next(a, keeper(a, group), s.IdleSince, now))
 	return s
 }
 
-func next(a *cluster.App, idleSince, now time.Time) string {
+// wakesOn says what would wake a sleeping app.
+func wakesOn(a *cluster.App, now time.Time) string {
+	text := fmt.Sprintf("wakes to %d on a connection", a.Record.WakeTo)
+	if a.Settings.Group != "" && !a.Record.Aside {
+		text += " to its group"
+	}
+	if next := a.Settings.Awake.At(now).Next; !next.IsZero() && !a.Record.Aside {
+		text += ", or at " + next.UTC().Format(time.RFC3339)
+	}
+	if a.Settings.Fault != "" {
+		text += "; " + a.Settings.Fault
+	}
+	return text
+}
+
+// next says what happens to an app next. keeper is what in its group keeps it up.
+func next(a *cluster.App, keeper string, idleSince, now time.Time) string {
 	r, settings := a.Record, a.Settings
 	switch {
 	case r.Phase == app.Stopped:
 		return "stays at zero until someone scales or wakes it"
-	case r.Phase == app.Asleep && settings.Fault != "":
-		return fmt.Sprintf("wakes to %d on a connection; %s", r.WakeTo, settings.Fault)
+	case !r.Called.At.IsZero():
+		return "starts once the lower orders of its group have"
 	case r.Phase == app.Asleep:
-		return fmt.Sprintf("wakes to %d on a connection", r.WakeTo)
+		return wakesOn(a, now)
 	case r.Failed:
 		return "its start failed, and the next caller tries again: " + r.Failure.Detail
 	case r.Phase == app.Waking:
@@ -113,8 +140,12 @@ func next(a *cluster.App, idleSince, now time.Time) string {
 		return "stays up: " + settings.Fault
 	case r.Wish.ID != "":
 		return "goes to zero, unless it is used first"
+	case settings.DryRun && !r.Trial.From.IsZero():
+		return "stays up: torpor/dry-run is set, or it would have slept for " + app.FormatDuration(now.Sub(r.Trial.From))
 	case r.Blocker != "" || r.Note != "":
 		return "stays up: " + r.Blocker + r.Note
+	case keeper != "":
+		return "stays up with its group: " + keeper
 	case !r.Starting.IsZero():
 		return "stays up until its rollout has ended"
 	case len(settings.Metrics) > 0:
@@ -123,6 +154,8 @@ func next(a *cluster.App, idleSince, now time.Time) string {
 			limits = append(limits, fmt.Sprintf("%s is at most %dm", metric.GetKubernetesMetricName(), metric.Threshold))
 		}
 		return "sleeps once " + strings.Join(limits, " and ")
+	case settings.IdleAfter == app.Never && len(settings.Awake) > 0:
+		return "sleeps when the hours of its torpor/awake next end"
 	case settings.IdleAfter == app.Never:
 		return "stays up: torpor/idle-after is never"
 	case r.Phase == app.Drowsy && idleSince.IsZero():
@@ -139,8 +172,12 @@ func (c *Client) Watch(ctx context.Context, namespace string, changed func() err
 	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	further, err := c.furtherKinds(ctx, namespace)
+	if err != nil {
+		return err
+	}
 	signal := kube.NewSignal()
-	for i, kind := range object.Kinds() {
+	for i, kind := range append(object.Kinds(), further...) {
 		mirror := kube.NewMirror(c.Clients.Dynamic.Resource(kind.Resource).Namespace(namespace), kube.Source[*unstructured.Unstructured, *object.Workload]{
 			What:     kind.Resource.Resource,
 			Keep:     func(raw *unstructured.Unstructured) *object.Workload { return object.ReadWorkload(kind, raw) },

@@ -60,7 +60,9 @@ func judgeWake(s sight, before app.Record, staysInPath bool) (turn, error) {
 	switch {
 	case s.Finished():
 		return others, errors.Errorf("%s has finished (%s) during the wake", s.Title(), s.Job.End)
-	case r.Retry:
+	case !r.Called.At.IsZero() && !r.Called.Announced:
+		return reconciler, nil
+	case r.Wanted():
 		return others, nil
 	case s.Size == 0:
 		return others, errors.Errorf("%s was scaled to zero during the wake: run torpor why %s", s.Title(), s.Workload)

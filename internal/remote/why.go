@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -76,7 +77,7 @@ func (c *Client) Why(ctx context.Context, ref workload.Ref) (*Explanation, error
 	if r := a.Record; r != nil {
 		e.Refused = fault.Text(r.Refusal.Reason)
 		if !r.Woke.At.IsZero() {
-			e.Woke = &Moment{metav1.NewTime(r.Woke.At), fault.Text(r.Woke.By)}
+			e.Woke = &Moment{metav1.NewTime(r.Woke.At), fault.Text(r.Woke.Cause())}
 		}
 		if !r.Failure.At.IsZero() {
 			e.Failure = &Moment{metav1.NewTime(r.Failure.At), fault.Text(r.Failure.Detail)}
@@ -184,7 +185,7 @@ func (c *Client) addWarnings(ctx context.Context, e *Explanation, w *object.Work
 	suffix := map[string]string{
 		object.Deployment: generated + `{6,10}(-` + generated + `{5})?`, object.StatefulSet: `\d+`, object.Job: `(\d+-)?` + generated + `{5}`,
 	}
-	child := regexp.MustCompile(`^` + regexp.QuoteMeta(w.Name) + `-` + suffix[w.Kind.Name] + `$`)
+	child := regexp.MustCompile(`^` + regexp.QuoteMeta(w.Name) + `-` + cmp.Or(suffix[w.Kind.Name], suffix[object.Deployment]) + `$`)
 	parts := map[string][]Part{w.Kind.Name: {{Name: w.Name}}, "Pod": e.Pods, "Service": e.Services, "Ingress": e.Ingresses}
 	e.Warnings = diagnose.Warnings(slices.DeleteFunc(list.Items, func(event corev1.Event) bool {
 		about := event.InvolvedObject

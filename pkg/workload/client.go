@@ -35,11 +35,7 @@ func ParseRef(namespace, text string) Ref {
 }
 
 func refOf(w *object.Workload) Ref {
-	kind := strings.ToLower(w.Kind.Name)
-	if !w.Kind.Known() {
-		kind = w.Kind.Resource.GroupResource().String()
-	}
-	return Ref{Kind: kind, Namespace: w.Namespace, Name: w.Name}
+	return Ref{Kind: w.Kind.Spelling(), Namespace: w.Namespace, Name: w.Name}
 }
 
 // String returns KIND/NAME, or NAME.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/live"
 	"github.com/torpor/torpor/internal/object"
 )
 
@@ -23,7 +24,7 @@ type sent struct {
 }
 
 func (c *Client) send(ctx context.Context, s *sent) error {
-	_, err := c.write(ctx, s.before.Kind, refOf(s.before), Write{ResourceVersion: s.before.ResourceVersion, Size: &s.size}, s.manager)
+	_, err := live.Patch(ctx, c.clients, live.TargetOf(s.before), live.Change{ResourceVersion: s.before.ResourceVersion, Size: &s.size}, s.manager)
 	return err
 }
 

@@ -13,6 +13,28 @@ torpor-{{ .Release.Namespace }}
 {{ ternary "*" .Release.Namespace .Values.clusterWide }}
 {{- end }}
 
+{{/* The further kinds as a JSON list, with the paths that the values or else the cluster give. */}}
+{{- define "torpor.kinds" -}}
+{{- $kinds := list }}
+{{- range .Values.kinds }}
+{{- $scale := dict }}
+{{- if and $.Values.clusterObjects (not .sizePath) }}
+{{- range dig "spec" "versions" list (lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" .name) }}
+{{- if .storage }}{{ $scale = dig "subresources" "scale" dict . }}{{ end }}
+{{- end }}
+{{- end }}
+{{- $size := .sizePath | default $scale.specReplicasPath | default ".spec.replicas" }}
+{{- $kinds = append $kinds (dict "name" .name "sizePath" $size "selectorPath" (.selectorPath | default $scale.labelSelectorPath | default "")) }}
+{{- end }}
+{{- toJson $kinds }}
+{{- end }}
+
+{{/* Turns RESOURCE.GROUP into the start of a rule. */}}
+{{- define "torpor.rule" -}}
+{{- $parts := splitn "." 2 . -}}
+apiGroups: [{{ quote $parts._1 }}], resources: [{{ quote $parts._0 }}]
+{{- end }}
+
 {{- define "torpor.pod" -}}
 enableServiceLinks: false
 securityContext:
@@ -40,6 +62,7 @@ securityContext:
 env:
   - {name: TORPOR_NAMESPACE, value: {{ quote .Release.Namespace }}}
   - {name: TORPOR_LOG_LEVEL, value: {{ quote .Values.logLevel }}}
+  - {name: TORPOR_KINDS, value: {{ include "torpor.kinds" . | quote }}}
   - name: POD_NAME
     valueFrom: {fieldRef: {fieldPath: metadata.name}}
 {{- end }}

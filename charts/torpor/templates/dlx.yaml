@@ -16,6 +16,8 @@ spec:
         app: scaler
         component: dlx
         {{- include "torpor.labels" . | nindent 8 }}
+      annotations:
+        torpor/waiting-page-checksum: {{ sha256sum .Values.dlx.waitingPage | trunc 16 | quote }}
     spec:
       serviceAccountName: torpor-dlx
       terminationGracePeriodSeconds: {{ .Values.dlx.terminationGracePeriodSeconds }}
@@ -35,6 +37,9 @@ spec:
             - --pod-name=$(POD_NAME)
             - --settle={{ .Values.settle }}
             - --resource-readiness-timeout={{ .Values.dlx.holdTimeout }}
+            {{- if .Values.dlx.waitingPage }}
+            - --waiting-page=/etc/torpor/page.html
+            {{- end }}
             {{- range .Values.dlx.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -44,6 +49,21 @@ spec:
           resources: {{ toJson .Values.dlx.resources }}
           {{- include "torpor.container" . | nindent 10 }}
           {{- include "torpor.probes" . | nindent 10 }}
+      {{- if .Values.dlx.waitingPage }}
+          volumeMounts:
+            - {name: page, mountPath: /etc/torpor, readOnly: true}
+      volumes:
+        - {name: page, configMap: {name: torpor-waiting-page}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: torpor-waiting-page
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "torpor.labels" . | nindent 4 }}
+data:
+  page.html: {{ toJson .Values.dlx.waitingPage }}
+      {{- end }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -46,7 +46,10 @@ metadata:
 {{- /* Either part may hold the Lease, so both have the reconciler's rules. */}}
 {{- include "torpor.role" (dict "top" . "name" "apps" "cluster" .Values.clusterWide "parts" $both) }}
   - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get, list, watch, patch]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, patch]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list, watch, patch]}
+  {{- range .Values.kinds }}
+  - { {{- include "torpor.rule" .name }}, verbs: [get, list, watch, patch]}
+  {{- end }}
   - {apiGroups: [apps], resources: [replicasets], verbs: [list]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch, patch]}

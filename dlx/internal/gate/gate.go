@@ -27,6 +27,8 @@ type View struct {
 	Settings app.Settings
 	// Backends are the addresses of the pods that are trusted and ready.
 	Backends map[Door][]netip.AddrPort
+	// Own are the addresses of the pods of its group, and nil for an app that has none.
+	Own map[netip.Addr]bool
 	// Delay is the class of what the pods are waiting for, if that is known.
 	Delay diagnose.Class
 	// Gone means that the workload no longer exists.
@@ -55,9 +57,11 @@ type Gate struct {
 	// held has each held *Pass, oldest first, and leaving those of them whose callers may have left.
 	held    list.List
 	leaving map[*Pass]bool
-	active  int
-	quiet   map[*Pass]func()
-	last    time.Time
+	// open has each pass that has a backend.
+	open  map[*Pass]struct{}
+	use   counts
+	quiet map[*Pass]func()
+	last  time.Time
 	// nudge describes a caller that wants the app awake, and need not be waiting for it.
 	nudge  string
 	agreed string
@@ -67,7 +71,7 @@ type Gate struct {
 
 // New returns a gate that holds callers within budget. It calls notify, which must not block, when Answer has news.
 func New(view *View, budget *Budget, notify func()) *Gate {
-	g := &Gate{budget: budget, notify: notify, leaving: map[*Pass]bool{}, quiet: map[*Pass]func(){}}
+	g := &Gate{budget: budget, notify: notify, leaving: map[*Pass]bool{}, open: map[*Pass]struct{}{}, quiet: map[*Pass]func(){}}
 	g.view.Store(view)
 	return g
 }
@@ -79,8 +83,11 @@ func (g *Gate) View() *View { return g.view.Load() }
 func (g *Gate) Show(view *View) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	before := g.view.Swap(view).Record
-	r := view.Record
+	last := g.view.Swap(view)
+	if last.Own != nil || view.Own != nil {
+		g.sort(view)
+	}
+	before, r := last.Record, view.Record
 	if view.admission() != lifecycle.WakeFirst {
 		g.nudge = ""
 	}
@@ -103,7 +110,7 @@ func (g *Gate) Show(view *View) {
 func (g *Gate) Answer() (wakeBy string, changed bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	view, use := g.View(), lifecycle.Use{Held: g.held.Len(), Active: g.active, Last: g.last}
+	view, use := g.View(), lifecycle.Use{Held: g.use.held, Active: g.use.active, Last: g.last}
 	wakeBy = "recent use"
 	if g.nudge != "" {
 		use.Held, wakeBy = use.Held+1, g.nudge
@@ -113,8 +120,10 @@ func (g *Gate) Answer() (wakeBy string, changed bool) {
 	if !wake || view.Gone {
 		return "", changed
 	}
-	if oldest := g.held.Front(); oldest != nil {
-		wakeBy = passOf(oldest).caller.String()
+	for e := g.held.Front(); e != nil; e = e.Next() {
+		if oldest := passOf(e); !oldest.own {
+			return oldest.caller.String(), changed
+		}
 	}
 	return wakeBy, changed
 }
@@ -123,7 +132,7 @@ func (g *Gate) Answer() (wakeBy string, changed bool) {
 func (g *Gate) Use() (use lifecycle.Use, agreed string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return lifecycle.Use{Held: g.held.Len(), Active: g.active, Last: g.last}, g.agreed
+	return lifecycle.Use{Held: g.use.held, Active: g.use.active, Last: g.last}, g.agreed
 }
 
 // Nudge counts as use and wakes the app, for a caller that is served elsewhere.
@@ -148,7 +157,7 @@ func (g *Gate) used() {
 func (g *Gate) Open(door Door) (netip.AddrPort, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.pick(door)
+	return g.pick(door, false)
 }
 
 // Admits reports whether the wake check lets anything through to a backend.
@@ -156,10 +165,10 @@ func (v *View) Admits(door Door, backend netip.AddrPort) bool {
 	return v.admission() == lifecycle.Forward && slices.Contains(v.Backends[door], backend)
 }
 
-func (g *Gate) pick(door Door) (netip.AddrPort, bool) {
+func (g *Gate) pick(door Door, own bool) (netip.AddrPort, bool) {
 	view := g.View()
 	backends := view.Backends[door]
-	if len(backends) == 0 || view.admission() != lifecycle.Forward {
+	if len(backends) == 0 || view.admissionOf(own) != lifecycle.Forward {
 		return netip.AddrPort{}, false
 	}
 	g.turn++

@@ -31,6 +31,7 @@ func (g *Gate) makeRoom() bool {
 
 func (g *Gate) hold(p *Pass, place *list.Element) {
 	p.state, p.place = held, place
+	g.count(p, 1)
 	if g.sweeper == nil {
 		g.sweeper = time.AfterFunc(sweepEvery, g.sweep)
 	}

@@ -40,13 +40,13 @@ func (g *Gate) pause() {
 
 // release lets go the oldest callers that have a backend, while there are slots.
 func (g *Gate) release() {
-	if g.held.Len() == 0 || g.paused() || len(g.View().Backends) == 0 || g.View().admission() != lifecycle.Forward {
+	if g.held.Len() == 0 || g.paused() || len(g.View().Backends) == 0 || g.View().admissionOf(g.held.Len() > g.use.held) != lifecycle.Forward {
 		return
 	}
 	for e := g.held.Front(); e != nil && g.taken < slots && (!g.doubtful || g.taken == 0); {
 		p := passOf(e)
 		e = e.Next()
-		if backend, ok := g.pick(p.door); ok {
+		if backend, ok := g.pick(p.door, p.own); ok {
 			g.end(p)
 			p.slot = &slot{}
 			g.taken++

@@ -3,6 +3,7 @@ package gate
 import (
 	"container/list"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/torpor/torpor/internal/lifecycle"
@@ -42,6 +43,9 @@ const (
 
 // A Pass is one caller's way through a gate. The zero value has ended, and one that has ended can be used again.
 type Pass struct {
+	// From is the caller's address. It is set before the first use.
+	From netip.Addr
+
 	gate   *Gate
 	door   Door
 	caller Caller
@@ -49,6 +53,8 @@ type Pass struct {
 
 	// The gate's lock guards the rest.
 	state state
+	// own means that the caller is a pod of the app's group.
+	own   bool
 	place *list.Element
 	slot  *slot
 }
@@ -63,9 +69,10 @@ func (g *Gate) Enter(p *Pass, door Door, caller Caller) {
 	defer g.mu.Unlock()
 	view := g.View()
 	p.gate, p.door, p.caller, p.came = g, door, caller, time.Now()
+	p.own = view.Own[p.From]
 	if g.held.Len() == 0 && !g.paused() {
-		if backend, ok := g.pick(door); ok {
-			g.used()
+		if backend, ok := g.pick(door, p.own); ok {
+			p.used()
 			g.proceed(p, backend)
 			return
 		}
@@ -73,14 +80,16 @@ func (g *Gate) Enter(p *Pass, door Door, caller Caller) {
 	switch {
 	case view.admission() == lifecycle.Refuse:
 		go caller.Proceed(netip.AddrPort{}, view.stopped())
+	case view.admissionOf(p.own) == lifecycle.Refuse:
+		go caller.Proceed(netip.AddrPort{}, failed(view.Record.Failure))
 	case !g.makeRoom():
 		go caller.Proceed(netip.AddrPort{}, full())
 	default:
-		if g.nudge == "" && view.admission() == lifecycle.WakeFirst {
+		if g.nudge == "" && view.admissionOf(p.own) == lifecycle.WakeFirst {
 			g.nudge = caller.String() // The app wakes even if this caller is gone by the time of the write.
 		}
 		g.hold(p, g.held.PushBack(p))
-		g.used()
+		p.used()
 		g.release()
 	}
 }
@@ -89,11 +98,12 @@ func (g *Gate) Enter(p *Pass, door Door, caller Caller) {
 func (g *Gate) Again(p *Pass, door Door, backend netip.AddrPort) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if !g.View().Admits(door, backend) {
+	view := g.View()
+	if p.own = view.Own[p.From]; view.admissionOf(p.own) != lifecycle.Forward || !slices.Contains(view.Backends[door], backend) {
 		return false
 	}
-	p.gate, p.state = g, active
-	g.active++
+	p.gate = g
+	g.activate(p)
 	return true
 }
 
@@ -106,7 +116,7 @@ func (p *Pass) Retry() {
 	g.end(p)
 	g.budget.add(1) // It has been let in, so it may pass the cap.
 	g.hold(p, g.held.PushFront(p))
-	g.used()
+	p.used()
 	if view := g.View(); view.admission() == lifecycle.Refuse {
 		g.refuse(p, view.stopped())
 	} else if p.overdue() {
@@ -124,9 +134,9 @@ func (p *Pass) Stream(cut func()) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if p.state == active {
+		g.count(p, -1)
 		p.state, g.quiet[p] = quiet, cut
-		g.active--
-		g.used()
+		p.used()
 	}
 	return p.state == quiet
 }
@@ -135,7 +145,7 @@ func (p *Pass) Stream(cut func()) bool {
 func (p *Pass) Touch() {
 	p.gate.mu.Lock()
 	defer p.gate.mu.Unlock()
-	p.gate.used()
+	p.used()
 }
 
 // End ends a pass that has its backend. It does nothing to one that has ended.
@@ -147,7 +157,7 @@ func (p *Pass) End() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if p.state == active {
-		g.used()
+		p.used()
 	}
 	if p.state != held {
 		g.end(p)
@@ -165,23 +175,27 @@ func (p *Pass) Withdraw() {
 }
 
 func (g *Gate) end(p *Pass) {
+	g.count(p, -1)
+	delete(g.open, p)
 	switch p.state {
 	case held:
 		g.held.Remove(p.place)
 		delete(g.leaving, p)
 		g.budget.add(-1)
-	case active:
-		g.active--
 	case quiet:
 		delete(g.quiet, p)
-	case ended:
+	case active, ended:
 	}
 	g.free(p.slot)
 	p.state, p.place, p.slot = ended, nil, nil
 }
 
+func (g *Gate) activate(p *Pass) {
+	p.state, g.open[p] = active, struct{}{}
+	g.count(p, 1)
+}
+
 func (g *Gate) proceed(p *Pass, backend netip.AddrPort) {
-	p.state = active
-	g.active++
+	g.activate(p)
 	go p.caller.Proceed(backend, nil)
 }

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/http1"
+	"github.com/torpor/torpor/dlx/internal/page"
 )
 
 // lingerFor is how long a client may go on sending after its last answer. To close on unread data would reset the
@@ -45,6 +47,25 @@ func standby(view *gate.View) *answer {
 	status, phase := view.Standby()
 	a := says(status, string(phase))
 	a.header.Set("Torpor-Phase", string(phase))
+	return a
+}
+
+// waiting wakes an app for a browser, and returns the page to show meanwhile. It returns nil if no start is to wait for.
+func (s *Server) waiting(target *Target, host string, caller fmt.Stringer) *answer {
+	progress, starting := target.Gate.Visit(target.Door, caller.String)
+	if !starting {
+		return nil
+	}
+	text, err := s.page.Render(host, progress)
+	if err != nil {
+		return nil // The browser is held, like any other caller.
+	}
+	a := says(http.StatusServiceUnavailable, text)
+	a.header.Set("Content-Type", "text/html; charset=utf-8")
+	a.header.Set("Retry-After", strconv.Itoa(page.Refresh))
+	if progress.Failure != "" {
+		a.header.Set("Torpor-Cause", progress.Failure)
+	}
 	return a
 }
 

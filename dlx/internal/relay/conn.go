@@ -95,6 +95,9 @@ type upstream struct {
 func newConn(s *Server, p *port, client *net.TCPConn) *conn {
 	c := &conn{server: s, port: p}
 	c.changed.L = &c.mu
+	if peer, ok := client.RemoteAddr().(*net.TCPAddr); ok {
+		c.pass.From = peer.AddrPort().Addr().Unmap()
+	}
 	c.client.init(client, &s.buffers)
 	c.users.Store(1)
 	return c

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/torpor/torpor/dlx/internal/http1"
+	"github.com/torpor/torpor/dlx/internal/page"
 )
 
 // This file has the client's side of HTTP/1. Requests go to the pod one at a time, so each passes the wake check.
@@ -94,10 +95,12 @@ func (c *conn) readHead() (http1.Verdict, error) {
 	return verdict, nil
 }
 
+func (c *conn) header(name string) string { return string(c.head.Get(name)) }
+
 func (c *conn) admit() outcome {
 	if c.port.Fixed != nil {
 		c.target = c.port.Fixed()
-	} else if c.target = c.port.Choose(func(name string) string { return string(c.head.Get(name)) }); c.target == nil {
+	} else if c.target = c.port.Choose(c.header); c.target == nil {
 		return c.answerItself(unnamed())
 	}
 	g, door := c.target.Gate, c.target.Door
@@ -114,6 +117,11 @@ func (c *conn) admit() outcome {
 	c.dropUpstream()
 	c.mu.Unlock()
 
+	if !ignored && g.View().Settings.WaitingPage && page.Navigates(string(c.head.Method), c.header) {
+		if waiting := c.server.waiting(c.target, c.header("Host"), c); waiting != nil {
+			return c.answerItself(waiting)
+		}
+	}
 	if !ignored {
 		return c.enter(false)
 	}

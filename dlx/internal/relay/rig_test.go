@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
+	"github.com/torpor/torpor/dlx/internal/page"
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/test/sample"
 )
@@ -66,7 +67,9 @@ type rig struct {
 func newRig(t *testing.T, changes ...func(*rig)) *rig {
 	t.Helper()
 	r := &rig{t: t, target: &Target{}, settings: app.Settings{HoldTimeout: patience, MaxHeld: 10000, IgnoreAgents: []string{"kube-probe"}}}
-	r.server = NewServer(Limits{Descriptors: 12000, HeaderTimeout: patience})
+	waiting, err := page.Load("")
+	check(t, err)
+	r.server = NewServer(Limits{Descriptors: 12000, HeaderTimeout: patience}, waiting)
 	for _, change := range changes {
 		change(r)
 	}

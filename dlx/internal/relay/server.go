@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
+	"github.com/torpor/torpor/dlx/internal/page"
 )
 
 const (
@@ -70,6 +71,7 @@ type Server struct {
 	// Refusals counts the callers that were turned away, by cause.
 	Refusals *prometheus.CounterVec
 
+	page        *page.Template
 	limits      Limits
 	descriptors *gate.Budget
 	retiring    atomic.Bool
@@ -91,9 +93,9 @@ type port struct {
 }
 
 // NewServer returns a server that must be shut down.
-func NewServer(limits Limits) *Server {
+func NewServer(limits Limits, waiting *page.Template) *Server {
 	s := &Server{
-		limits: limits, descriptors: gate.NewBudget(limits.Descriptors), conns: map[*conn]bool{}, splices: make(chan struct{}, maxSplices),
+		page: waiting, limits: limits, descriptors: gate.NewBudget(limits.Descriptors), conns: map[*conn]bool{}, splices: make(chan struct{}, maxSplices),
 	}
 	s.Refusals = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "torpor_refusals_total", Help: "Callers that this DLX has not served, by cause."}, []string{"cause"})
 	for _, cause := range gate.Causes() {

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
+	"github.com/torpor/torpor/dlx/internal/page"
 )
 
 // A stream is one HTTP/2 request on its way through the gate.
@@ -29,7 +30,8 @@ type verdict struct {
 }
 
 func newStream(target *Target, request *http.Request, server *Server) *stream {
-	return &stream{target: target, request: request, server: server, verdicts: make(chan verdict, 1)}
+	peer, _ := netip.ParseAddrPort(request.RemoteAddr) // Without an address it is a stranger.
+	return &stream{target: target, request: request, server: server, pass: gate.Pass{From: peer.Addr().Unmap()}, verdicts: make(chan verdict, 1)}
 }
 
 func (s *stream) Proceed(backend netip.AddrPort, refusal *gate.Refusal) {
@@ -57,6 +59,11 @@ func (s *stream) RoundTrip(out *http.Request) (*http.Response, error) {
 			}
 		}
 		return nil, standby(g.View())
+	}
+	if g.View().Settings.WaitingPage && page.Navigates(s.request.Method, s.request.Header.Get) {
+		if waiting := s.server.waiting(s.target, s.request.Host, s); waiting != nil {
+			return nil, waiting
+		}
 	}
 	ctx, cut := context.WithCancel(out.Context())
 	context.AfterFunc(s.request.Context(), cut)

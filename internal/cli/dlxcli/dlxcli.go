@@ -35,6 +35,7 @@ func New() *cobra.Command {
 	flags.StringVar(&o.TargetPathHeader, "target-path-header", "", "header with a path to put in front of the request's")
 	flags.IntVar(&o.TargetPort, "target-port", 0, "port that chooses among the Services of a header-routed app (default: the first Service)")
 	flags.StringVar(&o.MultiTargetStrategy, "multi-target-strategy", o.MultiTargetStrategy, "which of two named apps gets a request: primary, canary or random")
+	flags.StringVar(&o.WaitingPage, "waiting-page", "", "file of an html/template that replaces the waiting page")
 	flags.DurationVar(&o.ResourceReadinessTimeout, "resource-readiness-timeout", o.ResourceReadinessTimeout, "default of torpor/hold-timeout")
 	flags.DurationVar(&o.HeaderTimeout, "header-timeout", o.HeaderTimeout, "time that a caller has to send a request's headers")
 	flags.DurationVar(&o.Settle, "settle", o.Settle, "time that a change of routing takes to reach every caller")

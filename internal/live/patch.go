@@ -1,0 +1,88 @@
+package live
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/object"
+)
+
+// A Change is made at once, or not at all. What is nil is left alone.
+type Change struct {
+	// ResourceVersion is the version that it was decided on. At any other, it fails with a conflict.
+	ResourceVersion string
+	Size            *int32
+	// Suspend is for a CronJob.
+	Suspend *bool
+	// Labels and Annotations set a key, or remove it for nil.
+	Labels, Annotations map[string]*string
+}
+
+// A Target is an object to write to.
+type Target struct {
+	Kind            object.Kind
+	Namespace, Name string
+}
+
+// TargetOf names a workload.
+func TargetOf(w *object.Workload) Target { return Target{w.Kind, w.Namespace, w.Name} }
+
+func (t Target) String() string {
+	return strings.ToLower(t.Kind.Name) + "/" + t.Name + " in " + t.Namespace
+}
+
+// Patch makes one write, with no retry. A kind that is not inline takes only a size, and answers with its scale.
+func Patch(ctx context.Context, clients *kube.Clients, target Target, change Change, manager string) (*unstructured.Unstructured, error) {
+	var patch struct {
+		Metadata struct {
+			ResourceVersion string             `json:"resourceVersion,omitempty"`
+			Labels          map[string]*string `json:"labels,omitempty"`
+			Annotations     map[string]*string `json:"annotations,omitempty"`
+		} `json:"metadata"`
+		Spec json.RawMessage `json:"spec,omitempty"`
+	}
+	patch.Metadata.ResourceVersion, patch.Metadata.Labels, patch.Metadata.Annotations = change.ResourceVersion, change.Labels, change.Annotations
+	if change.Size != nil {
+		patch.Spec = fmt.Append(nil, *change.Size)
+		path := target.Kind.SizePath()
+		for i := len(path) - 1; i > 0; i-- {
+			patch.Spec = fmt.Appendf(nil, "{%q:%s}", path[i], patch.Spec)
+		}
+	} else if change.Suspend != nil {
+		patch.Spec = fmt.Appendf(nil, `{"suspend":%t}`, *change.Suspend)
+	}
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return nil, fault.Wrap(err, "encode the change of "+target.String())
+	}
+	var subresource []string
+	if change.Size != nil && !target.Kind.Inline() {
+		subresource = []string{"scale"}
+	}
+	written, err := clients.Dynamic.Resource(target.Kind.Resource).Namespace(target.Namespace).
+		Patch(ctx, target.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: manager}, subresource...)
+	return written, fault.Wrap(err, "change "+target.String())
+}
+
+// Disown takes Torpor out of an object's managedFields, with no retry. Until then, a server-side apply that sets one of
+// the written fields fails with a conflict.
+func Disown(ctx context.Context, clients *kube.Clients, target Target) error {
+	resource := clients.Dynamic.Resource(target.Kind.Resource).Namespace(target.Namespace)
+	current, err := resource.Get(ctx, target.Name, metav1.GetOptions{})
+	if err != nil || !kube.Owns(current.GetManagedFields()) {
+		return fault.Wrap(err, "read "+target.String())
+	}
+	patch, err := kube.DisownPatch(current)
+	if err == nil {
+		_, err = resource.Patch(ctx, target.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
+	}
+	return fault.Wrap(err, "clear the managedFields of "+target.String())
+}
