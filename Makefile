@@ -14,7 +14,7 @@ TOOLS := hack/tools.sh
 # The regular expression of the tests to run.
 RUN ?= .
 
-.PHONY: help build programs plugin test-plugins rootfs images deploy demo test verify unit e2e soak bench clean
+.PHONY: help build programs plugin test-plugins rootfs images props deploy demo test verify unit e2e soak bench clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -65,7 +65,13 @@ verify: ## Run the static checks
 unit: ## Run the tests that need no cluster
 	go test -race -run '$(RUN)' ./...
 
-e2e: images ## Run the tests that need the local cluster
+# What only the tests need. An image's tag is its content's, so a second push costs little.
+props: images
+	hack/apt.sh chromium
+	hack/rootfs.sh bin/redis-rootfs "$$($(TOOLS) which redis-server)"
+	hack/push.sh redis bin/redis-rootfs /bin/redis-server >bin/redis.tag
+
+e2e: props ## Run the tests that need the local cluster
 	hack/e2e.sh -test.run '$(RUN)' -test.skip '^TestSoak'
 
 soak: images ## Run 100 cycles of sleep and wake under traffic, while Torpor restarts

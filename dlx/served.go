@@ -114,7 +114,7 @@ func backends(doors map[gate.Door]*door, ready []*object.Pod) map[gate.Door][]ne
 	for key, d := range doors {
 		for _, pod := range ready {
 			port := object.PortNumber(d.port.TargetPort, pod.Ports)
-			if len(pod.IPs) == 0 || port < 1 || port > 65535 || !labels.SelectorFromValidatedSet(d.service.Spec.Selector).Matches(labels.Set(pod.Labels)) {
+			if len(pod.IPs) == 0 || port < 1 || port > 65535 || !labels.SelectorFromValidatedSet(d.service.Spec.Selector).Matches(pod.Labels) {
 				continue
 			}
 			if ip, err := netip.ParseAddr(pod.IPs[0]); err == nil {

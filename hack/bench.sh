@@ -6,10 +6,7 @@ PATH=$PATH:/usr/sbin
 
 hack/cluster/cluster.sh check
 (($(nproc) >= 2)) || { echo "bench: this needs two cores, one for the proxy and one for its load" >&2 && exit 1; }
-if ! hash wrk nginx haproxy 2>/dev/null; then
-  apt-get update -qq
-  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends wrk nginx-light haproxy >/dev/null
-fi
+hack/apt.sh wrk haproxy nginx=nginx-light
 go test -tags cluster -c -o bin/bench.test ./test/bench
 trap 'hack/cluster/cluster.sh down' EXIT
 

@@ -5,10 +5,11 @@ set -euo pipefail
 
 root=$1 program=$2
 rm -rf "$root"
-mkdir -p "$root/bin"
+mkdir -p "$root/bin" "$root/lib"
 cp "$program" "$root/bin"
 for name in "${@:3}"; do ln -s "$(basename "$program")" "$root/bin/$name"; done
-for file in $(ldd "$program" | grep -o '[[:space:]]/[^ ]*' | sort -u) /etc/ssl/certs/ca-certificates.crt; do
+for file in $(ldd "$program" | grep -o '=> /[^ ]*' | cut -c 4-); do cp --dereference "$file" "$root/lib"; done
+for file in $(ldd "$program" | grep -o '^[[:space:]]/[^ ]*') /etc/ssl/certs/ca-certificates.crt; do
   [[ ! -e $file ]] || cp --dereference --parents "$file" "$root"
 done
 chmod -R a+rX "$root"

@@ -7,7 +7,7 @@ hack/cluster/cluster.sh check
 hack/cluster/cluster.sh status >/dev/null || trap 'hack/cluster/cluster.sh down' EXIT
 hack/tools.sh true
 # Setting the cluster up mostly waits for downloads, so it goes beside the checks.
-hack/cluster/cluster.sh up &
+{ hack/cluster/cluster.sh up && hack/apt.sh chromium; } &
 checked=0
 make verify unit || checked=$?
 wait $!

@@ -58,11 +58,7 @@ type mirror interface {
 
 // Open returns a cache that is filled, and is kept up to date until Close. ctx bounds only the filling.
 func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cache, error) {
-	further, _, err := in.Resolve(clients)
-	if err != nil {
-		return nil, err
-	}
-	c := &Cache{Clients: clients, first: in, kinds: append(object.Kinds(), further...), readings: map[types.UID]reading{}}
+	c := &Cache{Clients: clients, first: in, kinds: append(object.Kinds(), in.Further()...), readings: map[types.UID]reading{}}
 	c.subscribers.Store(new([]*func(types.UID)))
 	c.mirrorApps()
 	c.mirrorCronJobs()

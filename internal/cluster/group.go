@@ -88,8 +88,11 @@ func (c *Cache) GroupPods(g Group) []*object.Pod {
 }
 
 func (c *Cache) peer(a *App, replicas []replica) lifecycle.Peer {
-	w := a.Workload
-	peer := lifecycle.Peer{Name: w.String(), Order: a.Settings.Order, Size: w.Size, HasPods: slices.ContainsFunc(c.Pods(w), (*object.Pod).Exists)}
+	w, pods := a.Workload, c.Pods(a.Workload)
+	peer := lifecycle.Peer{
+		Name: w.String(), Order: a.Settings.Order, Size: w.Size,
+		HasPods: slices.ContainsFunc(pods, (*object.Pod).Exists), Serving: slices.ContainsFunc(pods, (*object.Pod).Serving),
+	}
 	if a.Record != nil {
 		peer.Record = *a.Record
 	}

@@ -80,13 +80,20 @@ func (c *Cache) mirrorApps() {
 	c.pods = kube.NewMirror(typed.CoreV1().Pods(scope), kube.Source[*corev1.Pod, *object.Pod]{
 		What: "pods", Keep: object.ReadPod,
 		Index: func(pod *object.Pod) []string {
-			return append(labelKeys(pod.Namespace, pod.Labels), ownerKey(pod.Namespace, pod.Workload), namespaceKey(pod.Namespace))
+			keys := labelKeys(pod.Namespace, maps.Collect(pod.Labels.All()))
+			if len(c.kinds) > len(object.Kinds()) {
+				keys = append(keys, namespaceKey(pod.Namespace))
+			}
+			if pod.Workload != "" {
+				keys = append(keys, ownerKey(pod.Namespace, pod.Workload))
+			}
+			return keys
 		},
 		OnChange: onChange(c, func(pod *object.Pod) {
 			for _, w := range c.runners(pod) {
 				c.notifyWorkload(w)
 			}
-			c.notifySelecting(pod.Namespace, pod.Labels)
+			c.notifySelecting(pod.Namespace, maps.Collect(pod.Labels.All()))
 		}),
 	})
 	c.services = kube.NewMirror(typed.CoreV1().Services(scope), kube.Source[*corev1.Service, *corev1.Service]{
@@ -141,8 +148,8 @@ func selectorOf(service *corev1.Service) map[string]string {
 	return route.Original(service).Spec.Selector
 }
 
-func selects(selector, podLabels map[string]string) bool {
-	return len(selector) > 0 && labels.ValidatedSetSelector(selector).Matches(labels.Set(podLabels))
+func selects(selector map[string]string, podLabels labels.Labels) bool {
+	return len(selector) > 0 && labels.ValidatedSetSelector(selector).Matches(podLabels)
 }
 
 func (c *Cache) lookup(key string) []*object.Workload {
@@ -180,7 +187,7 @@ func (c *Cache) selecting(namespace string, podLabels map[string]string) []*core
 	found := map[string]*corev1.Service{}
 	for _, key := range labelKeys(namespace, podLabels) {
 		for _, service := range c.services.Lookup(key) {
-			if found[service.Name] == nil && selects(selectorOf(service), podLabels) {
+			if found[service.Name] == nil && selects(selectorOf(service), labels.Set(podLabels)) {
 				found[service.Name] = service
 			}
 		}
@@ -191,7 +198,7 @@ func (c *Cache) selecting(namespace string, podLabels map[string]string) []*core
 func (c *Cache) selected(service *corev1.Service) []*object.Workload {
 	selector := selectorOf(service)
 	return slices.DeleteFunc(narrowest(c.lookup, service.Namespace, selector), func(w *object.Workload) bool {
-		return !selects(selector, w.PodLabels)
+		return !selects(selector, labels.Set(w.PodLabels))
 	})
 }
 

@@ -180,7 +180,7 @@ func (c *Cache) replicas() []replica {
 }
 
 func (r replica) foreign() bool {
-	return r.report == nil && r.pod.Labels["app.kubernetes.io/name"] != "torpor"
+	return r.report == nil && r.pod.Labels.Get("app.kubernetes.io/name") != "torpor"
 }
 
 func (r replica) about(uid types.UID) lifecycle.Replica {

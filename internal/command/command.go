@@ -8,7 +8,7 @@ import (
 	stderrors "errors"
 	"os"
 	"os/signal"
-	"strings"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/nuclio/errors"
@@ -20,6 +20,9 @@ import (
 // version is set by the linker.
 var version = "dev"
 
+// gcPercent is under Go's default, because most of the heap is a copy of the cluster that seldom changes.
+const gcPercent = 40
+
 type usageError struct{ error }
 
 // Usage returns an error that stands for wrong usage.
@@ -28,6 +31,9 @@ func Usage(message string) error { return usageError{errors.New(message)} }
 // Main runs root with the process's arguments, and returns the exit status. The first SIGINT or SIGTERM ends the
 // command's context, and a second one the process.
 func Main(root *cobra.Command) int {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop)
@@ -51,6 +57,6 @@ func Run(ctx context.Context, root *cobra.Command) int {
 		root.PrintErrf("%s: %s; see %s --help\n", root.Name(), fault.Text(err.Error()), cmd.CommandPath())
 		return 2
 	}
-	root.PrintErrf("%s: %s\n", root.Name(), fault.Text(strings.ReplaceAll(err.Error(), "\n", "; ")))
+	root.PrintErrf("%s: %s\n", root.Name(), fault.Joined(err.Error()))
 	return 1
 }

@@ -45,8 +45,11 @@ func Line(err error) string {
 			line += ": " + cause.Error()
 		}
 	}
-	return Text(strings.ReplaceAll(line, "\n", "; "))
+	return Joined(line)
 }
+
+// Joined returns the lines of several errors as one.
+func Joined(lines string) string { return Text(strings.ReplaceAll(lines, "\n", "; ")) }
 
 // Text makes s safe to show on one line of a terminal: a control character becomes a space.
 func Text(s string) string {

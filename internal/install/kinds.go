@@ -9,6 +9,7 @@ import (
 
 	"github.com/nuclio/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/live"
@@ -25,10 +26,13 @@ type FurtherKind struct {
 	// Name is RESOURCE.GROUP, as a CustomResourceDefinition is named.
 	Name string `json:"name"`
 	object.Paths
+	// Kind and Version are what the cluster had when the install last started. They are empty if it lacked the kind.
+	Kind    string `json:"kind,omitempty"`
+	Version string `json:"version,omitempty"`
 }
 
 // configuredKinds returns the further kinds of the environment, and whether it has any word on them.
-func configuredKinds() (kinds []FurtherKind, given bool, err error) {
+func configuredKinds(clients *kube.Clients) (kinds []FurtherKind, given bool, err error) {
 	text := os.Getenv(kindsKey)
 	if text == "" {
 		return nil, false, nil
@@ -38,22 +42,27 @@ func configuredKinds() (kinds []FurtherKind, given bool, err error) {
 	}) {
 		return nil, false, errors.Errorf(`%s is %q: give a list such as [{"name": "rollouts.argoproj.io", "sizePath": ".spec.replicas"}]`, kindsKey, text)
 	}
+	for i := range kinds {
+		found, err := live.Kinds(clients, kinds[i].Name)
+		if err == nil {
+			kinds[i].Name, kinds[i].Kind, kinds[i].Version = found[0].Resource.GroupResource().String(), found[0].Name, found[0].Resource.Version
+		} else if !meta.IsNoMatchError(err) {
+			return nil, false, err
+		}
+	}
 	return kinds, true, nil
 }
 
-// Resolve returns the further kinds that the cluster has, and the names of those that it lacks.
-func (s Spec) Resolve(clients *kube.Clients) (kinds []object.Kind, missing []string, err error) {
+// Further returns the further kinds that the cluster has.
+func (s Spec) Further() (kinds []object.Kind) {
 	for _, further := range s.Kinds {
-		found, err := live.Kinds(clients, further.Name)
-		switch {
-		case meta.IsNoMatchError(err):
-			missing = append(missing, further.Name)
-		case err != nil:
-			return nil, nil, err
-		case !found[0].Known():
-			found[0].Paths = object.Paths{Size: cmp.Or(further.Size, ".spec.replicas"), Selector: further.Selector}
-			kinds = append(kinds, found[0])
+		kind := object.Kind{
+			Name: further.Kind, Resource: schema.ParseGroupResource(further.Name).WithVersion(further.Version),
+			Paths: object.Paths{Size: cmp.Or(further.Size, ".spec.replicas"), Selector: further.Selector},
+		}
+		if kind.Name != "" && !kind.Known() {
+			kinds = append(kinds, kind)
 		}
 	}
-	return kinds, missing, nil
+	return kinds
 }

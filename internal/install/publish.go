@@ -27,7 +27,7 @@ func Ensure(ctx context.Context, clients *kube.Clients, home string, spec Spec) 
 
 // Publish creates the install in home if there is none, and changes its spec.
 func Publish(ctx context.Context, clients *kube.Clients, home, serves string, change func(*Spec)) (*Install, error) {
-	kinds, given, err := configuredKinds()
+	kinds, given, err := configuredKinds(clients)
 	if err != nil {
 		return nil, err
 	}

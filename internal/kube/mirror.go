@@ -17,6 +17,9 @@ import (
 	"github.com/torpor/torpor/internal/fault"
 )
 
+// pageSize bounds how many whole objects a mirror has in memory at once.
+const pageSize = 200
+
 // Object is a pointer to an API object, or to the part of one that Torpor keeps.
 type Object interface {
 	comparable
@@ -65,11 +68,13 @@ func NewMirror[List, Raw runtime.Object, T Object](client ListWatcher[List], sou
 	}
 	m.reflector = cache.NewReflectorWithOptions(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			options.ResourceVersion, options.ResourceVersionMatch = "", "" // Only the newest list comes in pages.
 			list, err := client.List(ctx, narrow(options))
 			if err != nil {
 				m.fail(err)
+				return nil, err
 			}
-			return list, err
+			return m.shrink(list)
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			stream, err := client.Watch(ctx, narrow(options))
@@ -85,6 +90,7 @@ func NewMirror[List, Raw runtime.Object, T Object](client ListWatcher[List], sou
 		Name:    source.What,
 		Backoff: &wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 4, Cap: time.Second},
 	})
+	m.reflector.WatchListPageSize = pageSize
 	return m
 }
 

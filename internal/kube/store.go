@@ -3,6 +3,9 @@ package kube
 import (
 	"sync"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/cache"
@@ -99,8 +102,31 @@ func newer(a, b string) bool {
 	return err != nil || order > 0
 }
 
-// kept converts an object from the server, and passes one through that Transformer has converted.
+// A shrunk stands in a list for an object from the server.
+type shrunk[T Object] struct {
+	runtime.Object
+	kept T
+}
+
+// shrink returns a page of a list with only what is kept of each object. The reflector gathers all pages before it
+// stores any.
+func (s *store[T]) shrink(page runtime.Object) (runtime.Object, error) {
+	head, err := meta.ListAccessor(page)
+	if err != nil {
+		return nil, err
+	}
+	small := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: head.GetResourceVersion(), Continue: head.GetContinue()}}
+	return small, meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+		small.Items = append(small.Items, &shrunk[T]{kept: s.keep(item)})
+		return nil
+	})
+}
+
+// kept converts an object from the server, and passes one through that is converted already.
 func (s *store[T]) kept(item any) T {
+	if small, ok := item.(*shrunk[T]); ok {
+		return small.kept
+	}
 	if raw, ok := item.(runtime.Object); ok {
 		return s.keep(raw)
 	}

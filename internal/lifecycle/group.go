@@ -28,9 +28,9 @@ type Peer struct {
 	Name  string
 	Order int32
 	// Record has no phase if the peer has no record that can be read.
-	Record  app.Record
-	Size    int32
-	HasPods bool
+	Record           app.Record
+	Size             int32
+	HasPods, Serving bool
 	// Agreed has, for each of the observation's Replicas, the token of the peer's Closing that it has agreed to.
 	Agreed []string
 }
@@ -47,7 +47,8 @@ func (p Peer) up() bool {
 
 // due reports whether the peer has yet to finish its part of a wake. A failed start holds up nobody.
 func (p Peer) due() bool {
-	return !p.resting() && (p.Record.Phase == app.Asleep || p.Record.Phase == app.Waking && !p.Record.Failed)
+	r := p.Record
+	return !p.resting() && (r.Phase == app.Asleep || r.Phase == app.Waking && !r.Failed || !r.Starting.IsZero() && !p.Serving)
 }
 
 // answered reports whether an app has had its say on a wish, by refusing or fulfilling it or a later one, or by waking.

@@ -28,7 +28,7 @@ func Kinds(clients *kube.Clients, name string, further ...object.Kind) ([]object
 	}
 	short := map[string]string{"deploy": "deployments", "sts": "statefulsets"}
 	wanted := schema.ParseGroupResource(strings.ToLower(name))
-	for _, kind := range object.Kinds() {
+	for _, kind := range append(object.Kinds(), further...) {
 		if slices.Contains([]string{wanted.Resource, wanted.Resource + "s", short[wanted.Resource]}, kind.Resource.Resource) &&
 			(wanted.Group == "" || wanted.Group == kind.Resource.Group) {
 			return []object.Kind{kind}, nil

@@ -65,5 +65,5 @@ func (w *Workload) Runs(pod *Pod) bool {
 		return pod.Workload == w.String()
 	}
 	selector, err := labels.Parse(w.Selector)
-	return err == nil && !selector.Empty() && selector.Matches(labels.Set(pod.Labels))
+	return err == nil && !selector.Empty() && selector.Matches(pod.Labels)
 }

@@ -16,6 +16,8 @@ import (
 // A Pod is what Torpor needs to count, probe and dial a pod.
 type Pod struct {
 	metav1.ObjectMeta
+	// Labels stand in for those of the metadata.
+	Labels Labels
 	// Workload is KIND/NAME, in lower case, of what controls the pod; a Deployment stands for its ReplicaSet.
 	Workload string
 	Node     string
@@ -28,7 +30,7 @@ type Pod struct {
 	// Ended means that the pod has succeeded or failed, and will not run again.
 	Ended   bool
 	Finding diagnose.Finding
-	// Checks stand between the pod and Ready. They are kept only while it is not.
+	// Checks stand between the pod and Ready. They are kept only while it is not, and has an address.
 	Checks []Check
 	// KubeletOnly means that no one but the kubelet can tell when the pod is ready.
 	KubeletOnly bool
@@ -87,9 +89,10 @@ func ReadPod(raw *corev1.Pod) *Pod {
 	pod := &Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: raw.Namespace, Name: raw.Name, UID: raw.UID, ResourceVersion: raw.ResourceVersion,
-			Labels: raw.Labels, CreationTimestamp: raw.CreationTimestamp, DeletionTimestamp: raw.DeletionTimestamp,
+			CreationTimestamp: raw.CreationTimestamp, DeletionTimestamp: raw.DeletionTimestamp,
 		},
 		Workload:    controller(raw),
+		Labels:      readLabels(raw.Labels),
 		Node:        raw.Spec.NodeName,
 		HostNetwork: raw.Spec.HostNetwork,
 		Ended:       raw.Status.Phase == corev1.PodSucceeded || raw.Status.Phase == corev1.PodFailed,
@@ -106,6 +109,8 @@ func ReadPod(raw *corev1.Pod) *Pod {
 	}
 	if pod.Live() && !pod.Ready {
 		pod.Finding = diagnose.Pod(raw)
+	}
+	if pod.Live() && !pod.Ready && len(pod.IPs) > 0 {
 		pod.readChecks(raw, containers)
 	}
 	return pod

@@ -49,18 +49,17 @@ func (c *Client) defaults(ctx context.Context, namespace string) (metav1.ObjectM
 }
 
 // furtherKinds returns the kinds that the installs add to the known ones. An account that may read no install sees none.
-func (c *Client) furtherKinds(ctx context.Context, namespace string) ([]object.Kind, error) {
+func (c *Client) furtherKinds(ctx context.Context, namespace string) (kinds []object.Kind) {
 	all, _ := install.List(ctx, c.Clients, namespace) // Any other failure shows in the next request too.
-	var named install.Spec
 	for _, in := range all {
-		for _, kind := range in.Kinds {
-			if (namespace == metav1.NamespaceAll || in.Covers(namespace)) && !slices.ContainsFunc(named.Kinds, func(other install.FurtherKind) bool { return other.Name == kind.Name }) {
-				named.Kinds = append(named.Kinds, kind)
+		for _, kind := range in.Further() {
+			known := slices.ContainsFunc(kinds, func(other object.Kind) bool { return other.Spelling() == kind.Spelling() })
+			if !known && (namespace == metav1.NamespaceAll || in.Covers(namespace)) {
+				kinds = append(kinds, kind)
 			}
 		}
 	}
-	kinds, _, err := named.Resolve(c.Clients)
-	return kinds, err
+	return kinds
 }
 
 // Find returns the workload that ref names, enrolled or not. Where kinds share the name, an enrolled one comes first.
@@ -68,10 +67,7 @@ func (c *Client) Find(ctx context.Context, ref workload.Ref) (*cluster.App, erro
 	if IsGroup(ref) {
 		return nil, errors.Errorf("%s names a group, and one app is needed here: torpor status %s lists them", ref, ref)
 	}
-	further, err := c.furtherKinds(ctx, ref.Namespace)
-	if err != nil {
-		return nil, err
-	}
+	further := c.furtherKinds(ctx, ref.Namespace)
 	found, err := live.Named(ctx, c.Clients, ref.Kind, ref.Namespace, ref.Name, further...)
 	if err != nil {
 		return nil, err
@@ -115,10 +111,7 @@ func (c *Client) Apps(ctx context.Context, namespace, selector string) ([]*clust
 
 // workloads is Apps with those that are not enrolled.
 func (c *Client) workloads(ctx context.Context, namespace, selector string) ([]*cluster.App, error) {
-	further, err := c.furtherKinds(ctx, namespace)
-	if err != nil {
-		return nil, err
-	}
+	further := c.furtherKinds(ctx, namespace)
 	found, err := live.List(ctx, c.Clients, "", namespace, selector, further...)
 	if err != nil {
 		return nil, err

@@ -172,10 +172,7 @@ func (c *Client) Watch(ctx context.Context, namespace string, changed func() err
 	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	further, err := c.furtherKinds(ctx, namespace)
-	if err != nil {
-		return err
-	}
+	further := c.furtherKinds(ctx, namespace)
 	signal := kube.NewSignal()
 	for i, kind := range append(object.Kinds(), further...) {
 		mirror := kube.NewMirror(c.Clients.Dynamic.Resource(kind.Resource).Namespace(namespace), kube.Source[*unstructured.Unstructured, *object.Workload]{

@@ -202,7 +202,7 @@ func (s *stage) awaitAsleep(name, address string) {
 		w := s.workload(name)
 		record, _ := app.ReadRecord(w.ObjectMeta)
 		phase, _ := get(ctx, address, "kube-probe")
-		return record != nil && !record.Stopping && record.Revision != "" && w.Observed && !w.Owned && phase == "Asleep\n"
+		return record != nil && !record.Stopping && record.Revision != "" && w.Observed && !w.Owned && phase == "# Asleep\n"
 	})
 }
 

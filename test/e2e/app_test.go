@@ -58,6 +58,8 @@ func shell(script string) option {
 
 func notEnrolled(m *manifest) { delete(m.Labels, app.EnabledKey) }
 
+func noService(m *manifest) { m.services = nil }
+
 // gated keeps each pod from being scheduled until ungate.
 func gated(m *manifest) {
 	m.template.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "test/gate"}}

@@ -76,9 +76,14 @@ func setUp(ctx context.Context) (err error) {
 	if beside, err = startServers(ctx); err != nil {
 		return err
 	}
+	for _, command := range [][]string{{"apply", "-f", "-"}, {"wait", "--for", "condition=Established", "-f", "-"}} {
+		if _, err := execute(ctx, herdCRD, "kubectl", command...); err != nil {
+			return err
+		}
+	}
 	var installing errgroup.Group
 	installing.Go(func() error {
-		return helmInstall(ctx, clusterHome, "autoscaler.prometheusURL=http://"+prometheusAddress)
+		return helmInstall(ctx, clusterHome, "autoscaler.prometheusURL=http://"+prometheusAddress, "kinds[0].name=herds.example.com", "kinds[1].name=absent.example.com")
 	})
 	installing.Go(func() error {
 		return helmInstall(ctx, selectorHome, "clusterWide=false", "dlx.extraArgs={--target-path-header=X-App-Path,--multi-target-strategy=canary}")

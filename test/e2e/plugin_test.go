@@ -66,7 +66,7 @@ func TestOwnHostLoadsTorporsPlugin(t *testing.T) {
 	check(t, host.Start())
 	t.Cleanup(func() { _ = host.Wait() })
 	eventually(t, "it holds the Lease", func() bool { return p.holder() != "" })
-	s := p.deploy(setting("accept", "no-waker"), setting("idle-after", "2s"), func(m *manifest) { m.services = nil })
+	s := p.deploy(setting("accept", "no-waker"), setting("idle-after", "2s"), noService)
 	if now := s.await("is asleep", func(now state) bool { return now.Phase == app.Asleep }); now.Install != p.namespace {
 		t.Errorf("the install in %s put it to sleep", now.Install)
 	}

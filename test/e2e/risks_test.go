@@ -44,7 +44,7 @@ func TestEveryRiskIsRefusedAndNamed(t *testing.T) {
 		// later brings the risk about after enrolment. NAME stands for the app's name.
 		later string
 	}{
-		{name: app.NoWaker, option: func(m *manifest) { m.services = nil }},
+		{name: app.NoWaker, option: noService},
 		{name: app.IsJob, option: kind("Job")},
 		{name: app.Headless, option: service(func(spec *corev1.ServiceSpec) { spec.ClusterIP = corev1.ClusterIPNone })},
 		{name: app.Owned, option: func(m *manifest) { m.OwnerReferences = []metav1.OwnerReference{owner} }},

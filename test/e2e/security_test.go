@@ -15,6 +15,7 @@ func TestTorporsAccountsCanChangeOnlyWhatTorporNeeds(t *testing.T) {
 	t.Parallel()
 	p := newNamespace(t)
 	s, job := p.deploy(notEnrolled, gated), p.deploy(notEnrolled, gated, kind("Job"))
+	p.apply(cronJob("backup", false))
 	s.apply(s.ingress(`nginx.ingress.kubernetes.io/configuration-snippet: "gzip on;"`))
 	snippet := func(text string) string {
 		return `{"metadata":{"annotations":{"nginx.ingress.kubernetes.io/configuration-snippet":"` + text + `"}}}`
@@ -39,6 +40,8 @@ func TestTorporsAccountsCanChangeOnlyWhatTorporNeeds(t *testing.T) {
 		{deployment, `{"metadata":{"finalizers":["example.com/keep"]}}`, false},
 		{"job/" + job.Name, `{"spec":{"parallelism":0}}`, true},
 		{"job/" + job.Name, `{"spec":{"activeDeadlineSeconds":1}}`, false},
+		{"cronjob/backup", `{"spec":{"suspend":true},"metadata":{"annotations":{"torpor/suspended":"{}"}}}`, true},
+		{"cronjob/backup", `{"spec":{"schedule":"* * * * *"}}`, false},
 		{service, `{"spec":{"selector":{"app":"scaler"},"ports":[{"port":80,"targetPort":20000}]}}`, true},
 		{service, `{"spec":{"ports":[{"port":81,"name":"more"}]}}`, false},
 		{service, `{"spec":{"type":"NodePort"}}`, false},

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -86,7 +87,8 @@ func startServers(ctx context.Context) (s *servers, err error) {
 	}
 
 	config := filepath.Join(s.dir, "prometheus.yml")
-	scrape := "{scrape_configs: [{job_name: test, scrape_interval: 1s, static_configs: [{targets: ['" + faultyRegistry + "']}]}]}"
+	scrape := "{scrape_configs: [{job_name: test, scrape_interval: 1s, static_configs: [{targets: ['" + faultyRegistry + "']}]}, " +
+		"{job_name: apps, scrape_interval: 5s, file_sd_configs: [{files: ['*.json'], refresh_interval: 5s}]}]}"
 	if err := os.WriteFile(config, []byte(scrape), 0o600); err != nil {
 		return s, err
 	}
@@ -126,6 +128,31 @@ func (s *servers) close() {
 		_ = cmd.Wait()
 	}
 	_ = os.RemoveAll(s.dir)
+}
+
+// scrape has Prometheus scrape an app until the test ends. The returned function says when that last succeeded.
+func (s *servers) scrape(t *testing.T, address string) func() time.Time {
+	t.Helper()
+	file := filepath.Join(s.dir, address+".json")
+	check(t, os.WriteFile(file, fmt.Appendf(nil, `[{"targets": ["%s:80"]}]`, address), 0o600))
+	t.Cleanup(func() { _ = os.Remove(file) })
+	return func() (last time.Time) {
+		var known struct {
+			Data struct {
+				ActiveTargets []struct {
+					ScrapeURL, Health string
+					LastScrape        time.Time
+				}
+			}
+		}
+		_ = json.Unmarshal(oneShot().do(t.Context(), http.MethodGet, prometheusAddress+"/api/v1/targets", nil).body, &known) // No answer means no scrape.
+		for _, target := range known.Data.ActiveTargets {
+			if strings.Contains(target.ScrapeURL, address+":") && target.Health == "up" {
+				last = target.LastScrape
+			}
+		}
+		return last
+	}
 }
 
 func (s *servers) set(m measure, value string) {

@@ -100,7 +100,7 @@ func TestCallersInTheClusterAndBehindTraefikWakeAnApp(t *testing.T) {
 		s.awaitDirect()
 
 		wantText(t, s.torpor("sleep", s.Name), "is asleep")
-		inside := p.deploy(kind("Job"), notEnrolled, args("-get", "http://"+s.Name), func(m *manifest) { m.services = nil })
+		inside := p.deploy(kind("Job"), notEnrolled, args("-get", "http://"+s.Name), noService)
 		ended := inside.await("has ended", func(now state) bool { return now.workload.Finished() })
 		if log := s.kubectl("logs", "job/"+inside.Name); len(ended.pods) != 1 || !strings.HasPrefix(log, "Hello from "+s.Name) {
 			t.Errorf("the caller needed %d pods, and got %q", len(ended.pods), log)

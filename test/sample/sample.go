@@ -28,6 +28,8 @@ const Greeting = "220 sample\r\n"
 // HTTP returns a server of HTTP/1 and of HTTP/2 without TLS.
 //
 //	/             says hello
+//	/page         does so in the title of a page
+//	/metrics      has one metric
 //	/echo         answers with the request's body, after ?wait=DURATION, and with its Echo trailer
 //	/events       sends one event, and another after ?wait=DURATION
 //	/socket       echoes WebSocket messages
@@ -38,6 +40,10 @@ func HTTP() *http.Server {
 		w.Header().Set("Sample-Target", r.RequestURI)
 		_, _ = fmt.Fprintf(w, "Hello from %s\n", pod)
 	})
+	mux.HandleFunc("/page", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprintf(w, "<title>Hello from %s</title>", pod)
+	})
+	mux.HandleFunc("/metrics", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "sample_up 1") })
 	mux.HandleFunc("/echo", echo)
 	mux.HandleFunc("/events", events)
 	mux.HandleFunc("/socket", socket)

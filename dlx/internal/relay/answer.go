@@ -43,9 +43,10 @@ func refused(refusal *gate.Refusal) *answer {
 	return a
 }
 
+// standby answers an ignored request. Its text is a comment to Prometheus, which so finds the target up.
 func standby(view *gate.View) *answer {
 	status, phase := view.Standby()
-	a := says(status, string(phase))
+	a := says(status, "# "+string(phase))
 	a.header.Set("Torpor-Phase", string(phase))
 	return a
 }

@@ -10,6 +10,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/signal"
 	"syscall"
@@ -22,6 +24,9 @@ func main() {
 	start := flag.Duration("start", 0, "how long it takes to listen")
 	stop := flag.Duration("stop", 2*time.Second, "how long it goes on serving after SIGTERM, while its Services catch up")
 	get := flag.String("get", "", "URL to fetch and print")
+	store := flag.String("store", "", "address of a Redis in which /data keeps a word")
+	api := flag.String("api", "", "URL to pass /data on to")
+	work := flag.String("work", "", "address of a Redis to keep busy")
 	flag.Parse()
 	if *get != "" {
 		fetch(*get)
@@ -36,6 +41,19 @@ func main() {
 	rpc, _ := sample.GRPC()
 	go func(l net.Listener) { log.Print(rpc.Serve(l)) }(listen(":9090"))
 	web := sample.HTTP()
+	tiers := http.NewServeMux()
+	tiers.Handle("/", web.Handler)
+	if behind, err := url.Parse(*api); *store != "" {
+		tiers.Handle("/data", sample.Store(*store))
+	} else if err == nil && *api != "" {
+		tiers.Handle("/data", httputil.NewSingleHostReverseProxy(behind))
+	}
+	if *store+*api != "" {
+		web.Handler = tiers
+	}
+	if *work != "" {
+		go sample.Work(*work)
+	}
 	secure := &httptest.Server{Listener: listen(":8443"), Config: &http.Server{Handler: web.Handler, ReadHeaderTimeout: time.Minute}}
 	secure.StartTLS()
 	go func(l net.Listener) { log.Print(web.Serve(l)) }(listen(":8080"))
@@ -54,8 +72,8 @@ func listen(address string) net.Listener {
 	return listener
 }
 
-func fetch(url string) {
-	response, err := http.Get(url) //nolint:gosec,noctx // The test gives the URL, and bounds the pod's life.
+func fetch(address string) {
+	response, err := http.Get(address) //nolint:gosec,noctx // The test gives the URL, and bounds the pod's life.
 	if err != nil {
 		log.Fatal(err)
 	}

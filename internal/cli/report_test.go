@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/cluster"
+	"github.com/torpor/torpor/internal/object"
+	"github.com/torpor/torpor/internal/remote"
+)
+
+func TestReportAddsUpSleepsAndKeepsEstimatesApart(t *testing.T) {
+	t.Parallel()
+	hour := func(n time.Duration) time.Time { return time.Unix(1e9, 0).Add(n * time.Hour) }
+	named := func(name string, record app.Record, dry bool) *cluster.App {
+		w := &object.Workload{ObjectMeta: metav1.ObjectMeta{Namespace: "dev", Name: name}, Kind: object.Kinds()[0]}
+		return &cluster.App{Workload: w, Record: &record, Settings: app.Settings{DryRun: dry}}
+	}
+	fresh, web := app.Ledger{Since: hour(0)}, object.Requests{CPU: 0.5, Memory: 1}
+	savings := remote.Tally([]*cluster.App{
+		named("model", app.Record{Ledger: fresh.Open(hour(1), object.Requests{CPU: 4, GPU: 1})}, false),
+		named("trial", app.Record{Trial: fresh.Open(hour(5), web)}, true),
+		named("web", app.Record{Ledger: fresh.Open(hour(1), web).Wake(hour(3)).Started(4*time.Second).Open(hour(4), web).Wake(hour(5)).Started(5 * time.Second)}, false),
+	}, &remote.Prices{CPU: 0.1, Memory: 0.01, GPU: 2}, hour(10))
+
+	const want = `APP                           ASLEEP            WAKES   MEDIAN WAKE   CPU h   MEMORY GiB h   GPU h   SAVED
+deployment/model              █████████░  90%   0       -             36.00   0.00           9.00    21.60
+deployment/trial (estimate)   █████░░░░░  50%   0       -             2.50    5.00           0.00    0.30
+deployment/web                ███░░░░░░░  30%   2       4.5s          1.50    3.00           0.00    0.18
+TOTAL                         ██████░░░░  60%   2       4.5s          37.50   3.00           9.00    21.78
+TOTAL (estimate)              █████░░░░░  50%   0       -             2.50    5.00           0.00    0.30`
+	if diff := cmp.Diff(want, savingsTable(savings, false)); diff != "" {
+		t.Error(diff)
+	}
+	if got := strings.Join(savingsCSV(savings)[3], ","); got != "dev,Deployment,web,false,36000,10800,0.3,2,4.5,1.5,3,0,0.18" {
+		t.Error("the CSV has ", got)
+	}
+}

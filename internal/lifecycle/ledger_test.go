@@ -1,0 +1,55 @@
+package lifecycle
+
+import (
+	"testing"
+	"time"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/object"
+)
+
+func TestLedgerAddsUpASleepAndOutlivesARollback(t *testing.T) {
+	t.Parallel()
+	var memory Memory
+	seen := at(app.Closing)
+	seen.Workload.Requests = object.Requests{CPU: 0.5, Memory: 2, GPU: 1}
+	asleep := Next(seen, ago(0)).Record
+
+	seen = at(app.Waking)
+	seen.Pods[0].UID, seen.Pods[0].Ready = "new", true
+	seen.Record = new(Wake(asleep, 0, "a request", ago(-2*time.Hour)).Record)
+	seen.Record.Woke.Announced = true
+	seen.Record = new(Next(seen, ago(-2*time.Hour-7*time.Second)).Record)
+	memory.Date(&seen, ago(-3*time.Hour))
+
+	seen.Record = &asleep
+	memory.Date(&seen, ago(-4*time.Hour))
+	got := Next(seen, ago(-4*time.Hour)).Record.Ledger
+	if got.Seconds != 7200 || got.Wakes != 1 || got.Saved != (object.Requests{CPU: 3, Memory: 12, GPU: 6}) || got.MedianStart() != 7*time.Second || !got.From.IsZero() {
+		t.Errorf("two hours at zero in place of three pods give %+v", got)
+	}
+}
+
+func TestDryRunEstimatesFromTheCountersAndChangesNoSize(t *testing.T) {
+	t.Parallel()
+	members := []Member{{Seen: at(app.Awake)}}
+	seen := &members[0].Seen
+	seen.Settings.DryRun, seen.Workload.Requests = true, object.Requests{CPU: 1}
+	// It is busy in minutes 10 and 85, and has no counters from minute 130. So it would sleep at 25 and at 100.
+	for minute := range 140 {
+		members[0].Evidence = Evidence{Counted: minute < 130, Busy: minute == 10 || minute == 85, LastUse: members[0].Evidence.LastUse}
+		if minute >= 130 {
+			members[0].Evidence.Uncounted = "no kubelet"
+		}
+		steps, idle := JudgeTogether(members, ago(-time.Duration(minute)*time.Minute))
+		if idle || steps[0].Size != nil {
+			t.Fatalf("in minute %d it is idle, or is resized", minute)
+		}
+		if steps[0].Action == Save {
+			seen.Record = &steps[0].Record
+		}
+	}
+	if got := seen.Record.Trial; got.Seconds != 90*60 || got.Wakes != 1 || got.Saved.CPU != 4.5 || seen.Record.Phase != app.Awake {
+		t.Errorf("it is %s, with the estimate %+v", seen.Record.Phase, got)
+	}
+}

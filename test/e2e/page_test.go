@@ -1,0 +1,82 @@
+//go:build cluster
+
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// browse opens a URL in a Chromium that runs no JavaScript. It returns the function that says what the tab shows.
+func browse(t *testing.T, url string) func() (title, url string) {
+	t.Helper()
+	profile, err := os.MkdirTemp("", "torpor-chromium")
+	check(t, err)
+	ctx, stop := context.WithCancel(t.Context())
+	chromium := background(ctx, "chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", "--disable-background-networking",
+		"--disable-dev-shm-usage", "--no-proxy-server", "--blink-settings=scriptEnabled=false", "--remote-debugging-port=0", "--user-data-dir="+profile, url)
+	check(t, chromium.Start())
+	t.Cleanup(func() {
+		stop()
+		_ = chromium.Wait()
+		_ = os.RemoveAll(profile) // Its helpers may still write there.
+	})
+	return func() (string, string) {
+		text, _ := os.ReadFile(filepath.Join(profile, "DevToolsActivePort")) // It is there once the browser runs.
+		port, _, started := strings.Cut(string(text), "\n")
+		var tabs []struct{ Type, Title, URL string }
+		if started && json.Unmarshal(oneShot().do(ctx, http.MethodGet, "127.0.0.1:"+port+"/json/list", nil).body, &tabs) == nil {
+			for _, tab := range tabs {
+				if tab.Type == "page" {
+					return tab.Title, tab.URL
+				}
+			}
+		}
+		return "", ""
+	}
+}
+
+func TestBrowserGetsAPageThatMovesOnWhileOthersAreHeld(t *testing.T) {
+	t.Parallel()
+	s := newNamespace(t).deploy(asleep, gated, setting("waiting-page", "true"))
+	url := "http://" + s.address + "/page?item=42#reviews"
+	tab := browse(t, url)
+	shows := func(want string) func() bool {
+		return func() bool {
+			title, at := tab()
+			return strings.HasPrefix(title, want) && at == url
+		}
+	}
+	eventually(t, "the browser shows the waiting page", shows("Waking up"))
+	wantText(t, s.await("is woken", func(now state) bool { return now.workload.Size > 0 }).Woke.By, "GET /page from", "Chrome")
+
+	a := oneShot().with("Accept", "text/html").do(t.Context(), http.MethodGet, s.address, nil)
+	if a.status != http.StatusServiceUnavailable || a.header.Get("Retry-After") == "" || a.header.Get("Cache-Control") != "no-store" {
+		t.Errorf("the page has status %d and the headers %v", a.status, a.header)
+	}
+	form := make(chan answer, 1)
+	go func() { form <- oneShot().with("Accept", "text/html").echo(t.Context(), s.address+"/echo", 16) }()
+	s.ungate()
+	check(t, (<-form).err)
+	eventually(t, "the browser shows the app", shows("Hello from "+s.Name))
+}
+
+func TestPageShowsTheClassOfAFailure(t *testing.T) {
+	t.Parallel()
+	s := newNamespace(t).deploy(asleep, setting("waiting-page", "true"), container(func(c *corev1.Container) { c.Image = "local.test/absent:1" }))
+	var a answer
+	eventually(t, "the page shows the failure", func() bool {
+		a = oneShot().with("Accept", "text/html").do(t.Context(), http.MethodGet, s.address, nil)
+		return a.header.Get("Torpor-Cause") == "image"
+	})
+	if wantText(t, string(a.body), "its image could not be pulled"); strings.Contains(string(a.body), "absent") {
+		t.Error("the page names the image")
+	}
+}
