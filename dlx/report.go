@@ -106,7 +106,7 @@ func (r *reporter) publish(ctx context.Context, pod *object.Pod, report install.
 	}
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
-	_, err = r.cache.Clients.Typed.CoordinationV1().Leases(pod.Namespace).
+	_, err = r.cache.Clients.Typed.Coordination.Leases(pod.Namespace).
 		Patch(ctx, lease.Name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: kube.FieldManager, Force: new(true)})
 	return err
 }

@@ -15,7 +15,7 @@ import (
 )
 
 func (c *Cache) mirrorCronJobs() {
-	c.cronJobs = kube.NewMirror(c.Clients.Typed.BatchV1().CronJobs(c.first.Scope()), kube.Source[*batchv1.CronJob, *object.CronJob]{
+	c.cronJobs = kube.NewMirror(c.Clients.Typed.Batch.CronJobs(c.first.Scope()), kube.Source[*batchv1.CronJob, *object.CronJob]{
 		What: "cronjobs", Keep: object.ReadCronJob,
 		Index:    func(cron *object.CronJob) []string { return []string{uidKey(cron.UID), namespaceKey(cron.Namespace)} },
 		OnChange: onChange(c, func(cron *object.CronJob) { c.notifyNamespace(cron.Namespace) }),

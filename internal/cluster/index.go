@@ -77,7 +77,7 @@ func (c *Cache) mirrorApps() {
 				},
 			})
 	}
-	c.pods = kube.NewMirror(typed.CoreV1().Pods(scope), kube.Source[*corev1.Pod, *object.Pod]{
+	c.pods = kube.NewMirror(typed.Core.Pods(scope), kube.Source[*corev1.Pod, *object.Pod]{
 		What: "pods", Keep: object.ReadPod,
 		Index: func(pod *object.Pod) []string {
 			keys := labelKeys(pod.Namespace, maps.Collect(pod.Labels.All()))
@@ -96,14 +96,14 @@ func (c *Cache) mirrorApps() {
 			c.notifySelecting(pod.Namespace, maps.Collect(pod.Labels.All()))
 		}),
 	})
-	c.services = kube.NewMirror(typed.CoreV1().Services(scope), kube.Source[*corev1.Service, *corev1.Service]{
+	c.services = kube.NewMirror(typed.Core.Services(scope), kube.Source[*corev1.Service, *corev1.Service]{
 		What: "services", Keep: trim[*corev1.Service],
 		Index: func(service *corev1.Service) []string {
 			return append(labelKeys(service.Namespace, selectorOf(service)), markKeys(route.ServiceOwner(service))...)
 		},
 		OnChange: onChange(c, c.notifyService),
 	})
-	c.slices = kube.NewMirror(typed.DiscoveryV1().EndpointSlices(scope), kube.Source[*discoveryv1.EndpointSlice, *discoveryv1.EndpointSlice]{
+	c.slices = kube.NewMirror(typed.Slices.EndpointSlices(scope), kube.Source[*discoveryv1.EndpointSlice, *discoveryv1.EndpointSlice]{
 		What: "endpointslices", Labels: route.SliceSelector, Keep: trim[*discoveryv1.EndpointSlice],
 		Index: func(slice *discoveryv1.EndpointSlice) []string {
 			keys := append(markKeys(route.Owner(slice)), ownerKey(slice.Namespace, slice.Labels[discoveryv1.LabelServiceName]))
@@ -116,7 +116,7 @@ func (c *Cache) mirrorApps() {
 		},
 		OnChange: onChange(c, func(slice *discoveryv1.EndpointSlice) { c.notifyOwner(route.Owner(slice)) }),
 	})
-	c.ingresses = kube.NewMirror(typed.NetworkingV1().Ingresses(scope), kube.Source[*networkingv1.Ingress, *networkingv1.Ingress]{
+	c.ingresses = kube.NewMirror(typed.Networking.Ingresses(scope), kube.Source[*networkingv1.Ingress, *networkingv1.Ingress]{
 		What: "ingresses", Keep: trim[*networkingv1.Ingress],
 		Index: func(ingress *networkingv1.Ingress) []string {
 			keys := markKeys(route.Owner(ingress))

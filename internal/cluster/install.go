@@ -50,15 +50,15 @@ func readPorts(raw *corev1.ConfigMap) *Ports {
 func (c *Cache) mirrorInstall() {
 	home, typed := c.first.Namespace, c.Clients.Typed
 	c.installs = c.mirrorInstalls(metav1.NamespaceAll)
-	c.dlxPods = kube.NewMirror(typed.CoreV1().Pods(home), kube.Source[*corev1.Pod, *object.Pod]{
+	c.dlxPods = kube.NewMirror(typed.Core.Pods(home), kube.Source[*corev1.Pod, *object.Pod]{
 		What: "the DLX's pods", Labels: labels.FormatLabels(route.DLXLabels()), Keep: object.ReadPod,
 		OnChange: func(_, _ *object.Pod) { c.notify(Everything) },
 	})
-	c.ports = kube.NewMirror(typed.CoreV1().ConfigMaps(home), kube.Source[*corev1.ConfigMap, *Ports]{
+	c.ports = kube.NewMirror(typed.Core.ConfigMaps(home), kube.Source[*corev1.ConfigMap, *Ports]{
 		What: "the port table", Fields: "metadata.name=" + portsName, Keep: readPorts,
 		OnChange: func(_, _ *Ports) { c.notify(Everything) },
 	})
-	c.reports = kube.NewMirror(typed.CoordinationV1().Leases(home), kube.Source[*coordinationv1.Lease, *report]{
+	c.reports = kube.NewMirror(typed.Coordination.Leases(home), kube.Source[*coordinationv1.Lease, *report]{
 		What: "the DLX's reports", Labels: install.ReportSelector,
 		Keep: func(raw *coordinationv1.Lease) *report {
 			return &report{identity(raw), install.ReadReport(raw), time.Now()}
@@ -80,7 +80,7 @@ func (c *Cache) mirrorInstall() {
 }
 
 func (c *Cache) mirrorInstalls(scope string) *kube.Mirror[*install.Install] {
-	return kube.NewMirror(c.Clients.Typed.CoordinationV1().Leases(scope), kube.Source[*coordinationv1.Lease, *install.Install]{
+	return kube.NewMirror(c.Clients.Typed.Coordination.Leases(scope), kube.Source[*coordinationv1.Lease, *install.Install]{
 		What: "Torpor's Leases", Labels: install.Selector, Keep: install.Read,
 		OnChange: func(before, after *install.Install) {
 			if before == nil || after == nil || !reflect.DeepEqual(before.Spec, after.Spec) || before.Released != after.Released {
@@ -134,7 +134,7 @@ func (c *Cache) Ports() *Ports {
 // SavePorts stores table, on condition that before is still what is stored.
 func (c *Cache) SavePorts(ctx context.Context, before *Ports, table route.Table) error {
 	home := c.first.Namespace
-	client := c.Clients.Typed.CoreV1().ConfigMaps(home)
+	client := c.Clients.Typed.Core.ConfigMaps(home)
 	stored := &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: portsName, ResourceVersion: before.ResourceVersion},
 		Data:       map[string]string{portsKey: app.Encode(table)},

@@ -25,11 +25,11 @@ type patcher[T kube.Object] interface {
 func (c *Cache) Reroute(ctx context.Context, write route.Write) error {
 	typed := c.Clients.Typed
 	if change := write.Service; change != nil {
-		err := patch(ctx, typed.CoreV1().Services(change.Before.Namespace), c.services, change.Before, change.After)
+		err := patch(ctx, typed.Core.Services(change.Before.Namespace), c.services, change.Before, change.After)
 		return fault.Wrap(err, "change service/"+change.Before.Name)
 	}
 	if change := write.Ingress; change != nil {
-		err := patch(ctx, typed.NetworkingV1().Ingresses(change.Before.Namespace), c.ingresses, change.Before, change.After)
+		err := patch(ctx, typed.Networking.Ingresses(change.Before.Namespace), c.ingresses, change.Before, change.After)
 		return fault.Wrap(err, "change ingress/"+change.Before.Name)
 	}
 	return c.writeSlice(ctx, write.Slice.Before, write.Slice.After)
@@ -52,14 +52,14 @@ func patch[T kube.Object](ctx context.Context, client patcher[T], mirror *kube.M
 func (c *Cache) Disown(ctx context.Context, r route.Route) error {
 	typed := c.Clients.Typed
 	for _, ingress := range r.Ingresses {
-		if err := disown(ctx, typed.NetworkingV1().Ingresses(ingress.Namespace), c.ingresses, ingress); err != nil {
+		if err := disown(ctx, typed.Networking.Ingresses(ingress.Namespace), c.ingresses, ingress); err != nil {
 			return err
 		}
 	}
 	if r.Service == nil {
 		return nil
 	}
-	return disown(ctx, typed.CoreV1().Services(r.Service.Namespace), c.services, r.Service)
+	return disown(ctx, typed.Core.Services(r.Service.Namespace), c.services, r.Service)
 }
 
 func disown[T kube.Object](ctx context.Context, client patcher[T], mirror *kube.Mirror[T], cached T) error {
@@ -89,7 +89,7 @@ func disown[T kube.Object](ctx context.Context, client patcher[T], mirror *kube.
 
 func (c *Cache) writeSlice(ctx context.Context, before, after *discoveryv1.EndpointSlice) error {
 	if after == nil {
-		err := c.Clients.Typed.DiscoveryV1().EndpointSlices(before.Namespace).
+		err := c.Clients.Typed.Slices.EndpointSlices(before.Namespace).
 			Delete(ctx, before.Name, *metav1.NewRVDeletionPrecondition(before.ResourceVersion))
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fault.Wrap(err, "delete endpointslice/"+before.Name)
@@ -97,7 +97,7 @@ func (c *Cache) writeSlice(ctx context.Context, before, after *discoveryv1.Endpo
 		c.slices.Drop(before)
 		return nil
 	}
-	client := c.Clients.Typed.DiscoveryV1().EndpointSlices(after.Namespace)
+	client := c.Clients.Typed.Slices.EndpointSlices(after.Namespace)
 	var written *discoveryv1.EndpointSlice
 	var err error
 	if before == nil {

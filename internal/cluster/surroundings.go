@@ -53,7 +53,7 @@ func (c *Cache) mirrorSurroundings() {
 	if scope != metav1.NamespaceAll {
 		onlyServed = "metadata.name=" + scope
 	}
-	c.namespaces = kube.NewMirror(typed.CoreV1().Namespaces(), kube.Source[*corev1.Namespace, *namespace]{
+	c.namespaces = kube.NewMirror(typed.Core.Namespaces(), kube.Source[*corev1.Namespace, *namespace]{
 		What: "namespaces", Fields: onlyServed,
 		Keep: func(raw *corev1.Namespace) *namespace {
 			kept := &namespace{identity(raw)}
@@ -62,7 +62,7 @@ func (c *Cache) mirrorSurroundings() {
 		},
 		OnChange: onChange(c, func(n *namespace) { c.notifyNamespace(n.Name) }),
 	})
-	c.policies = kube.NewMirror(typed.NetworkingV1().NetworkPolicies(scope), kube.Source[*networkingv1.NetworkPolicy, *policy]{
+	c.policies = kube.NewMirror(typed.Networking.NetworkPolicies(scope), kube.Source[*networkingv1.NetworkPolicy, *policy]{
 		What: "networkpolicies",
 		Keep: func(raw *networkingv1.NetworkPolicy) *policy {
 			pods, err := metav1.LabelSelectorAsSelector(&raw.Spec.PodSelector)
@@ -80,7 +80,7 @@ func (c *Cache) mirrorSurroundings() {
 			c.notify(w.UID)
 		}
 	})
-	c.hpas = kube.NewMirror(typed.AutoscalingV2().HorizontalPodAutoscalers(scope), kube.Source[*autoscalingv2.HorizontalPodAutoscaler, *scaler]{
+	c.hpas = kube.NewMirror(typed.Autoscaling.HorizontalPodAutoscalers(scope), kube.Source[*autoscalingv2.HorizontalPodAutoscaler, *scaler]{
 		What: "horizontalpodautoscalers", Index: byTarget, OnChange: notifyTarget,
 		Keep: func(raw *autoscalingv2.HorizontalPodAutoscaler) *scaler {
 			target := raw.Spec.ScaleTargetRef

@@ -58,7 +58,7 @@ func (k *kubelets) address(ctx context.Context, name string) (string, error) {
 	if known != "" {
 		return known, nil
 	}
-	node, err := k.clients.Typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	node, err := k.clients.Typed.Core.Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return "", fault.Wrap(err, "read node "+name)
 	}

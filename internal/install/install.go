@@ -150,7 +150,7 @@ func List(ctx context.Context, clients *kube.Clients, near ...string) ([]*Instal
 	var refusal error
 	allowed := false
 	for _, namespace := range append([]string{metav1.NamespaceAll}, near...) {
-		list, err := clients.Typed.CoordinationV1().Leases(namespace).List(ctx, metav1.ListOptions{LabelSelector: Selector})
+		list, err := clients.Typed.Coordination.Leases(namespace).List(ctx, metav1.ListOptions{LabelSelector: Selector})
 		if apierrors.IsForbidden(err) {
 			refusal = err
 			continue

@@ -85,7 +85,7 @@ func SetReleased(ctx context.Context, clients *kube.Clients, in *Install, releas
 }
 
 func edit(ctx context.Context, clients *kube.Clients, home string, spec Spec, change func(*coordinationv1.Lease)) (*Install, error) {
-	leases := clients.Typed.CoordinationV1().Leases(home)
+	leases := clients.Typed.Coordination.Leases(home)
 	var lease *coordinationv1.Lease
 	err := workload.Retry{}.Do(ctx, func(ctx context.Context) error {
 		before, err := leases.Get(ctx, LeaseName, metav1.GetOptions{})
@@ -123,7 +123,7 @@ func edit(ctx context.Context, clients *kube.Clients, home string, spec Spec, ch
 // Owners returns this process's service account, if it lives in home, as the owner of what the process creates there.
 // An uninstall then leaves nothing behind.
 func Owners(ctx context.Context, clients *kube.Clients, home string) []metav1.OwnerReference {
-	review, err := clients.Typed.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	review, err := clients.Typed.Authentication.SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err != nil {
 		return nil
 	}

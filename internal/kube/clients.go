@@ -8,7 +8,6 @@ import (
 	"github.com/nuclio/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -18,7 +17,7 @@ import (
 // Clients reach one API server.
 type Clients struct {
 	Config  *rest.Config
-	Typed   kubernetes.Interface
+	Typed   Typed
 	Dynamic dynamic.Interface
 }
 
@@ -57,7 +56,7 @@ func Connect(base *rest.Config) (*Clients, error) {
 	binary := rest.CopyConfig(config)
 	binary.ContentType = runtime.ContentTypeProtobuf
 	binary.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	typed, err := kubernetes.NewForConfig(binary)
+	typed, err := newTyped(binary)
 	if err != nil {
 		return nil, Unreadable(err)
 	}

@@ -34,7 +34,7 @@ func Kinds(clients *kube.Clients, name string, further ...object.Kind) ([]object
 			return []object.Kind{kind}, nil
 		}
 	}
-	discovery := memory.NewMemCacheClient(clients.Typed.Discovery())
+	discovery := memory.NewMemCacheClient(clients.Typed.Discovery)
 	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(discovery), discovery, nil)
 	resource, err := mapper.ResourceFor(wanted.WithVersion(""))
 	if meta.IsNoMatchError(err) {

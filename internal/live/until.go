@@ -44,7 +44,7 @@ func Until(ctx context.Context, clients *kube.Clients, start *object.Workload, d
 			},
 			OnChange: func(_, _ *object.Workload) { changed.Raise() },
 		})
-	pods := kube.NewMirror(clients.Typed.CoreV1().Pods(start.Namespace), kube.Source[*corev1.Pod, *object.Pod]{
+	pods := kube.NewMirror(clients.Typed.Core.Pods(start.Namespace), kube.Source[*corev1.Pod, *object.Pod]{
 		What: "the pods of " + start.Title(), Labels: start.Selector, Keep: object.ReadPod,
 		OnChange: func(_, _ *object.Pod) { changed.Raise() },
 	})
@@ -75,7 +75,7 @@ func Pods(ctx context.Context, clients *kube.Clients, w *object.Workload) ([]*ob
 	if w.Selector == "" {
 		return nil, nil
 	}
-	list, err := clients.Typed.CoreV1().Pods(w.Namespace).List(ctx, metav1.ListOptions{LabelSelector: w.Selector})
+	list, err := clients.Typed.Core.Pods(w.Namespace).List(ctx, metav1.ListOptions{LabelSelector: w.Selector})
 	if err != nil {
 		return nil, fault.Wrap(err, "list the pods of "+w.Title())
 	}

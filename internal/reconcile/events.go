@@ -22,7 +22,7 @@ type events struct {
 func newEvents(clients *kube.Clients, log logger.Logger) *events {
 	// The default filter drops all but one Event in five minutes once an object has had 25.
 	broadcaster := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 100, QPS: 1}))
-	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: clients.Typed.CoreV1().Events("")})
+	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: clients.Typed.Core.Events("")})
 	return &events{broadcaster, broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "torpor"}), log}
 }
 

@@ -45,7 +45,7 @@ func standOnce(ctx context.Context, cache *cluster.Cache, log logger.Logger, ide
 		leaderelection.RunOrDie(holding, leaderelection.LeaderElectionConfig{
 			Lock: &lock{cache: cache, LeaseLock: resourcelock.LeaseLock{
 				LeaseMeta:  metav1.ObjectMeta{Namespace: cache.Install().Namespace, Name: install.LeaseName},
-				Client:     cache.Clients.Typed.CoordinationV1(),
+				Client:     cache.Clients.Typed.Coordination,
 				LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 			}},
 			LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,

@@ -28,7 +28,7 @@ func (r *reconciler) vouch(ctx context.Context, cached *object.Workload) error {
 		return err
 	}
 	if w.Kind.Name == object.Deployment {
-		sets, err := clients.Typed.AppsV1().ReplicaSets(w.Namespace).List(ctx, metav1.ListOptions{LabelSelector: w.Selector})
+		sets, err := clients.Typed.Apps.ReplicaSets(w.Namespace).List(ctx, metav1.ListOptions{LabelSelector: w.Selector})
 		if err != nil || slices.ContainsFunc(sets.Items, func(set appsv1.ReplicaSet) bool { return set.Status.ObservedGeneration < set.Generation }) {
 			return fault.Wrap(err, "list the replicasets of "+w.Title())
 		}

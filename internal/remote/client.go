@@ -39,7 +39,7 @@ func New(clients *kube.Clients) (*Client, error) {
 
 // defaults returns a Namespace's metadata. An account that may not read it sees no defaults.
 func (c *Client) defaults(ctx context.Context, namespace string) (metav1.ObjectMeta, error) {
-	found, err := c.Clients.Typed.CoreV1().Namespaces().Get(ctx, namespace, metav1.GetOptions{})
+	found, err := c.Clients.Typed.Core.Namespaces().Get(ctx, namespace, metav1.GetOptions{})
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 		return metav1.ObjectMeta{}, nil
 	} else if err != nil {
@@ -119,7 +119,7 @@ func (c *Client) workloads(ctx context.Context, namespace, selector string) ([]*
 	defaults := map[string]metav1.ObjectMeta{}
 	if namespace != metav1.NamespaceAll {
 		defaults[namespace], err = c.defaults(ctx, namespace)
-	} else if list, failure := c.Clients.Typed.CoreV1().Namespaces().List(ctx, metav1.ListOptions{}); failure == nil {
+	} else if list, failure := c.Clients.Typed.Core.Namespaces().List(ctx, metav1.ListOptions{}); failure == nil {
 		for _, item := range list.Items {
 			defaults[item.Name] = item.ObjectMeta
 		}

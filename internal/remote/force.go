@@ -57,7 +57,7 @@ func (f *forcer) delete(pods []*object.Pod) error {
 }
 
 func (f *forcer) deleteWithin(ctx context.Context, pod *object.Pod, seconds int64) error {
-	return f.Clients.Typed.CoreV1().Pods(pod.Namespace).
+	return f.Clients.Typed.Core.Pods(pod.Namespace).
 		Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: &seconds, Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
 }
 

@@ -31,7 +31,7 @@ func (c *Client) groups(ctx context.Context, namespace string) (func(name string
 		return nil, err
 	}
 	cronJobs := map[string]*object.CronJob{}
-	if list, err := c.Clients.Typed.BatchV1().CronJobs(namespace).List(ctx, metav1.ListOptions{}); err == nil {
+	if list, err := c.Clients.Typed.Batch.CronJobs(namespace).List(ctx, metav1.ListOptions{}); err == nil {
 		for i := range list.Items {
 			cronJobs[list.Items[i].Name] = object.ReadCronJob(&list.Items[i])
 		}

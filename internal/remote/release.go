@@ -73,7 +73,7 @@ func (c *Client) releaseOrphans(ctx context.Context, others []*install.Install, 
 	err := c.release(ctx, in)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	removal := c.Clients.Typed.CoordinationV1().Leases(home).Delete(ctx, install.LeaseName, metav1.DeleteOptions{})
+	removal := c.Clients.Typed.Coordination.Leases(home).Delete(ctx, install.LeaseName, metav1.DeleteOptions{})
 	return cmp.Or(err, fault.Wrap(removal, "delete the Lease "+home+"/"+install.LeaseName))
 }
 

@@ -70,7 +70,7 @@ func (c *Client) Statuses(ctx context.Context, apps []*cluster.App) []Status {
 }
 
 func (c *Client) reports(ctx context.Context, home string) []install.Report {
-	list, err := c.Clients.Typed.CoordinationV1().Leases(home).List(ctx, metav1.ListOptions{LabelSelector: install.ReportSelector})
+	list, err := c.Clients.Typed.Coordination.Leases(home).List(ctx, metav1.ListOptions{LabelSelector: install.ReportSelector})
 	if err != nil {
 		return nil
 	}

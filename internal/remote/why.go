@@ -119,7 +119,7 @@ func (c *Client) addPods(ctx context.Context, e *Explanation, w *object.Workload
 
 // services returns the Services that select a workload's pods, by name, as they are stored.
 func (c *Client) services(ctx context.Context, w *object.Workload) ([]corev1.Service, error) {
-	list, err := c.Clients.Typed.CoreV1().Services(w.Namespace).List(ctx, metav1.ListOptions{})
+	list, err := c.Clients.Typed.Core.Services(w.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fault.Wrap(err, "list the services in "+w.Namespace)
 	}
@@ -158,7 +158,7 @@ func (c *Client) addServices(ctx context.Context, e *Explanation, w *object.Work
 }
 
 func (c *Client) addIngresses(ctx context.Context, e *Explanation, w *object.Workload) error {
-	list, err := c.Clients.Typed.NetworkingV1().Ingresses(w.Namespace).List(ctx, metav1.ListOptions{})
+	list, err := c.Clients.Typed.Networking.Ingresses(w.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
@@ -176,7 +176,7 @@ func (c *Client) addIngresses(ctx context.Context, e *Explanation, w *object.Wor
 }
 
 func (c *Client) addWarnings(ctx context.Context, e *Explanation, w *object.Workload) error {
-	list, err := c.Clients.Typed.CoreV1().Events(w.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning})
+	list, err := c.Clients.Typed.Core.Events(w.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning})
 	if err != nil {
 		return err
 	}

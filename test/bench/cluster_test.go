@@ -23,7 +23,7 @@ import (
 // This file needs the node, and the install of make deploy.
 
 func (s *stage) clusterIP(name string) string {
-	service, err := s.Clients.Typed.CoreV1().Services(s.namespace).Get(s.b.Context(), name, metav1.GetOptions{})
+	service, err := s.Clients.Typed.Core.Services(s.namespace).Get(s.b.Context(), name, metav1.GetOptions{})
 	check(s.b, err)
 	return service.Spec.ClusterIP
 }
@@ -52,7 +52,7 @@ func poll(b *testing.B, address string, began time.Time) float64 {
 
 // dlxConnections returns how many connections the install's DLX pods have taken.
 func (s *stage) dlxConnections() (sum float64) {
-	pods, err := s.Clients.Typed.CoreV1().Pods("torpor-system").List(s.b.Context(), metav1.ListOptions{LabelSelector: "component=dlx"})
+	pods, err := s.Clients.Typed.Core.Pods("torpor-system").List(s.b.Context(), metav1.ListOptions{LabelSelector: "component=dlx"})
 	check(s.b, err)
 	for _, pod := range pods.Items {
 		text, err := get(s.b.Context(), pod.Status.PodIP+":8091/metrics", "")

@@ -38,7 +38,7 @@ func newCrowd(b *testing.B, ip string, apps int) *crowd {
 	})
 	c.dlx = c.startDLX()
 	eventually(b, "every app sleeps behind the DLX", time.Second, func() bool {
-		own, err := c.Clients.Typed.DiscoveryV1().EndpointSlices(c.namespace).List(b.Context(), metav1.ListOptions{LabelSelector: route.SliceSelector})
+		own, err := c.Clients.Typed.Slices.EndpointSlices(c.namespace).List(b.Context(), metav1.ListOptions{LabelSelector: route.SliceSelector})
 		return err == nil && len(own.Items) == apps
 	})
 	c.autoscaler = c.startAutoscaler()
@@ -53,7 +53,7 @@ func (c *crowd) startAutoscaler() *process { return c.startPart(":8092", root+"b
 // writes returns the API server's counts of the writes that anyone has sent it, other than to Leases, and to
 // statuses, which only Kubernetes' own controllers may write.
 func (s *stage) writes() []string {
-	text, err := s.Clients.Typed.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(s.b.Context())
+	text, err := s.Clients.Typed.Core.RESTClient().Get().AbsPath("/metrics").DoRaw(s.b.Context())
 	check(s.b, err)
 	unwanted := regexp.MustCompile(`resource="leases"|subresource="status"|verb="(GET|LIST|WATCH)"`)
 	return slices.DeleteFunc(slices.Collect(strings.Lines(string(text))), func(line string) bool {

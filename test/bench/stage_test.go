@@ -54,10 +54,10 @@ func newStage(b *testing.B, ip string) *stage {
 	s := &stage{b: b, namespace: "bench-" + strings.ToLower(rand.Text()[:5]), ip: ip}
 	s.Client, err = remote.New(clients)
 	check(b, err)
-	_, err = clients.Typed.CoreV1().Namespaces().Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}, metav1.CreateOptions{})
+	_, err = clients.Typed.Core.Namespaces().Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}, metav1.CreateOptions{})
 	check(b, err)
 	eventually(b, "the namespace has its account", 20*time.Millisecond, func() bool {
-		_, err := clients.Typed.CoreV1().ServiceAccounts(s.namespace).Get(b.Context(), "default", metav1.GetOptions{})
+		_, err := clients.Typed.Core.ServiceAccounts(s.namespace).Get(b.Context(), "default", metav1.GetOptions{})
 		return err == nil
 	})
 	return s
@@ -72,14 +72,14 @@ func unscheduled(port int32) corev1.PodSpec {
 
 func (s *stage) createPod(name string, labels map[string]string) error {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}, Spec: unscheduled(80)}
-	_, err := s.Clients.Typed.CoreV1().Pods(s.namespace).Create(s.b.Context(), pod, metav1.CreateOptions{})
+	_, err := s.Clients.Typed.Core.Pods(s.namespace).Create(s.b.Context(), pod, metav1.CreateOptions{})
 	return err
 }
 
 // runPod does what a kubelet does when a pod has started, and when it is ready.
 func (s *stage) runPod(name string, ready corev1.ConditionStatus) error {
 	status := fmt.Sprintf(`{"status":{"phase":"Running","podIP":%[1]q,"podIPs":[{"ip":%[1]q}],"conditions":[{"type":"Ready","status":%[2]q}]}}`, hostIP, ready)
-	_, err := s.Clients.Typed.CoreV1().Pods(s.namespace).Patch(s.b.Context(), name, types.MergePatchType, []byte(status), metav1.PatchOptions{}, "status")
+	_, err := s.Clients.Typed.Core.Pods(s.namespace).Patch(s.b.Context(), name, types.MergePatchType, []byte(status), metav1.PatchOptions{}, "status")
 	return err
 }
 
@@ -139,7 +139,7 @@ func metric(text, name string) (sum float64) {
 // createApp makes a Deployment at zero, and its Service with the ports web and raw. The second is declared as TCP.
 func (s *stage) createApp(name string, pod corev1.PodSpec, port int32, settings map[string]string) error {
 	ctx, typed, labels := s.b.Context(), s.Clients.Typed, map[string]string{"app": name}
-	_, err := typed.CoreV1().Services(s.namespace).Create(ctx, &corev1.Service{
+	_, err := typed.Core.Services(s.namespace).Create(ctx, &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: corev1.ServiceSpec{Selector: labels, Ports: []corev1.ServicePort{
 			{Name: "web", Port: 80, TargetPort: intstr.FromInt32(port)},
@@ -149,7 +149,7 @@ func (s *stage) createApp(name string, pod corev1.PodSpec, port int32, settings 
 	if err != nil {
 		return err
 	}
-	_, err = typed.AppsV1().Deployments(s.namespace).Create(ctx, &appsv1.Deployment{
+	_, err = typed.Apps.Deployments(s.namespace).Create(ctx, &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: settings},
 		Spec: appsv1.DeploymentSpec{
 			Replicas: new(int32), Selector: &metav1.LabelSelector{MatchLabels: labels},
@@ -179,7 +179,7 @@ func (s *stage) address(name, port string) (address string) {
 	s.b.Helper()
 	claim := route.Claim{Workload: s.workload(name).UID, Service: name, Port: port}
 	eventually(s.b, name+" has a port", 20*time.Millisecond, func() bool {
-		stored, err := s.Clients.Typed.CoreV1().ConfigMaps(s.namespace).Get(s.b.Context(), "torpor-ports", metav1.GetOptions{})
+		stored, err := s.Clients.Typed.Core.ConfigMaps(s.namespace).Get(s.b.Context(), "torpor-ports", metav1.GetOptions{})
 		if err != nil {
 			return false
 		}

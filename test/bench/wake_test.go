@@ -38,7 +38,7 @@ func listenAsPod(b *testing.B, arrived func()) (stop func()) {
 
 func (s *stage) scale(name string, size int) {
 	body := fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, size)
-	if _, err := s.Clients.Typed.AppsV1().Deployments(s.namespace).Patch(s.b.Context(), name, types.MergePatchType, body, metav1.PatchOptions{}); err != nil {
+	if _, err := s.Clients.Typed.Apps.Deployments(s.namespace).Patch(s.b.Context(), name, types.MergePatchType, body, metav1.PatchOptions{}); err != nil {
 		s.b.Error(err)
 	}
 }

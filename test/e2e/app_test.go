@@ -178,7 +178,7 @@ func (p place) adopt(m *manifest) *subject {
 
 func (s *subject) stored(suffix string) *corev1.Service {
 	s.t.Helper()
-	service, err := clients.Typed.CoreV1().Services(s.namespace).Get(s.t.Context(), s.Name+suffix, metav1.GetOptions{})
+	service, err := clients.Typed.Core.Services(s.namespace).Get(s.t.Context(), s.Name+suffix, metav1.GetOptions{})
 	check(s.t, err)
 	return service
 }
@@ -295,7 +295,7 @@ func (s *subject) annotate(key, value string) {
 func (s *subject) awaitEvent(reason string, parts ...string) {
 	s.t.Helper()
 	eventually(s.t, s.Name+" has the Event "+reason+" with "+strings.Join(parts, ", "), func() bool {
-		events, err := clients.Typed.CoreV1().Events(s.namespace).List(s.t.Context(), metav1.ListOptions{FieldSelector: "reason=" + reason + ",involvedObject.name=" + s.Name})
+		events, err := clients.Typed.Core.Events(s.namespace).List(s.t.Context(), metav1.ListOptions{FieldSelector: "reason=" + reason + ",involvedObject.name=" + s.Name})
 		return err == nil && slices.ContainsFunc(events.Items, func(event corev1.Event) bool {
 			return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(event.Message, part) })
 		})
@@ -309,7 +309,7 @@ func (s *subject) wantRestored() {
 		var got *corev1.Service
 		eventually(s.t, want.Name+" carries nothing of Torpor's", func() bool {
 			got = s.stored(strings.TrimPrefix(want.Name, s.Name))
-			own, err := clients.Typed.DiscoveryV1().EndpointSlices(s.namespace).List(s.t.Context(),
+			own, err := clients.Typed.Slices.EndpointSlices(s.namespace).List(s.t.Context(),
 				metav1.ListOptions{LabelSelector: route.SliceSelector + ",kubernetes.io/service-name=" + want.Name})
 			text, _ := json.Marshal(got)
 			return err == nil && len(own.Items) == 0 && !strings.Contains(string(text), route.RedirectKey) && !kube.Owns(got.ManagedFields)

@@ -32,12 +32,12 @@ func TestTrafficOutlivesAnAPIServerOutage(t *testing.T) {
 	outage := background(t.Context(), root+"hack/cluster/cluster.sh", "outage", "30")
 	check(t, outage.Start())
 	eventually(t, "the API server is away", func() bool {
-		_, err := clients.Typed.Discovery().ServerVersion()
+		_, err := clients.Typed.Discovery.ServerVersion()
 		return err != nil
 	})
 	held := callLater(t, sleeping.address+"/echo", 10)
 	flows[0].awaitAnswers(t, 20)
-	if _, err := clients.Typed.Discovery().ServerVersion(); err == nil {
+	if _, err := clients.Typed.Discovery.ServerVersion(); err == nil {
 		t.Error("the answers came only after the outage")
 	}
 	check(t, outage.Wait())
@@ -81,7 +81,7 @@ func TestRollingTheDLXLosesNoHeldRequest(t *testing.T) {
 // listed returns the addresses in Torpor's slice of the app's first Service.
 func (s *subject) listed() []string {
 	s.t.Helper()
-	own, err := clients.Typed.DiscoveryV1().EndpointSlices(s.namespace).List(s.t.Context(),
+	own, err := clients.Typed.Slices.EndpointSlices(s.namespace).List(s.t.Context(),
 		metav1.ListOptions{LabelSelector: route.SliceSelector + ",kubernetes.io/service-name=" + s.Name})
 	check(s.t, err)
 	var all []string
@@ -104,7 +104,7 @@ func addresses(pods []*object.Pod) []string {
 }
 
 func (p place) holder() string {
-	lease, err := clients.Typed.CoordinationV1().Leases(p.namespace).Get(p.t.Context(), install.LeaseName, metav1.GetOptions{})
+	lease, err := clients.Typed.Coordination.Leases(p.namespace).Get(p.t.Context(), install.LeaseName, metav1.GetOptions{})
 	if err != nil || lease.Spec.HolderIdentity == nil {
 		return ""
 	}

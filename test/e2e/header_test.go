@@ -20,7 +20,7 @@ import (
 
 func (s *subject) ingressNotes() map[string]string {
 	s.t.Helper()
-	ingress, err := clients.Typed.NetworkingV1().Ingresses(s.namespace).Get(s.t.Context(), s.Name, metav1.GetOptions{})
+	ingress, err := clients.Typed.Networking.Ingresses(s.namespace).Get(s.t.Context(), s.Name, metav1.GetOptions{})
 	check(s.t, err)
 	return ingress.Annotations
 }

@@ -26,7 +26,7 @@ import (
 // held returns how many callers of the app the DLX pods have reported.
 func (s *subject) held() (open int) {
 	uid := s.current().UID
-	leases, err := clients.Typed.CoordinationV1().Leases(s.home).List(s.t.Context(), metav1.ListOptions{LabelSelector: install.ReportSelector})
+	leases, err := clients.Typed.Coordination.Leases(s.home).List(s.t.Context(), metav1.ListOptions{LabelSelector: install.ReportSelector})
 	check(s.t, err)
 	for i := range leases.Items {
 		open += install.ReadReport(&leases.Items[i]).Apps[uid].Open

@@ -31,10 +31,10 @@ func unique(name string) string { return name + "-" + strings.ToLower(rand.Text(
 func newNamespace(t *testing.T) place {
 	t.Helper()
 	p := place{t, unique("e2e"), clusterHome, app.Slice}
-	_, err := clients.Typed.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.namespace}}, metav1.CreateOptions{})
+	_, err := clients.Typed.Core.Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.namespace}}, metav1.CreateOptions{})
 	check(t, err)
 	t.Cleanup(func() {
-		check(t, clients.Typed.CoreV1().Namespaces().Delete(context.WithoutCancel(t.Context()), p.namespace, metav1.DeleteOptions{}))
+		check(t, clients.Typed.Core.Namespaces().Delete(context.WithoutCancel(t.Context()), p.namespace, metav1.DeleteOptions{}))
 	})
 	return p
 }
@@ -111,7 +111,7 @@ func (p place) torporFails(status int, args ...string) string {
 
 func listPods(t *testing.T, namespace, selector string) []*object.Pod {
 	t.Helper()
-	list, err := clients.Typed.CoreV1().Pods(namespace).List(t.Context(), metav1.ListOptions{LabelSelector: selector})
+	list, err := clients.Typed.Core.Pods(namespace).List(t.Context(), metav1.ListOptions{LabelSelector: selector})
 	check(t, err)
 	pods := make([]*object.Pod, len(list.Items))
 	for i := range list.Items {
