@@ -11,10 +11,18 @@ LDFLAGS := -s -w -X github.com/torpor/torpor/internal/command.version=$(V
 
 CLUSTER := hack/cluster/cluster.sh
 TOOLS := hack/tools.sh
+# Where `make push` puts the image, as REPOSITORY or REPOSITORY:TAG. The plain manifest of `make dist` names it too.
+IMAGE ?=
+IMAGE_NAME := $(notdir $(IMAGE))
+REPOSITORY := $(patsubst ./%,%,$(dir $(IMAGE)))$(firstword $(subst :, ,$(IMAGE_NAME)))
+TAG := $(or $(word 2,$(subst :, ,$(IMAGE_NAME))),$(VERSION))
+ARCHS ?= amd64 arm64
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+ARCHIVE := dist/torpor-$(VERSION)-image.tar
 # The regular expression of the tests to run.
 RUN ?= .
 
-.PHONY: help build programs plugin test-plugins rootfs images props deploy demo test verify unit e2e soak bench clean
+.PHONY: help build programs plugin test-plugins rootfs image push dist reference images props deploy demo test verify unit e2e soak bench clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -36,10 +44,24 @@ rootfs: ## Lay out the image's files in bin/rootfs
 	go build -ldflags '$(LDFLAGS)' -o bin/image ./cmd/image
 	hack/rootfs.sh bin/rootfs bin/image torpor autoscaler dlx
 
+image: ## Build the image for ARCHS, as an OCI archive in dist/
+	hack/image.sh $(ARCHIVE) $(VERSION) '$(LDFLAGS)' $(ARCHS)
+
+push: ## Push that archive to IMAGE; CRANE_ARGS is passed on
+	@test -n '$(IMAGE)' -a -e $(ARCHIVE) || { echo "run make image push IMAGE=REGISTRY/torpor" >&2; exit 2; }
+	rm -rf bin/layout && mkdir -p bin/layout && tar -C bin/layout -xf $(ARCHIVE)
+	$(TOOLS) crane $(CRANE_ARGS) push bin/layout $(REPOSITORY):$(TAG)
+
+dist: image ## Build the CLI for PLATFORMS, the image, the chart, a plain manifest and checksums into dist/
+	hack/dist.sh $(VERSION) '$(LDFLAGS)' $(or $(REPOSITORY),torpor) $(TAG) $(PLATFORMS)
+
+reference: ## Write the generated parts of the docs
+	go run ./hack/reference
+
 images: programs rootfs
 	go build -ldflags '-s -w' -o bin/sample ./test/sample/cmd
 	hack/rootfs.sh bin/sample-rootfs bin/sample
-	$(CLUSTER) up
+	test -n "$${E2E_REGISTRY:-}" || $(CLUSTER) up
 	hack/push.sh torpor bin/rootfs /bin/torpor >bin/torpor.tag
 	hack/push.sh sample bin/sample-rootfs /bin/sample >bin/sample.tag
 
@@ -61,13 +83,21 @@ verify: ## Run the static checks
 	$(TOOLS) shellcheck .ci/run hack/*.sh hack/cluster/cluster.sh
 	$(TOOLS) helm lint --strict charts/torpor
 	$(TOOLS) helm lint --strict charts/torpor --set clusterWide=false,clusterObjects=false
+	$(TOOLS) helm lint --strict charts/torpor --set 'monitoring.podMonitor=true,monitoring.alerts=true,monitoring.dashboard=true' \
+		--set 'networkPolicy.enabled=true,dlx.waitingPage=page,kinds[0].name=rollouts.argoproj.io'
+	! $(TOOLS) helm lint charts/torpor --set settle=10 >/dev/null 2>&1
+	$(TOOLS) promtool check rules charts/torpor/files/alerts.yaml
+	$(TOOLS) promtool test rules test/alerts/alerts_test.yaml
+	go run ./hack/reference -check
 
 unit: ## Run the tests that need no cluster
 	go test -race -run '$(RUN)' ./...
 
 # What only the tests need. An image's tag is its content's, so a second push costs little.
-props: images
-	hack/apt.sh chromium
+props: images test-plugins
+	hack/apt.sh chromium busybox=busybox-static
+	hack/rootfs.sh bin/busybox-rootfs "$$(command -v busybox)" $$(busybox --list | grep -x '[a-z]*' | grep -vx busybox)
+	hack/push.sh busybox bin/busybox-rootfs /bin/sh >bin/busybox.tag
 	hack/rootfs.sh bin/redis-rootfs "$$($(TOOLS) which redis-server)"
 	hack/push.sh redis bin/redis-rootfs /bin/redis-server >bin/redis.tag
 

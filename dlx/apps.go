@@ -14,6 +14,7 @@ import (
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/relay"
 	"github.com/torpor/torpor/internal/cluster"
+	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/lifecycle"
 )
 
@@ -30,7 +31,7 @@ const (
 type apps struct {
 	*replica
 	held  *gate.Budget
-	queue workqueue.TypedRateLimitingInterface[types.UID]
+	queue kube.Queue
 	names names
 
 	mu     sync.Mutex
@@ -45,35 +46,16 @@ func newApps(r *replica, held *gate.Budget) *apps {
 }
 
 func (a *apps) run(ctx context.Context) {
-	var working sync.WaitGroup
-	for range workers {
-		working.Go(func() {
-			for a.work(ctx) {
-			}
-		})
-	}
-	<-ctx.Done()
-	a.queue.ShutDown()
-	working.Wait()
+	kube.Work(ctx, a.queue, workers, func(uid types.UID) error {
+		if uid != cluster.Everything {
+			return a.refresh(ctx, uid)
+		}
+		a.refreshAll()
+		return nil
+	})
 	for _, s := range a.all() {
 		s.probes.Close()
 	}
-}
-
-func (a *apps) work(ctx context.Context) bool {
-	uid, closed := a.queue.Get()
-	if closed {
-		return false
-	}
-	defer a.queue.Done(uid)
-	if uid == cluster.Everything {
-		a.refreshAll()
-	} else if err := a.refresh(ctx, uid); err != nil {
-		a.queue.AddRateLimited(uid)
-	} else {
-		a.queue.Forget(uid)
-	}
-	return true
 }
 
 func (a *apps) refreshAll() {

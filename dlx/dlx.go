@@ -79,7 +79,8 @@ func Run(ctx context.Context, options Options, log logger.Logger) error {
 	held := min(options.MaxHeld, descriptors*3/4)
 	r.relay = relay.NewServer(relay.Limits{Descriptors: descriptors, HeaderTimeout: options.HeaderTimeout}, waiting)
 	r.report, r.apps, r.ports = newReporter(r), newApps(r, gate.NewBudget(held)), newPorts(r)
-	r.publishMetrics(monitor.Metrics)
+	metrics := reconcile.NewMetrics()
+	monitor.Metrics.MustRegister(append(r.collectors(), metrics)...)
 
 	// All of this goes on while the replica drains.
 	working, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -93,7 +94,7 @@ func Run(ctx context.Context, options Options, log logger.Logger) error {
 	running.Go(func() { r.apps.run(working) })
 	if err == nil {
 		running.Go(func() { r.report.run(working) })
-		running.Go(func() { reconcile.Stand(working, r.cache, log) })
+		running.Go(func() { reconcile.Stand(working, r.cache, metrics, log) })
 		ready.Store(r)
 		log.InfoWith("Serving", "namespace", r.cache.Install().Serves, "maxHeld", held)
 		<-ctx.Done()

@@ -2,13 +2,13 @@ package dlx
 
 import "github.com/prometheus/client_golang/prometheus"
 
-// publishMetrics registers what this replica counts by itself. No label names an app, so their number is bounded.
-func (r *replica) publishMetrics(registry prometheus.Registerer) {
-	registry.MustRegister(
+// collectors returns what this replica counts by itself. No label names an app, so their number is bounded.
+func (r *replica) collectors() []prometheus.Collector {
+	return []prometheus.Collector{
 		r.relay.Refusals,
 		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "torpor_connections_total", Help: "Connections that this DLX has taken."},
 			func() float64 { return float64(r.relay.Accepted()) }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_held_connections", Help: "Callers that this DLX holds for a pod."},
 			func() float64 { return float64(r.apps.held.Taken()) }),
-	)
+	}
 }

@@ -70,7 +70,7 @@ func (s *served) show(current *cluster.App) {
 	for _, service := range s.cache.Services(w) {
 		for _, port := range service.Spec.Ports {
 			if key := (gate.Door{Service: service.Name, Port: port.Name}); app.IsTCP(port) {
-				doors[key] = &door{relay.Target{Gate: s.gate, Door: key, Protocol: protocol(port), ClientFirst: clientFirst(port, w)}, service, port}
+				doors[key] = &door{relay.Target{Gate: s.gate, Door: key, Protocol: protocol(port), Patience: patience(port, current)}, service, port}
 			}
 		}
 	}
@@ -135,8 +135,16 @@ func protocol(port corev1.ServicePort) relay.Protocol {
 	return relay.Opaque
 }
 
-// clientFirst reports whether a port looks like one of HTTP, by the pod's probes or by its name.
-func clientFirst(port corev1.ServicePort, w *object.Workload) bool {
+// patience returns how long a client may be silent on a port. Where it looks like one of HTTP, by the pod's probes or by
+// its name, a health check that lags must not wake the app, and a browser that connects early must still get its page.
+func patience(port corev1.ServicePort, a *cluster.App) time.Duration {
 	name, _, _ := strings.Cut(port.Name, "-")
-	return slices.Contains(w.WebPorts, port.TargetPort) || slices.Contains([]string{"http", "https", "http2", "grpc", "metrics"}, name)
+	web := slices.Contains(a.Workload.WebPorts, port.TargetPort) || slices.Contains([]string{"http", "https", "http2", "grpc", "metrics"}, name)
+	switch {
+	case a.Settings.WaitingPage && (web || port.Port == 80):
+		return 2 * time.Minute
+	case web:
+		return 5 * time.Second
+	}
+	return 0
 }

@@ -8,8 +8,8 @@ rm -rf "$root"
 mkdir -p "$root/bin" "$root/lib"
 cp "$program" "$root/bin"
 for name in "${@:3}"; do ln -s "$(basename "$program")" "$root/bin/$name"; done
-for file in $(ldd "$program" | grep -o '=> /[^ ]*' | cut -c 4-); do cp --dereference "$file" "$root/lib"; done
-for file in $(ldd "$program" | grep -o '^[[:space:]]/[^ ]*') /etc/ssl/certs/ca-certificates.crt; do
+for file in $(ldd "$program" 2>/dev/null | grep -o '=> /[^ ]*' | cut -c 4-); do cp --dereference "$file" "$root/lib"; done
+for file in $(ldd "$program" 2>/dev/null | grep -o '^[[:space:]]/[^ ]*') /etc/ssl/certs/ca-certificates.crt; do
   [[ ! -e $file ]] || cp --dereference --parents "$file" "$root"
 done
 chmod -R a+rX "$root"

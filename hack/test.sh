@@ -3,6 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+unset E2E_REGISTRY E2E_PUSH_REGISTRY E2E_HOST_IP
 hack/cluster/cluster.sh check
 hack/cluster/cluster.sh status >/dev/null || trap 'hack/cluster/cluster.sh down' EXIT
 hack/tools.sh true

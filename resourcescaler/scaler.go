@@ -19,6 +19,7 @@ import (
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/logs"
+	"github.com/torpor/torpor/internal/reconcile"
 	"github.com/torpor/torpor/internal/remote"
 	"github.com/torpor/torpor/pkg/workload"
 )
@@ -31,6 +32,7 @@ const requestTimeout = 30 * time.Second
 type KeptUpError = remote.KeptUpError
 
 type scaler struct {
+	*reconcile.Metrics
 	kubeconfigPath string
 	// serves is a namespace, or install.AllNamespaces.
 	serves string
@@ -51,7 +53,8 @@ type scaler struct {
 }
 
 // New returns the scaler of one namespace, or of all for "" and "*". An empty kubeconfigPath means the pod's service
-// account. The scaler works in the background until it is closed: it is an io.Closer.
+// account. The scaler works in the background until it is closed: it is an io.Closer. It is a
+// prometheus.Collector too.
 //
 // A resource's name is NAME in a scaler of one namespace, and NAMESPACE/NAME otherwise. KIND/ goes before NAME where
 // two kinds share one.
@@ -64,7 +67,7 @@ func New(kubeconfigPath, namespace string) (scalertypes.ResourceScaler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &scaler{kubeconfigPath: kubeconfigPath, serves: serves, tried: make(chan struct{})}
+	s := &scaler{Metrics: reconcile.NewMetrics(), kubeconfigPath: kubeconfigPath, serves: serves, tried: make(chan struct{})}
 	if s.remote, err = remote.New(clients); err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ func (s *scaler) stand(ctx context.Context) {
 		tried()
 		if err == nil {
 			defer cache.Close()
-			reconcile.Stand(ctx, cache, s.log)
+			reconcile.Stand(ctx, cache, s.Metrics, s.log)
 			return
 		}
 		select {

@@ -1,5 +1,5 @@
 image:
-  # No image is published: build the Dockerfile, and push it to your own registry.
+  # No image is published: run `make image push IMAGE=REGISTRY/torpor`.
   repository: torpor
   # Empty means the chart's appVersion.
   tag: ""
@@ -52,6 +52,19 @@ autoscaler:
   extraArgs: []
   resources:
     requests: {cpu: 20m, memory: 64Mi}
+
+monitoring:
+  # The first two need the Prometheus Operator's kinds. The third is a ConfigMap for Grafana's sidecar.
+  podMonitor: false
+  alerts: false
+  dashboard: false
+  # Added to all three, for a Prometheus that selects by label.
+  labels: {}
+
+networkPolicy:
+  # Lets anyone reach the DLX's ports, and only this namespace the metrics.
+  enabled: false
+  monitoringNamespace: monitoring
 
 uninstall:
   # How long `helm uninstall` may take to wake and restore every app. Give helm a longer --timeout than this.

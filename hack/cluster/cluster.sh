@@ -23,6 +23,8 @@ fail() { echo "cluster: $*" >&2 && exit 1; }
 check_machine() {
   [[ $(uname -sm) == "Linux x86_64" ]] || fail "this needs Linux on x86-64, not $(uname -sm)"
   ((EUID == 0)) || fail "this needs root, to make a network namespace: run it with sudo"
+  hash go 2>/dev/null || fail "go is not on PATH: install Go 1.26 from https://go.dev/dl (sudo may have dropped your PATH)"
+  hash gcc 2>/dev/null || fail "gcc is not on PATH: run apt-get install build-essential"
   hash apt-get 2>/dev/null || fail "this needs Debian's apt-get, to install QEMU and build the guest"
   hash micromamba 2>/dev/null || fail "micromamba is not on PATH: install it from https://mamba.readthedocs.io"
 }

@@ -59,6 +59,11 @@ func (l Ledger) Started(took time.Duration) Ledger {
 	return l
 }
 
+// LastStart returns how long the last start took. There must have been one.
+func (l Ledger) LastStart() time.Duration {
+	return time.Duration(l.Starts[len(l.Starts)-1]) * time.Millisecond
+}
+
 // MedianStart returns the median of the last starts, or 0 if there was none.
 func (l Ledger) MedianStart() time.Duration {
 	if len(l.Starts) == 0 {

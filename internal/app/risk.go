@@ -85,7 +85,7 @@ func Risks(w *object.Workload, around Surroundings, accepted []RiskName) []Risk 
 		}
 	}
 	add(w.Namespace == metav1.NamespaceSystem, KubeSystem, "the cluster depends on what runs there")
-	add(isTorpor(w.PodLabels), TorporItself, "it is a part of Torpor")
+	add(IsTorpor(w.PodLabels), TorporItself, "it is a part of Torpor")
 	add(w.DeletesVolumes, DeletesVolumes, "its persistentVolumeClaimRetentionPolicy deletes volumes when it is scaled")
 	for _, sharer := range around.Sharers {
 		add(true, SharedService, "service/"+sharer.Service+" also selects "+sharer.Other)
@@ -113,7 +113,8 @@ func Risks(w *object.Workload, around Surroundings, accepted []RiskName) []Risk 
 	return risks
 }
 
-func isTorpor(podLabels map[string]string) bool {
+// IsTorpor reports whether pods with these labels are a part of Torpor.
+func IsTorpor(podLabels map[string]string) bool {
 	return podLabels["app.kubernetes.io/name"] == "torpor" ||
 		podLabels["app"] == "scaler" && (podLabels["component"] == "dlx" || podLabels["component"] == "autoscaler")
 }

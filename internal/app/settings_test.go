@@ -85,6 +85,21 @@ func TestUnreadableSettingIsNamedWithTheWayOut(t *testing.T) {
 	}
 }
 
+func TestDefaultsInTheReferenceAreTheRealOnes(t *testing.T) {
+	t.Parallel()
+	for _, setting := range Catalogue() {
+		if value, literal := strings.CutPrefix(strings.TrimSuffix(setting.Default, "`"), "`"); literal {
+			got, want := read(strings.TrimPrefix(setting.Key, "torpor/"), value), ReadSettings(metav1.ObjectMeta{}, metav1.ObjectMeta{})
+			if got.HoldTimeout == DefaultHoldTimeout {
+				got.HoldTimeout = 0 // The DLX fills it in.
+			}
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Errorf("%s: %s", setting.Key, diff)
+			}
+		}
+	}
+}
+
 func TestUnknownKeyGetsTheNearestKnownOne(t *testing.T) {
 	t.Parallel()
 	got := read("idle_after", "5m")

@@ -84,7 +84,9 @@ func (c *cli) sleep() *cobra.Command {
 	cmd := c.oneApp(&cobra.Command{
 		Use: "sleep APP|group/NAME", Short: "Put an app to sleep now, unless it is in use", Example: "  torpor sleep shop\n  torpor sleep group/preview --force",
 		Long: "Put an app to sleep now, with its group, and wait until its pods are gone. Fails with what kept it up.\n" +
-			"It overrules a hold or a schedule, and accepts for this one sleep the risks that can be accepted.",
+			"It overrules a hold or a schedule, and accepts for this one sleep the risks that can be accepted.\n" +
+			"A kubelet ignores a shorter grace for a pod that it has begun to stop. If one is still there after 20 s, --force removes it\n" +
+			"from the API, with a warning that it may still run. It never does so for a StatefulSet.",
 	})
 	cmd.Flags().BoolVar(&options.Force, "force", false, "give its pods one second to stop")
 	cmd.RunE = c.run(timeoutFlag(cmd, 10*time.Minute), func(ctx context.Context, k *call, args []string) error {

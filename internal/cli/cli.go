@@ -56,7 +56,7 @@ func New() *cobra.Command {
 		flag.Hidden = !slices.Contains([]string{"namespace", "kubeconfig", "context"}, flag.Name)
 	})
 	flags.StringVarP(&c.output, "output", "o", "", "output format: json, or empty for text")
-	root.AddCommand(c.enable(), c.disable(), c.status(), c.why(), c.sleep(), c.wake(), c.scale(), c.report(), c.release())
+	root.AddCommand(c.enable(), c.disable(), c.status(), c.why(), c.sleep(), c.wake(), c.scale(), c.report(), c.doctor(), c.release())
 	return root
 }
 
@@ -97,10 +97,10 @@ func (c *cli) connect(cmd *cobra.Command) (*call, error) {
 		return nil, err
 	}
 	k.Warn = func(text string) { k.warn([]string{text}) }
-	if file, ok := cmd.ErrOrStderr().(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if fd, ok := terminal(cmd.ErrOrStderr()); ok {
 		began := time.Now()
 		k.Progress = func(text string) {
-			width, _, _ := term.GetSize(int(file.Fd()))
+			width, _, _ := term.GetSize(fd)
 			k.progressing.Store(true)
 			cmd.PrintErr("\r\x1b[K" + fault.Cut(fmt.Sprintf("[%s] %s", app.FormatDuration(time.Since(began)), text), max(width, 40)-1))
 		}
@@ -148,7 +148,7 @@ func (k *call) warn(warnings []string) {
 }
 
 // show prints value as JSON if that was asked for, and else text.
-func show[T statusList | remote.Explanation | remote.Savings | outcome | scaled | released](k *call, value T, text string) error {
+func show[T statusList | remote.Explanation | remote.Savings | examination | outcome | scaled | released](k *call, value T, text string) error {
 	if !k.json {
 		return k.say(text)
 	}
@@ -175,6 +175,14 @@ func (c *cli) oneApp(cmd *cobra.Command) *cobra.Command {
 			found, _ := live.List(cmd.Context(), k.Clients, "", k.namespace, "") // A shell has no place for an error.
 			for _, w := range found {
 				names = append(names, w.Name)
+			}
+			if strings.Contains(cmd.Use, "group/") {
+				apps, _ := k.Apps(cmd.Context(), k.namespace, "")
+				for _, a := range apps {
+					if name := "group/" + a.Settings.Group; a.Settings.Group != "" && !slices.Contains(names, name) {
+						names = append(names, name)
+					}
+				}
 			}
 		}
 		return names, cobra.ShellCompDirectiveNoFileComp

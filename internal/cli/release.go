@@ -20,7 +20,7 @@ func (c *cli) release() *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
 		Use: "release --all", Short: "Wake and restore every app, even with Torpor's pods gone", Args: cobra.NoArgs,
-		Long: "Wake and restore every app, even with Torpor's pods gone.\n" +
+		Long: "Wake and restore every app, five a second, even with Torpor's pods gone.\n" +
 			"With -n, only the apps of the install in that namespace. An install then enrols nothing until its autoscaler restarts.",
 		Example: "  torpor release --all\n  torpor release --all -n torpor-system",
 	}

@@ -33,6 +33,8 @@ func (c *cli) scale() *cobra.Command {
 	cmd := c.oneApp(&cobra.Command{
 		Use:   "scale APP|[KIND] -l SELECTOR --replicas N|--add N|--remove N",
 		Short: "Change the size of any workload, enrolled or not", Args: cobra.MaximumNArgs(1),
+		Long: "Change the size of a Deployment, a StatefulSet, a Job (its parallelism) or any kind with a scale subresource, enrolled or not.\n" +
+			"Concurrent adds all count, and none is applied twice.",
 		Example: "  torpor scale shop --replicas 3 --wait\n  torpor scale job/import --add 2 --current-replicas 1\n  torpor scale -l app=shop --remove 1",
 	})
 	flags := cmd.Flags()

@@ -37,7 +37,7 @@ func (c *cli) status() *cobra.Command {
 					return slices.ContainsFunc(shown, func(old remote.Status) bool { return same(old, now) })
 				})
 				if first || len(changed) > 0 {
-					err = show(k, statusList{changed}, statusTable(changed, chosen.everywhere, first, time.Now()))
+					err = show(k, statusList{changed}, k.paintPhases(statusTable(changed, chosen.everywhere, first, time.Now())))
 				}
 				shown, first = statuses, false
 				return err

@@ -14,6 +14,7 @@ import (
 func (c *cli) why() *cobra.Command {
 	return c.oneApp(&cobra.Command{
 		Use: "why APP", Short: "Say why an app is up, what woke it last, or why it cannot start", Example: "  torpor why shop",
+		Long: "Say why an app is up, what woke it last, or why it cannot start, with its pods, Services, Ingresses and newest 20 Warning Events.",
 		RunE: c.run(nil, func(ctx context.Context, k *call, args []string) error {
 			e, err := k.Why(ctx, k.ref(args[0]))
 			if err != nil {

@@ -34,8 +34,8 @@ type App struct {
 func ReadApp(w *object.Workload, namespace metav1.ObjectMeta, kinds []object.Kind) *App {
 	a := &App{Workload: w, Settings: app.ReadSettings(w.ObjectMeta, namespace)}
 	a.Record, a.Unreadable = app.ReadRecord(w.ObjectMeta)
-	// A Namespace enrols no Job, since they come and go, and no part of an app of a further kind.
-	if (w.Job != nil || isPart(w, kinds)) && !metav1.HasLabel(w.ObjectMeta, app.EnabledKey) && !metav1.HasAnnotation(w.ObjectMeta, app.EnabledKey) {
+	// A Namespace enrols no Job, since they come and go, and no part of Torpor or of an app of a further kind.
+	if (w.Job != nil || app.IsTorpor(w.PodLabels) || isPart(w, kinds)) && !metav1.HasLabel(w.ObjectMeta, app.EnabledKey) && !metav1.HasAnnotation(w.ObjectMeta, app.EnabledKey) {
 		a.Settings.Enabled = false
 	}
 	return a

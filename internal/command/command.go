@@ -8,6 +8,7 @@ import (
 	stderrors "errors"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -20,8 +21,12 @@ import (
 // version is set by the linker.
 var version = "dev"
 
-// gcPercent is under Go's default, because most of the heap is a copy of the cluster that seldom changes.
-const gcPercent = 40
+const (
+	// gcPercent is under Go's default, because most of a large heap is a copy of the cluster that seldom changes.
+	gcPercent = 25
+	// ballast keeps a small heap from being collected all the time at that rate. It is never touched, so it takes no memory.
+	ballast = 16 << 20
+)
 
 type usageError struct{ error }
 
@@ -33,6 +38,7 @@ func Usage(message string) error { return usageError{errors.New(message)} }
 func Main(root *cobra.Command) int {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
+		defer runtime.KeepAlive(make([]byte, ballast))
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

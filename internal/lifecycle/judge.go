@@ -15,6 +15,9 @@ const (
 	staleReport = 30 * time.Second
 )
 
+// Uncounted begins the note of an app whose kubelet gives no counters.
+const Uncounted = "its traffic cannot be counted: "
+
 // Evidence is what the idle sources say about an app.
 type Evidence struct {
 	// Counted means that every pod has fresh traffic counters, and Busy that one is above busy-bytes.
@@ -44,7 +47,7 @@ func Judge(seen Observation, evidence Evidence, now time.Time) (step Step, idle 
 	case counts && evidence.Busy:
 		note = cmp.Or(evidence.BusyPeer, "it") + " receives more than its torpor/busy-bytes"
 	case counts && evidence.Uncounted != "":
-		note = "its traffic cannot be counted: " + evidence.Uncounted + "; fix that, or set torpor/stay-in-path"
+		note = Uncounted + evidence.Uncounted + "; fix that, or set torpor/stay-in-path"
 	}
 	if note != r.Note {
 		r.Note = note

@@ -3,9 +3,11 @@ package logs
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/go-logr/logr/funcr"
 	"github.com/nuclio/errors"
@@ -35,5 +37,10 @@ func New(name string, out io.Writer) (logger.Logger, error) {
 
 // CaptureClientGo sends client-go's own messages to log. It changes the whole process, so only a main calls it.
 func CaptureClientGo(log logger.Logger) {
-	klog.SetLogger(funcr.New(func(_, line string) { log.InfoWith("Kubernetes client", "detail", line) }, funcr.Options{}))
+	klog.SetLogger(funcr.New(func(_, line string) {
+		// Every wait ends its watches.
+		if !strings.Contains(line, context.Canceled.Error()) {
+			log.InfoWith("Kubernetes client", "detail", line)
+		}
+	}, funcr.Options{}))
 }

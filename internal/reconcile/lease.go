@@ -27,15 +27,15 @@ const (
 
 // Stand stands for the Lease until ctx ends, and reconciles whenever it holds it. It gives the Lease up only after its
 // last write.
-func Stand(ctx context.Context, cache *cluster.Cache, log logger.Logger) {
+func Stand(ctx context.Context, cache *cluster.Cache, metrics *Metrics, log logger.Logger) {
 	host, _ := os.Hostname() // Only a hint for people.
 	identity := host + "_" + rand.Text()[:8]
 	for ctx.Err() == nil {
-		standOnce(ctx, cache, log, identity)
+		standOnce(ctx, cache, metrics, log, identity)
 	}
 }
 
-func standOnce(ctx context.Context, cache *cluster.Cache, log logger.Logger, identity string) {
+func standOnce(ctx context.Context, cache *cluster.Cache, metrics *Metrics, log logger.Logger, identity string) {
 	holding, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	won := make(chan context.Context, 1)
 	var electing sync.WaitGroup
@@ -62,7 +62,7 @@ func standOnce(ctx context.Context, cache *cluster.Cache, log logger.Logger, ide
 		defer end()
 		defer context.AfterFunc(ctx, end)()
 		log.InfoWith("Holding the Lease", "identity", identity)
-		newReconciler(cache, log).run(term)
+		newReconciler(cache, metrics, log).run(term)
 		log.InfoWith("No longer holding the Lease", "identity", identity)
 	}
 }

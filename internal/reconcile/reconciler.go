@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/torpor/torpor/internal/cluster"
+	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/route"
 )
 
@@ -28,11 +29,12 @@ const (
 
 // A reconciler lasts for one term of the Lease, so each holder starts its waits afresh.
 type reconciler struct {
-	cache  *cluster.Cache
-	log    logger.Logger
-	queue  workqueue.TypedRateLimitingInterface[types.UID]
-	events *events
-	pace   *rate.Limiter
+	cache   *cluster.Cache
+	log     logger.Logger
+	queue   kube.Queue
+	metrics *Metrics
+	events  *events
+	pace    *rate.Limiter
 
 	// The queue gives a key to one worker at a time, so only the map needs the lock.
 	mu       sync.Mutex
@@ -41,9 +43,9 @@ type reconciler struct {
 	unneeded map[route.Claim]time.Time
 }
 
-func newReconciler(cache *cluster.Cache, log logger.Logger) *reconciler {
+func newReconciler(cache *cluster.Cache, metrics *Metrics, log logger.Logger) *reconciler {
 	return &reconciler{
-		cache: cache, log: log, pace: rate.NewLimiter(pacedWakes, pacedWakes), memories: map[types.UID]*memory{},
+		cache: cache, metrics: metrics, log: log, pace: rate.NewLimiter(pacedWakes, pacedWakes), memories: map[types.UID]*memory{},
 		queue: workqueue.NewTypedRateLimitingQueue(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](5*time.Millisecond, 5*time.Second)),
 	}
@@ -54,39 +56,21 @@ func (r *reconciler) run(ctx context.Context) {
 	defer r.events.close()
 	defer r.cache.Subscribe(r.queue.Add)()
 	r.queue.Add(cluster.Everything)
-	var working sync.WaitGroup
-	for range workers {
-		working.Go(func() {
-			for r.work(ctx) {
-			}
-		})
-	}
-	<-ctx.Done()
-	r.queue.ShutDown()
-	working.Wait()
+	r.metrics.held.Store(r.cache)
+	defer r.metrics.held.Store(nil)
+	kube.Work(ctx, r.queue, workers, func(key types.UID) error { return r.work(ctx, key) })
 }
 
-func (r *reconciler) work(term context.Context) bool {
-	key, closed := r.queue.Get()
-	if closed || term.Err() != nil {
-		return false
-	}
-	defer r.queue.Done(key)
+func (r *reconciler) work(term context.Context, key types.UID) error {
 	ctx, cancel := context.WithTimeout(term, stepTimeout)
 	defer cancel()
 	after, err := r.reconcile(ctx, key)
-	if err != nil {
-		if !isRace(err) && term.Err() == nil {
-			r.log.WarnWith("A step failed, and will be tried again", "key", string(key), "error", err.Error())
-		}
-		r.queue.AddRateLimited(key)
-		return true
-	}
-	r.queue.Forget(key)
-	if after > 0 {
+	if err == nil && after > 0 {
 		r.queue.AddAfter(key, after)
+	} else if err != nil && !isRace(err) && term.Err() == nil {
+		r.log.WarnWith("A step failed, and will be tried again", "key", string(key), "error", err.Error())
 	}
-	return true
+	return err
 }
 
 // isRace reports whether a write lost to another, which the cache is about to show.

@@ -32,6 +32,8 @@ type memory struct {
 	refusedAt time.Time
 	// refusedWish is the wish that was under way at the refusal.
 	refusedWish string
+	// asleepAt is the time of the last look, if the app slept then.
+	asleepAt time.Time
 	// turn is when its paced wake may start.
 	turn time.Time
 }
@@ -78,6 +80,7 @@ func (r *reconciler) step(ctx context.Context, a *cluster.App) (time.Duration, e
 		return 0, r.disown(ctx, a, nil)
 	}
 	m := r.memory(w.UID)
+	m.asleepAt = r.metrics.countSleep(m.asleepAt, a.Record, now)
 	if wish := wishOf(a); now.Sub(m.refusedAt) > refusalLasts || wish != "" && wish != m.refusedWish {
 		m.refusal = ""
 	}
@@ -117,6 +120,7 @@ func (r *reconciler) step(ctx context.Context, a *cluster.App) (time.Duration, e
 	if a.Record == nil || a.Record.Phase != step.Record.Phase {
 		r.log.InfoWith("Phase changed", "app", w.Title(), "phase", string(step.Record.Phase))
 	}
+	r.metrics.countWake(a.Record, step)
 	r.events.publish(w, step.Event)
 	return 0, nil
 }

@@ -92,7 +92,7 @@ func (c *Client) release(ctx context.Context, in *install.Install) error {
 	defer standing.Wait()
 	term, stop := context.WithCancel(ctx)
 	defer stop()
-	standing.Go(func() { reconcile.Stand(term, cache, log) })
+	standing.Go(func() { reconcile.Stand(term, cache, reconcile.NewMetrics(), log) })
 
 	for quietSince := time.Now(); time.Since(quietSince) < releaseQuiet; {
 		left, hopeless := unrestored(cache)

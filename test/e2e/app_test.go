@@ -53,7 +53,7 @@ func container(change func(*corev1.Container)) option {
 func args(all ...string) option { return container(func(c *corev1.Container) { c.Args = all }) }
 
 func shell(script string) option {
-	return container(func(c *corev1.Container) { c.Image, c.Args = "local.test/busybox:1", []string{"-c", script} })
+	return container(func(c *corev1.Container) { c.Image, c.Args = image("busybox"), []string{"-c", script} })
 }
 
 func notEnrolled(m *manifest) { delete(m.Labels, app.EnabledKey) }
@@ -154,6 +154,9 @@ type subject struct {
 func (p place) deploy(options ...option) *subject {
 	p.t.Helper()
 	m := newManifest(options...)
+	if strings.HasPrefix(m.template.Spec.Containers[0].Image, "faulty.test/") {
+		needsLocalCluster(p.t)
+	}
 	p.apply(m.String())
 	return p.adopt(m)
 }
@@ -240,7 +243,7 @@ func (s *subject) awaitDirect() state {
 	now := s.await("is handed back", func(now state) bool {
 		return !now.Redirected && now.workload.Size > 0 && now.serving() == now.workload.Size
 	})
-	eventually(s.t, "a pod of "+s.Name+" answers", func() bool { return peek(s.t.Context(), s.address).peer == directPeer })
+	eventually(s.t, "a pod of "+s.Name+" answers", func() bool { return peek(s.t.Context(), s.address).direct() })
 	return now
 }
 

@@ -126,7 +126,7 @@ func (s *subject) steady(c caller, pause time.Duration, size int) *traffic {
 	calling.Go(func() {
 		for stopping.Err() == nil {
 			if a := c.echo(s.t.Context(), s.address+"/echo", size); a.err == nil {
-				flow.relayed.Store(a.peer != directPeer)
+				flow.relayed.Store(!a.direct())
 				flow.answered.Add(1)
 			} else if s.t.Context().Err() == nil {
 				s.t.Errorf("%s lost a request at %s: %v", s.Name, time.Now().UTC().Format(time.StampMilli), a.err)

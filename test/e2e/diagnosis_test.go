@@ -49,14 +49,14 @@ func TestStartThatCannotSucceedFailsEarly(t *testing.T) {
 		class, detail string
 	}{
 		"not-authorised": {[]option{withImage("faulty.test/locked:1")}, "image", "is not authorised"},
-		"badly-named":    {[]option{withImage("local.test/Upper Case")}, "image", "is badly named"},
-		"never-pulled":   {[]option{withImage("local.test/absent:1"), container(func(c *corev1.Container) { c.ImagePullPolicy = corev1.PullNever })}, "image", "pull policy is Never"},
+		"badly-named":    {[]option{withImage(registry() + "/Upper Case")}, "image", "is badly named"},
+		"never-pulled":   {[]option{withImage(absentImage()), container(func(c *corev1.Container) { c.ImagePullPolicy = corev1.PullNever })}, "image", "pull policy is Never"},
 		"crash-loop":     {[]option{shell(printSecret + " >/dev/termination-log; exit 7")}, "crash", "exit code 7 after 2 restarts"},
 		"out-of-memory": {[]option{shell("dd if=/dev/zero of=/dev/null bs=200M count=1"), container(func(c *corev1.Container) {
 			c.Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("32Mi")}
 		})}, "crash", "OOM-killed: raise its memory limit of 32Mi"},
 		"init-container": {[]option{pod(func(spec *corev1.PodSpec) {
-			spec.InitContainers = []corev1.Container{{Name: "migrate", Image: "local.test/busybox:1", Args: []string{"-c", "exit 3"}}}
+			spec.InitContainers = []corev1.Container{{Name: "migrate", Image: image("busybox"), Args: []string{"-c", "exit 3"}}}
 		})}, "crash", "init container migrate failed with exit code 3"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -122,6 +122,7 @@ func TestStartThatMayStillSucceedIsWaitedFor(t *testing.T) {
 }
 
 func TestMissingImageFailsFastAndWorksOncePushed(t *testing.T) {
+	needsLocalCluster(t)
 	t.Parallel()
 	name := unique("late") + ":1"
 	s := newNamespace(t).deploy(asleep, withImage("local.test/"+name))

@@ -22,6 +22,7 @@ import (
 
 // It is not parallel, so it runs while no other test does.
 func TestTrafficOutlivesAnAPIServerOutage(t *testing.T) {
+	needsLocalCluster(t)
 	p := newNamespace(t)
 	running, sleeping := p.deploy(setting("stay-in-path", "true"), setting("idle-after", "20s"), notEnrolled), p.deploy(asleep)
 	running.awaitDirect()

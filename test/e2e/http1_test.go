@@ -93,7 +93,7 @@ func TestEachFormOfHTTP1IsHeldAndAnswered(t *testing.T) {
 
 func TestGRPCHearsOfAFailedStartAsUnavailable(t *testing.T) {
 	t.Parallel()
-	s := newNamespace(t).deploy(asleep, container(func(c *corev1.Container) { c.Image = "local.test/absent:1" }))
+	s := newNamespace(t).deploy(asleep, container(func(c *corev1.Container) { c.Image = absentImage() }))
 	conn, err := grpc.NewClient(s.address+":80", grpc.WithTransportCredentials(insecure.NewCredentials()))
 	check(t, err)
 	defer conn.Close()

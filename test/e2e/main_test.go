@@ -10,9 +10,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -25,10 +23,6 @@ import (
 )
 
 const (
-	// hostIP is where pods reach the test's own servers.
-	hostIP = "198.18.0.1"
-	// directPeer is whom a pod sees when a test calls its Service: kube-proxy masquerades callers from outside the node.
-	directPeer = "198.18.64.1"
 	// The homes of the two installs that most tests share.
 	clusterHome  = "torpor-system"
 	selectorHome = "torpor-selector"
@@ -41,20 +35,12 @@ const (
 var (
 	clients *kube.Clients
 	beside  *servers
-	// buildPlugins returns once the plugins are built. It starts early, while the other tests mostly wait for the node.
-	buildPlugins func() error
+	relays  *relayBook
 )
 
 func TestMain(m *testing.M) {
 	klog.SetLogger(logr.Discard())
 	ctx, cancel := context.WithCancel(context.Background())
-	buildPlugins = sync.OnceValue(func() error {
-		if out, err := background(ctx, "nice", "make", "-C", root, "test-plugins").CombinedOutput(); err != nil {
-			return fmt.Errorf("%w\n%s", err, out)
-		}
-		return nil
-	})
-	go buildPlugins() //nolint:errcheck // The tests that need them ask again.
 	err := setUp(ctx)
 	status := 1
 	if err == nil {
@@ -73,6 +59,9 @@ func setUp(ctx context.Context) (err error) {
 	if clients, err = kube.Open(os.Getenv("KUBECONFIG")); err != nil {
 		return err
 	}
+	if relays, err = watchRelays(ctx); err != nil {
+		return err
+	}
 	if beside, err = startServers(ctx); err != nil {
 		return err
 	}
@@ -83,20 +72,12 @@ func setUp(ctx context.Context) (err error) {
 	}
 	var installing errgroup.Group
 	installing.Go(func() error {
-		return helmInstall(ctx, clusterHome, "autoscaler.prometheusURL=http://"+prometheusAddress, "kinds[0].name=herds.example.com", "kinds[1].name=absent.example.com")
+		return helmInstall(ctx, clusterHome, "autoscaler.prometheusURL=http://"+prometheusAddress(), "kinds[0].name=herds.example.com", "kinds[1].name=absent.example.com")
 	})
 	installing.Go(func() error {
 		return helmInstall(ctx, selectorHome, "clusterWide=false", "dlx.extraArgs={--target-path-header=X-App-Path,--multi-target-strategy=canary}")
 	})
 	return installing.Wait()
-}
-
-func image(name string) string {
-	tag, err := os.ReadFile(filepath.Join(root, "bin", name+".tag"))
-	if err != nil {
-		log.Fatal(err, ": run the tests with make e2e")
-	}
-	return "local.test/" + name + ":" + strings.TrimSpace(string(tag))
 }
 
 // helmInstall installs the chart in a namespace that enforces the restricted Pod Security level.
@@ -105,7 +86,8 @@ func helmInstall(ctx context.Context, home string, values ...string) error {
 	if _, err := execute(ctx, namespace, "kubectl", "apply", "-f", "-"); err != nil {
 		return err
 	}
-	repository, tag, _ := strings.Cut(image("torpor"), ":")
+	repository := registry() + "/torpor"
+	tag := strings.TrimPrefix(image("torpor"), repository+":")
 	args := []string{"upgrade", "--install", "torpor", root + "charts/torpor", "-n", home, "--wait", "--timeout", patience.String(), "--set-string", "image.tag=" + tag}
 	for _, value := range append([]string{"image.repository=" + repository, "settle=5s", "autoscaler.scaleInterval=1s"}, values...) {
 		args = append(args, "--set", value)

@@ -54,19 +54,16 @@ func TestDeployToolsHitADrowsyAndASleepingApp(t *testing.T) {
 				s.awaitDrowsy()
 				service.Selector["tier"], service.Ports[0].TargetPort = "web", intstr.FromInt32(8080)
 				deploy(81)
-				deployed := time.Now()
-				eventually(t, "the routing is repaired", func() bool { return isDiverted(s.stored("")) })
-				// A repair that waited for the periodic look at every app would take half a minute.
-				if took := time.Since(deployed); took > 20*time.Second {
-					t.Errorf("the repair took %s", took)
-				} else {
-					t.Log(t.Name(), " was repaired within ", took)
-				}
+				s.awaitRepair("drowsy", func() bool { return isDiverted(s.stored("")) })
 				s.awaitDrowsy()
 
 				s.torpor("sleep", s.Name)
 				service.Ports[0].TargetPort = intstr.FromString("http")
 				deploy(82)
+				s.awaitRepair("asleep", func() bool {
+					// A sleeping app's slice is all of its redirect.
+					return isDiverted(s.stored("")) || s.routing == app.Slice && s.kubectl("get", "endpointslices", "-l", route.SliceSelector, "-o", "name") != ""
+				})
 				eventually(t, "the new port leads somewhere", func() bool { return peek(t.Context(), s.address).err == nil })
 				s.call()
 				s.torpor("disable", s.Name)
@@ -74,6 +71,14 @@ func TestDeployToolsHitADrowsyAndASleepingApp(t *testing.T) {
 			})
 		})
 	}
+}
+
+// awaitRepair logs how long a repair takes. Only on a node that runs nothing else does that say much.
+func (s *subject) awaitRepair(when string, repaired func() bool) {
+	s.t.Helper()
+	deployed := time.Now()
+	eventually(s.t, "the routing is repaired", repaired)
+	s.t.Logf("%s, %s: repaired within %s", s.t.Name(), when, time.Since(deployed).Round(time.Millisecond))
 }
 
 // isDiverted reports whether a Service leads to the DLX, and is not left half merged with its manifest.

@@ -70,7 +70,7 @@ func TestBrowserGetsAPageThatMovesOnWhileOthersAreHeld(t *testing.T) {
 
 func TestPageShowsTheClassOfAFailure(t *testing.T) {
 	t.Parallel()
-	s := newNamespace(t).deploy(asleep, setting("waiting-page", "true"), container(func(c *corev1.Container) { c.Image = "local.test/absent:1" }))
+	s := newNamespace(t).deploy(asleep, setting("waiting-page", "true"), container(func(c *corev1.Container) { c.Image = absentImage() }))
 	var a answer
 	eventually(t, "the page shows the failure", func() bool {
 		a = oneShot().with("Accept", "text/html").do(t.Context(), http.MethodGet, s.address, nil)

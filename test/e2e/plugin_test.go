@@ -19,7 +19,6 @@ func absolute(t *testing.T, path string) string {
 
 func TestHostRunsAnyPluginOfTheInterface(t *testing.T) {
 	t.Parallel()
-	check(t, buildPlugins())
 	p, dir := newNamespace(t), t.TempDir()
 	check(t, os.Mkdir(dir+"/plugins", 0o700))
 	check(t, os.Symlink(absolute(t, "bin/test/tiny.so"), dir+"/plugins/tiny.so"))
@@ -44,7 +43,6 @@ func TestHostRunsAnyPluginOfTheInterface(t *testing.T) {
 
 func TestPluginThatCannotLoadSaysHowToRebuild(t *testing.T) {
 	t.Parallel()
-	check(t, buildPlugins())
 	for plugin, want := range map[string]string{
 		"missing.so": "no such file", "nameless.so": "exports no New", "mistyped.so": "is a func(string)", "mismatched.so": "different version of package",
 	} {
@@ -58,7 +56,6 @@ func TestPluginThatCannotLoadSaysHowToRebuild(t *testing.T) {
 
 func TestOwnHostLoadsTorporsPlugin(t *testing.T) {
 	t.Parallel()
-	check(t, buildPlugins())
 	// With no Service and no DLX, the plugin does all of the work in the host's process.
 	p := newNamespace(t)
 	host := background(t.Context(), root+"bin/autoscaler", "--plugin", root+"bin/resourcescaler.so", "--namespace", p.namespace, "--scale-interval", "1s")
@@ -74,7 +71,6 @@ func TestOwnHostLoadsTorporsPlugin(t *testing.T) {
 
 func TestPluginWorksAloneInAHostThatKnowsOnlyTheInterface(t *testing.T) {
 	t.Parallel()
-	check(t, buildPlugins())
 	p := newNamespace(t).install("dlx.replicas=1")
 	s := p.deploy(setting("metrics", "requests<=0/10m"))
 	s.awaitDirect()

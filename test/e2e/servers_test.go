@@ -24,23 +24,26 @@ import (
 	custommetrics "k8s.io/metrics/pkg/apis/custom_metrics/v1beta2"
 )
 
-const (
-	traefikAddress    = hostIP + ":8000"
-	prometheusAddress = hostIP + ":9091"
-	// faultyRegistry is where the node looks for the images of faulty.test.
-	faultyRegistry = hostIP + ":5001"
-	adapterPort    = "8444"
+const adapterPort = "8444"
 
-	adapterManifest = `
+func traefikAddress() string { return hostIP() + ":8000" }
+
+func prometheusAddress() string { return hostIP() + ":9091" }
+
+// faultyRegistry is where the local node looks for the images of faulty.test.
+func faultyRegistry() string { return hostIP() + ":5001" }
+
+func adapterManifest() string {
+	return `
 {apiVersion: v1, kind: Service, metadata: {name: adapter, namespace: default}, spec: {ports: [{port: 443}]}}
 ---
 {apiVersion: v1, kind: Endpoints, metadata: {name: adapter, namespace: default},
- subsets: [{addresses: [{ip: ` + hostIP + `}], ports: [{port: ` + adapterPort + `}]}]}
+ subsets: [{addresses: [{ip: ` + hostIP() + `}], ports: [{port: ` + adapterPort + `}]}]}
 ---
 {apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1beta2.custom.metrics.k8s.io},
  spec: {group: custom.metrics.k8s.io, version: v1beta2, service: {namespace: default, name: adapter},
   insecureSkipTLSVerify: true, groupPriorityMinimum: 100, versionPriority: 100}}`
-)
+}
 
 // servers run beside the cluster: Traefik, Prometheus, an adapter of custom metrics, and a registry that fails.
 type servers struct {
@@ -73,13 +76,13 @@ func startServers(ctx context.Context) (s *servers, err error) {
 	plain.HandleFunc("/metrics", s.serveGauges)
 	plain.HandleFunc("/v2/locked/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
 	plain.HandleFunc("/v2/down/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
-	for address, handler := range map[string]http.Handler{hostIP + ":" + adapterPort: adapter, faultyRegistry: plain} {
+	for address, handler := range map[string]http.Handler{hostIP() + ":" + adapterPort: adapter, faultyRegistry(): plain} {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 		if err != nil {
 			return s, err
 		}
 		server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}}
-		if s.own = append(s.own, server); address == faultyRegistry {
+		if s.own = append(s.own, server); address == faultyRegistry() {
 			server.Start()
 		} else {
 			server.StartTLS()
@@ -87,14 +90,14 @@ func startServers(ctx context.Context) (s *servers, err error) {
 	}
 
 	config := filepath.Join(s.dir, "prometheus.yml")
-	scrape := "{scrape_configs: [{job_name: test, scrape_interval: 1s, static_configs: [{targets: ['" + faultyRegistry + "']}]}, " +
+	scrape := "{scrape_configs: [{job_name: test, scrape_interval: 1s, static_configs: [{targets: ['" + faultyRegistry() + "']}]}, " +
 		"{job_name: apps, scrape_interval: 5s, file_sd_configs: [{files: ['*.json'], refresh_interval: 5s}]}]}"
 	if err := os.WriteFile(config, []byte(scrape), 0o600); err != nil {
 		return s, err
 	}
 	for _, command := range [][]string{
-		{"prometheus", "--config.file", config, "--storage.tsdb.path", s.dir + "/data", "--web.listen-address", prometheusAddress},
-		{"traefik", "--entrypoints.web.address=" + traefikAddress, "--entrypoints.web.transport.respondingTimeouts.readTimeout=0", "--providers.kubernetesingress=true", "--global.checknewversion=false"},
+		{"prometheus", "--config.file", config, "--storage.tsdb.path", s.dir + "/data", "--web.listen-address", prometheusAddress()},
+		{"traefik", "--entrypoints.web.address=" + traefikAddress(), "--entrypoints.web.transport.respondingTimeouts.readTimeout=0", "--providers.kubernetesingress=true", "--global.checknewversion=false"},
 	} {
 		cmd := background(ctx, command[0], command[1:]...)
 		if err := cmd.Start(); err != nil {
@@ -102,7 +105,7 @@ func startServers(ctx context.Context) (s *servers, err error) {
 		}
 		s.programs = append(s.programs, cmd)
 	}
-	if _, err := execute(ctx, adapterManifest, "kubectl", "apply", "-f", "-"); err != nil {
+	if _, err := execute(ctx, adapterManifest(), "kubectl", "apply", "-f", "-"); err != nil {
 		return s, err
 	}
 	_, err = execute(ctx, "", "kubectl", "wait", "--for", "condition=Available", "--timeout", patience.String(), "apiservice/v1beta2.custom.metrics.k8s.io")
@@ -119,7 +122,7 @@ func background(ctx context.Context, program string, args ...string) *exec.Cmd {
 // close follows the end of the context that the servers were started with.
 func (s *servers) close() {
 	// An APIService without its server would keep every namespace from being deleted.
-	_, _ = execute(context.Background(), adapterManifest, "kubectl", "delete", "-f", "-")
+	_, _ = execute(context.Background(), adapterManifest(), "kubectl", "delete", "-f", "-")
 	for _, server := range s.own {
 		server.CloseClientConnections()
 		server.Close()
@@ -145,7 +148,7 @@ func (s *servers) scrape(t *testing.T, address string) func() time.Time {
 				}
 			}
 		}
-		_ = json.Unmarshal(oneShot().do(t.Context(), http.MethodGet, prometheusAddress+"/api/v1/targets", nil).body, &known) // No answer means no scrape.
+		_ = json.Unmarshal(oneShot().do(t.Context(), http.MethodGet, prometheusAddress()+"/api/v1/targets", nil).body, &known) // No answer means no scrape.
 		for _, target := range known.Data.ActiveTargets {
 			if strings.Contains(target.ScrapeURL, address+":") && target.Health == "up" {
 				last = target.LastScrape

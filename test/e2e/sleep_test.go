@@ -51,7 +51,7 @@ func TestUnvisitedAppSleepsAndACrowdWakesItOnce(t *testing.T) {
 		}
 		eventually(t, "no request passes the DLX", func() bool {
 			for range 20 {
-				if s.call().peer != directPeer {
+				if !s.call().direct() {
 					return false
 				}
 			}
@@ -93,10 +93,10 @@ func TestCallersInTheClusterAndBehindTraefikWakeAnApp(t *testing.T) {
 		s.apply(s.ingress(""))
 		outside := oneShot().with("Host", s.Name+".test")
 		traefikReachesDLX := func() bool {
-			return outside.with("User-Agent", "kube-probe/test").do(t.Context(), "GET", traefikAddress, nil).phase == app.Asleep
+			return outside.with("User-Agent", "kube-probe/test").do(t.Context(), "GET", traefikAddress(), nil).phase == app.Asleep
 		}
 		eventually(t, "Traefik leads to the DLX", traefikReachesDLX)
-		check(t, outside.echo(t.Context(), traefikAddress+"/echo", 1<<20).err)
+		check(t, outside.echo(t.Context(), traefikAddress()+"/echo", 1<<20).err)
 		s.awaitDirect()
 
 		wantText(t, s.torpor("sleep", s.Name), "is asleep")

@@ -35,18 +35,23 @@ func noting(key, text string) metav1.ObjectMeta {
 func TestStoredFormatsAreReadWholeAndNewerOnesRefused(t *testing.T) {
 	t.Parallel()
 	// Each reads a text, and writes again what it has read.
+	record := func(text string) (string, error) {
+		record, err := app.ReadRecord(noting("torpor/record", text))
+		return app.Encode(record), err
+	}
+	spec := func(text string) (string, error) {
+		in := install.Read(&coordinationv1.Lease{ObjectMeta: noting("torpor/install", text)})
+		return app.Encode(in.Spec), in.Unreadable
+	}
 	for name, reread := range map[string]func(string) (string, error){
-		"record-1": func(text string) (string, error) {
-			record, err := app.ReadRecord(noting("torpor/record", text))
-			return app.Encode(record), err
-		},
+		"record-1": record, "record-1-group": record, "install-1": spec, "install-1-kinds": spec,
 		"ports-1": func(text string) (string, error) {
 			table, err := route.ReadTable(text)
 			return app.Encode(table), err
 		},
-		"install-1": func(text string) (string, error) {
-			in := install.Read(&coordinationv1.Lease{ObjectMeta: noting("torpor/install", text)})
-			return app.Encode(in.Spec), in.Unreadable
+		"suspended-1": func(text string) (string, error) {
+			mark, err := app.ReadSuspension(noting("torpor/suspended", text))
+			return app.Encode(mark), err
 		},
 	} {
 		text := sample(t, name)

@@ -81,7 +81,7 @@ func (g *group) reconcile(m *member) {
 		Install: "torpor", Enrolled: true, Record: m.record, Token: fmt.Sprint(g.now.UnixNano()),
 		Workload: &object.Workload{Size: m.size, Observed: true, RolledOut: m.serving()},
 		Settings: app.Settings{Order: m.order, IdleAfter: time.Hour, StartTimeout: time.Hour},
-		Replicas: []lifecycle.Replica{{Ready: true, Agreed: m.agreed}}, Group: lifecycle.Group{Peers: g.peers(m), Job: g.job},
+		Replicas: []lifecycle.Replica{{Name: "dlx", Ready: true, Agreed: m.agreed}}, Group: lifecycle.Group{Peers: g.peers(m), Job: g.job},
 	}
 	if m.pod != nil {
 		seen.Pods = []*object.Pod{m.pod}

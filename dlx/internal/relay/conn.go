@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	stderrors "errors"
 	"fmt"
@@ -20,10 +21,8 @@ import (
 )
 
 const (
-	// speakFirst is how long a client may be silent before it is taken to wait for the server.
+	// speakFirst is the default of a target's Patience.
 	speakFirst = 200 * time.Millisecond
-	// speakLate takes its place where clients speak first, so that a health check that lags does not wake the app.
-	speakLate = 5 * time.Second
 	// dialTimeout allows for two lost SYNs.
 	dialTimeout = 4 * time.Second
 	// dialPriority lets held callers reach their pods when no more callers are accepted.
@@ -170,10 +169,8 @@ func (c *conn) sniff() outcome {
 		c.target = c.port.Fixed()
 		declared = c.target.Protocol
 	}
-	if declared != HTTP && c.target.ClientFirst {
-		patience = speakLate
-	} else if declared != HTTP {
-		patience = speakFirst
+	if declared != HTTP {
+		patience = cmp.Or(c.target.Patience, speakFirst)
 	}
 	lift := c.within(patience)
 	protocol, err := http1.Unknown, error(nil)

@@ -44,8 +44,8 @@ type Target struct {
 	Gate     *gate.Gate
 	Door     gate.Door
 	Protocol Protocol
-	// ClientFirst means that a client that is silent is more likely slow than waiting for the server.
-	ClientFirst bool
+	// Patience is how long a client may be silent before it is taken to wait for the server. Zero means a moment.
+	Patience time.Duration
 	// Prefix is a path to put in front of the request's own.
 	Prefix string
 }

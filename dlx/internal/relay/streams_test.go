@@ -67,7 +67,7 @@ func TestSilentClientThatThenSpeaksHTTPIsRelayedAsHTTP(t *testing.T) {
 
 func TestHealthCheckThatLagsWakesNothingWhereClientsSpeakFirst(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, func(r *rig) { r.target.ClientFirst = true })
+	r := newRig(t, func(r *rig) { r.target.Patience = patience })
 	monitor, other := r.dial(), newRig(t)
 	// The other app's client came later, and has been taken to wait for the server.
 	other.wakeOnHold(other.echo(sample.Greeting))

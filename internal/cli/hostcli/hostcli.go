@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync/atomic"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 
 	"github.com/torpor/torpor/internal/command"
@@ -86,6 +87,11 @@ func run(ctx context.Context, o options) error {
 	}
 	if closer, ok := scaler.(io.Closer); ok {
 		defer closer.Close()
+	}
+	if collector, ok := scaler.(prometheus.Collector); ok {
+		if err := monitor.Metrics.Register(collector); err != nil {
+			return fault.Wrap(err, "publish the scaler's metrics")
+		}
 	}
 	host, err := autoscaler.NewHost(ctx, scaler, o.Options, log)
 	if err != nil {

@@ -1,0 +1,96 @@
+// Package doctor checks the installs that serve a namespace, and their apps, and says how to mend what it finds.
+package doctor
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/torpor/torpor/internal/cluster"
+	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/install"
+	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/remote"
+)
+
+// A Level is how grave a finding is.
+type Level string
+
+// A Problem keeps Torpor from working as its owner has asked. A Warning does not, or could not be checked.
+const (
+	OK      Level = "ok"
+	Warning Level = "warning"
+	Problem Level = "problem"
+)
+
+// A Finding is the outcome of one check. Its JSON is a part of the CLI's contract.
+type Finding struct {
+	Level   Level  `json:"level"`
+	Subject string `json:"subject"`
+	Detail  string `json:"detail"`
+	// Fix is empty for what is OK.
+	Fix string `json:"fix,omitempty"`
+}
+
+type findings []Finding
+
+func (f *findings) add(level Level, subject, detail, fix string) {
+	*f = append(*f, Finding{level, subject, fault.Text(detail), fault.Text(fix)})
+}
+
+// Examine checks a namespace, or all for an empty one. It changes nothing.
+func Examine(ctx context.Context, client *remote.Client, namespace string) ([]Finding, error) {
+	apps, err := client.Apps(ctx, namespace, "")
+	if err != nil {
+		return nil, err
+	}
+	var found findings
+	installs, err := install.List(ctx, client.Clients, namespace)
+	installs = slices.DeleteFunc(installs, func(in *install.Install) bool {
+		return namespace != metav1.NamespaceAll && !in.Covers(namespace) && in.Namespace != namespace
+	})
+	if err != nil {
+		found.add(Warning, "install", "not checked: "+err.Error(), "run this with an account that may list Leases")
+	} else if len(installs) == 0 {
+		found.add(Problem, "install", "no Torpor serves this namespace", "install the chart, or read the log of its DLX if that is done")
+	}
+	for _, in := range installs {
+		found.checkLease(in, time.Now())
+		found.checkParts(ctx, client.Clients, in)
+		found.checkAccounts(ctx, client.Clients, in)
+	}
+	for _, a := range apps {
+		found.checkApp(a)
+	}
+	return found, nil
+}
+
+// checkApp reports what the reconciler and the autoscaler have recorded, since they see what this account may not.
+func (f *findings) checkApp(a *cluster.App) {
+	w, r, before := a.Workload, a.Record, len(*f)
+	why := "torpor why " + w.String() + " -n " + w.Namespace
+	for _, unknown := range a.Settings.Unknown {
+		f.add(Warning, w.Title(), unknown, "correct the key, or remove it")
+	}
+	switch {
+	case a.Unreadable != nil:
+		f.add(Problem, w.Title(), a.Unreadable.Error(), "install the Torpor that wrote it, or a later one")
+	case a.Settings.Fault != "":
+		f.add(Problem, w.Title(), a.Settings.Fault, "correct the annotation, on the workload or on its Namespace")
+	case r == nil:
+		f.add(Problem, w.Title(), "it is enrolled, and no Torpor has taken it up", "mend the install that serves "+w.Namespace)
+	case strings.HasPrefix(r.Blocker, "risk "):
+		f.add(Problem, w.Title(), "it never sleeps: "+r.Blocker, "remove the cause, accept the risk where that is offered, or run torpor disable")
+	case strings.HasPrefix(r.Note, lifecycle.Uncounted):
+		f.add(Problem, w.Title(), r.Note, "for a certificate, set the chart's autoscaler.kubeletInsecureTLS; else let the autoscaler reach the kubelets' port")
+	case !r.Failure.At.IsZero():
+		f.add(Problem, w.Title(), "its last start failed: "+r.Failure.Detail, "see its pods and Events with "+why)
+	case r.Blocker != "":
+		f.add(Warning, w.Title(), "it stays up: "+r.Blocker, "nothing, if that is meant; else see "+why)
+	case len(*f) == before:
+		f.add(OK, w.Title(), "it is "+string(r.Phase)+", with no risk and no bad setting", "")
+	}
+}

@@ -1,0 +1,18 @@
+# For promtool test rules.
+rule_files: [../../charts/torpor/files/alerts.yaml]
+tests:
+  - name: a failed start and a DLX that goes away each fire, and nothing else does
+    interval: 1m
+    input_series:
+      - {series: 'torpor_held_connections{namespace="torpor"}', values: 0x10 stale}
+      - {series: 'torpor_lease_held{namespace="torpor"}', values: 1x20}
+      - {series: 'torpor_wakes_total{namespace="torpor",outcome="started"}', values: 0+1x20}
+      - {series: 'torpor_wakes_total{namespace="torpor",outcome="image"}', values: 0x9 1x10}
+      - {series: 'torpor_refusals_total{namespace="torpor",cause="left"}', values: 0+1x20}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 8m, exp_samples: []}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="TorporDLXDown"}', value: 1}
+          - {labels: '{alertname="TorporWakesFailing"}', value: 1}

@@ -1,0 +1,85 @@
+//go:build cluster
+
+package e2e
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/torpor/torpor/internal/app"
+)
+
+// metrics returns what all of an install's pods publish.
+func (p place) metrics() (text string) {
+	for _, ip := range addresses(listPods(p.t, p.home, "app=scaler")) {
+		text += string(oneShot().do(p.t.Context(), http.MethodGet, ip+":8091/metrics", nil).body)
+	}
+	return text
+}
+
+func TestUpgradeWithAppsAsleepLosesNothingAndIsWatched(t *testing.T) {
+	t.Parallel()
+	p := newNamespace(t).install("dlx.replicas=1")
+	called, idle := p.deploy(asleep, gated), p.deploy(asleep, gated, setting("waiting-page", "true"), setting("routing", "slice"))
+	ledger := idle.state().Ledger
+	answered := callLater(t, called.address+"/echo", 5)
+	called.await("is woken", func(now state) bool { return now.Phase == app.Waking })
+
+	check(t, helmInstall(t.Context(), p.home, "clusterWide=false", "dlx.replicas=1", "logLevel=debug", "dlx.waitingPage=Our own page",
+		"networkPolicy.enabled=true", "networkPolicy.monitoringNamespace="+p.home, "monitoring.dashboard=true"))
+	p.kubectl("delete", "networkpolicy", "torpor") // A cluster that enforces it would hide the metrics.
+	called.ungate()
+	answered()
+	if now := idle.awaitAsleep(); !now.Ledger.From.Equal(ledger.From) || p.savings(idle.Name).Total.AsleepSeconds <= 0 {
+		t.Errorf("the upgrade has changed the ledger from %+v to %+v", ledger, now.Ledger)
+	}
+	eventually(t, "the chart's page is served", func() bool {
+		return string(oneShot().with("Accept", "text/html").do(t.Context(), http.MethodGet, idle.address, nil).body) == "Our own page\n"
+	})
+
+	idle.feignReady()
+	counted := regexp.MustCompile(`torpor_wakes_total{outcome="started"} [1-9]`)
+	eventually(t, "the wake is counted", func() bool {
+		text := p.metrics()
+		return counted.MatchString(text) && strings.Contains(text, `torpor_apps{phase="Awake"} 2`)
+	})
+	published := p.metrics()
+	for _, file := range []string{"alerts.yaml", "dashboard.json"} {
+		text, err := os.ReadFile(root + "charts/torpor/files/" + file)
+		check(t, err)
+		wantText(t, published, regexp.MustCompile(`torpor_\w+`).FindAllString(string(text), -1)...)
+	}
+	for _, ip := range addresses(p.dlxPods()) {
+		if status := oneShot().do(t.Context(), http.MethodGet, ip+":8091/debug/pprof/", nil).status; status != http.StatusNotFound {
+			t.Errorf("profiles are served by default, with status %d", status)
+		}
+	}
+	for line := range strings.Lines(p.kubectl("logs", "-l", "app=scaler", "--tail", "-1")) {
+		if !json.Valid([]byte(line)) {
+			t.Error("a line of the log is not JSON: ", line)
+		}
+	}
+}
+
+func TestDoctorNamesEachFaultWithItsFix(t *testing.T) {
+	t.Parallel()
+	p := newNamespace(t)
+	s := p.deploy(asleep)
+	wantText(t, p.torpor("doctor"), "ok       dlx in "+p.home, "ok       permissions in ", "ok       kubelet access in ", "ok       deployment/"+s.Name, "no kind absent.example.com")
+
+	s.annotate("idle-after", "15")
+	p.apply(`{apiVersion: coordination.k8s.io/v1, kind: Lease, spec: {renewTime: "2020-01-01T00:00:00.000000Z"}, metadata: {name: torpor,
+		labels: {torpor/role: install}, annotations: {torpor/install: '{"version":1,"serves":"` + p.namespace + `"}'}}}`)
+	out, err := execute(t.Context(), "", root+"bin/torpor", "doctor", "-n", p.namespace)
+	wantText(t, out, "give a unit", "fix: correct the annotation", "nothing has reconciled it", "no sleeping app can be reached",
+		"torpor-dlx may not patch deployments", "may not read nodes/stats", "checks found a problem")
+	if err == nil || strings.Contains(out, "\x1b") {
+		t.Error("it has succeeded, or has written colour to a pipe")
+	}
+	completions, _ := execute(t.Context(), "", root+"bin/torpor", "__complete", "why", "-n", p.namespace, "")
+	wantText(t, completions, s.Name)
+}
