@@ -33,7 +33,7 @@ func (s *subject) feignReady() string {
 	s.t.Helper()
 	pods := s.await("has a pod", func(now state) bool { return slices.ContainsFunc(now.pods, (*object.Pod).Live) }).pods
 	name := pods[slices.IndexFunc(pods, (*object.Pod).Live)].Name
-	s.kubectl("patch", "pod", name, "--subresource=status", "-p", `{"status":{"conditions":[{"type":"Ready","status":"True"}]}}`)
+	s.kubectl("patch", "pod", name, "--subresource=status", "-p", `{"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True"}]}}`)
 	return name
 }
 

@@ -5,23 +5,25 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
-// browse opens a URL in a Chromium that runs no JavaScript. It returns the function that says what the tab shows.
-func browse(t *testing.T, url string) func() (title, url string) {
+// browse opens a URL in Chromium, with or without JavaScript. It returns the function that says what the tab shows.
+func browse(t *testing.T, url string, scripts bool) func() (title, url string) {
 	t.Helper()
 	profile, err := os.MkdirTemp("", "torpor-chromium")
 	check(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	chromium := background(ctx, "chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", "--disable-background-networking",
-		"--disable-dev-shm-usage", "--no-proxy-server", "--blink-settings=scriptEnabled=false", "--remote-debugging-port=0", "--user-data-dir="+profile, url)
+		"--disable-dev-shm-usage", "--no-proxy-server", fmt.Sprint("--blink-settings=scriptEnabled=", scripts), "--remote-debugging-port=0", "--user-data-dir="+profile, url)
 	check(t, chromium.Start())
 	t.Cleanup(func() {
 		stop()
@@ -46,15 +48,16 @@ func browse(t *testing.T, url string) func() (title, url string) {
 func TestBrowserGetsAPageThatMovesOnWhileOthersAreHeld(t *testing.T) {
 	t.Parallel()
 	s := newNamespace(t).deploy(asleep, gated, setting("waiting-page", "true"))
-	url := "http://" + s.address + "/page?item=42#reviews"
-	tab := browse(t, url)
-	shows := func(want string) func() bool {
+	url := "http://" + s.address + "/page?item=42&size=m"
+	plain, scripted := browse(t, url+"#reviews", false), browse(t, url+"#reviews", true)
+	show := func(want string, plainURL ...string) func() bool {
 		return func() bool {
-			title, at := tab()
-			return strings.HasPrefix(title, want) && at == url
+			plainTitle, plainAt := plain()
+			title, at := scripted()
+			return strings.HasPrefix(plainTitle, want) && slices.Contains(plainURL, plainAt) && strings.HasPrefix(title, want) && at == url+"#reviews"
 		}
 	}
-	eventually(t, "the browser shows the waiting page", shows("Waking up"))
+	eventually(t, "the browsers show the waiting page", show("Waking up", url, url+"#reviews"))
 	wantText(t, s.await("is woken", func(now state) bool { return now.workload.Size > 0 }).Woke.By, "GET /page from", "Chrome")
 
 	a := oneShot().with("Accept", "text/html").do(t.Context(), http.MethodGet, s.address, nil)
@@ -65,7 +68,7 @@ func TestBrowserGetsAPageThatMovesOnWhileOthersAreHeld(t *testing.T) {
 	go func() { form <- oneShot().with("Accept", "text/html").echo(t.Context(), s.address+"/echo", 16) }()
 	s.ungate()
 	check(t, (<-form).err)
-	eventually(t, "the browser shows the app", shows("Hello from "+s.Name))
+	eventually(t, "the browsers show the app", show("Hello from "+s.Name, url))
 }
 
 func TestPageShowsTheClassOfAFailure(t *testing.T) {

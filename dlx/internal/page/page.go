@@ -26,6 +26,8 @@ var builtIn string
 type Data struct {
 	// Host is the one that the browser has asked for.
 	Host string
+	// Again is the request's own URL, relative to itself, so that it holds behind an Ingress that rewrites paths.
+	Again string
 	// Elapsed, Expected and Refresh are seconds. Expected is 0 if the app has not started before.
 	Elapsed, Expected, Refresh int
 	// Percent is how far the start has come, and NextPercent how far it will have at the next refresh.
@@ -50,14 +52,22 @@ func Load(path string) (*Template, error) {
 	t.parsed, err = template.New(path).Parse(string(text))
 	for _, sample := range []gate.Progress{{}, {Elapsed: time.Second, Expected: time.Minute}, {Elapsed: time.Hour, Expected: time.Minute}, {Failure: "crash"}} {
 		if err == nil {
-			_, err = t.Render("shop.example", sample)
+			_, err = t.Render("shop.example", "/", sample)
 		}
 	}
-	return t, fault.Wrap(err, "--waiting-page is not an html/template of Host, Elapsed, Expected, Refresh, Percent, NextPercent and Failure")
+	return t, fault.Wrap(err, "--waiting-page is not an html/template of Host, Again, Elapsed, Expected, Refresh, Percent, NextPercent and Failure")
 }
 
-// Render returns the page.
-func (t *Template) Render(host string, progress gate.Progress) (string, error) {
+func again(target string) string {
+	path, query, hasQuery := strings.Cut(target, "?")
+	if hasQuery {
+		return "?" + query
+	}
+	return "./" + path[strings.LastIndexByte(path, '/')+1:]
+}
+
+// Render returns the page for a request's host, and its path with its query.
+func (t *Template) Render(host, target string, progress gate.Progress) (string, error) {
 	percent := func(elapsed time.Duration) int {
 		if progress.Expected == 0 {
 			return 0
@@ -66,7 +76,8 @@ func (t *Template) Render(host string, progress gate.Progress) (string, error) {
 	}
 	var page strings.Builder
 	err := t.parsed.Execute(&page, Data{
-		Host: fault.Cut(host, 100), Elapsed: int(progress.Elapsed.Seconds()), Expected: int(math.Ceil(progress.Expected.Seconds())), Refresh: Refresh,
+		Host: fault.Cut(host, 100), Again: again(target),
+		Elapsed: int(progress.Elapsed.Seconds()), Expected: int(math.Ceil(progress.Expected.Seconds())), Refresh: Refresh,
 		Percent: percent(progress.Elapsed), NextPercent: percent(progress.Elapsed + Refresh*time.Second), Failure: progress.Failure,
 	})
 	return page.String(), err

@@ -17,16 +17,16 @@ func TestPageShowsProgressOrTheClassOfAFailure(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	const reloads = `<meta http-equiv="refresh" content="2">`
+	const reloads = `<meta http-equiv="refresh" content="2;url=./cart">`
 	for progress, want := range map[gate.Progress]string{
 		{}: "Its first wake",
 		{Elapsed: 5 * time.Second, Expected: 20 * time.Second}: `aria-valuenow="25"`,
 		{Elapsed: time.Minute, Expected: 20 * time.Second}:     `aria-valuenow="95"`,
 		{Failure: "image"}: "its image could not be pulled",
 	} {
-		page, _ := builtIn.Render("<script>", progress)
-		if !strings.Contains(page, want) || strings.Contains(page, reloads) != (progress.Failure == "") || strings.Contains(page, "<script") || strings.Contains(page, "//") {
-			t.Errorf("for %+v, want %q, no script and no link:\n%s", progress, want, page)
+		page, _ := builtIn.Render("<img>", "//elsewhere.example/cart", progress)
+		if !strings.Contains(page, want) || strings.Contains(page, reloads) != (progress.Failure == "") || strings.Contains(page, "<img") || strings.Contains(page, "//") {
+			t.Errorf("for %+v, want %q, no markup of the caller's and no link:\n%s", progress, want, page)
 		}
 	}
 }
@@ -34,9 +34,9 @@ func TestPageShowsProgressOrTheClassOfAFailure(t *testing.T) {
 func TestTemplateCanBeReplacedAndABadOneIsRefused(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
-		"{{.Host}} at {{.Percent}}%":        "shop at 50%",
-		"{{if .Failure}}{{.Detail}}{{end}}": "can't evaluate field Detail",
-		"{{.Host":                           "unclosed action",
+		"{{.Host}}{{.Again}} at {{.Percent}}%": "shop?item=42 at 50%",
+		"{{if .Failure}}{{.Detail}}{{end}}":    "can't evaluate field Detail",
+		"{{.Host":                              "unclosed action",
 	} {
 		path := filepath.Join(t.TempDir(), "page.html")
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
@@ -46,7 +46,7 @@ func TestTemplateCanBeReplacedAndABadOneIsRefused(t *testing.T) {
 		if own, err := Load(path); err != nil {
 			got = err.Error()
 		} else {
-			got, _ = own.Render("shop", gate.Progress{Elapsed: time.Second, Expected: 2 * time.Second})
+			got, _ = own.Render("shop", "/cart?item=42", gate.Progress{Elapsed: time.Second, Expected: 2 * time.Second})
 		}
 		if !strings.Contains(got, want) {
 			t.Errorf("%s gives %q, want %q", text, got, want)

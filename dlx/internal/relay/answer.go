@@ -52,12 +52,12 @@ func standby(view *gate.View) *answer {
 }
 
 // waiting wakes an app for a browser, and returns the page to show meanwhile. It returns nil if no start is to wait for.
-func (s *Server) waiting(target *Target, host string, caller fmt.Stringer) *answer {
+func (s *Server) waiting(target *Target, host, path string, caller fmt.Stringer) *answer {
 	progress, starting := target.Gate.Visit(target.Door, caller.String)
 	if !starting {
 		return nil
 	}
-	text, err := s.page.Render(host, progress)
+	text, err := s.page.Render(host, path, progress)
 	if err != nil {
 		return nil // The browser is held, like any other caller.
 	}

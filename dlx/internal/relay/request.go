@@ -118,7 +118,7 @@ func (c *conn) admit() outcome {
 	c.mu.Unlock()
 
 	if !ignored && g.View().Settings.WaitingPage && page.Navigates(string(c.head.Method), c.header) {
-		if waiting := c.server.waiting(c.target, c.header("Host"), c); waiting != nil {
+		if waiting := c.server.waiting(c.target, c.header("Host"), string(c.head.Target), c); waiting != nil {
 			return c.answerItself(waiting)
 		}
 	}

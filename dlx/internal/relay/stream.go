@@ -61,7 +61,7 @@ func (s *stream) RoundTrip(out *http.Request) (*http.Response, error) {
 		return nil, standby(g.View())
 	}
 	if g.View().Settings.WaitingPage && page.Navigates(s.request.Method, s.request.Header.Get) {
-		if waiting := s.server.waiting(s.target, s.request.Host, s); waiting != nil {
+		if waiting := s.server.waiting(s.target, s.request.Host, s.request.RequestURI, s); waiting != nil {
 			return nil, waiting
 		}
 	}
