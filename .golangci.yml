@@ -15,7 +15,7 @@ linters:
       # Imports point one way: cmd, then dlx and internal/cli, then resourcescaler, then the rest.
       rules:
         below-the-commands:
-          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/dlx/**", "!**/test/**", "!$test"]
+          files: ["!**/cmd/**", "!**/internal/cli/**", "!**/dlx/**", "!**/test/**", "!**/hack/**", "!$test"]
           deny:
             - {pkg: github.com/torpor/torpor/dlx, desc: only the commands use the DLX}
             - {pkg: github.com/torpor/torpor/internal/cli, desc: only the commands use the CLI}
@@ -28,8 +28,8 @@ linters:
   exclusions:
     presets: [std-error-handling, common-false-positives]
     rules:
-      # The tests run the programs that they have built.
-      - {path: test/(e2e|bench)/, linters: [gosec], text: G702}
+      # The tests run the programs that they have built, and read their files.
+      - {path: test/(e2e|bench)/, linters: [gosec], text: "G70[23]"}
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -34,23 +34,25 @@ type CronJob struct {
 
 // CronJob returns the CronJob with this UID, or nil if there is none or it is another install's.
 func (c *Cache) CronJob(uid types.UID, now time.Time) *CronJob {
-	for _, stored := range c.cronJobs.Lookup(uidKey(uid)) {
-		mark, err := app.ReadSuspension(stored.ObjectMeta)
-		cron, home := &CronJob{CronJob: stored, Pause: lifecycle.Pause{Suspended: stored.Suspended}, Unreadable: err}, ""
-		if mark != nil {
-			home, cron.Pause.Marked, cron.Pause.Claimed = mark.Install, true, stored.Claimed || stored.Applied && !mark.Applied
-		}
-		if !c.manages(home, stored.Namespace, now) {
-			return nil
-		}
-		if settings := app.ReadSettings(stored.ObjectMeta, c.defaults(stored.Namespace)); !settings.OptedOut && !settings.DryRun {
-			for _, a := range c.Group(stored.Namespace, settings.Group).Apps {
-				cron.Members = append(cron.Members, c.peer(a, nil))
-			}
-		}
-		return cron
+	found := c.cronJobs.Lookup(uidKey(uid))
+	if len(found) == 0 {
+		return nil
 	}
-	return nil
+	stored := found[0]
+	mark, err := app.ReadSuspension(stored.ObjectMeta)
+	cron, home := &CronJob{CronJob: stored, Pause: lifecycle.Pause{Suspended: stored.Suspended}, Unreadable: err}, ""
+	if mark != nil {
+		home, cron.Pause.Marked, cron.Pause.Claimed = mark.Install, true, stored.Claimed || stored.Applied && !mark.Applied
+	}
+	if !c.manages(home, stored.Namespace, now) {
+		return nil
+	}
+	if settings := app.ReadSettings(stored.ObjectMeta, c.defaults(stored.Namespace)); !settings.OptedOut && !settings.DryRun {
+		for _, a := range c.Group(stored.Namespace, settings.Group).Apps {
+			cron.Members = append(cron.Members, c.peer(a, nil))
+		}
+	}
+	return cron
 }
 
 // SavePause suspends or restores a CronJob, on the version that this was decided on.

@@ -13,7 +13,7 @@ func (r *reconciler) pause(ctx context.Context, cron *cluster.CronJob) error {
 	switch {
 	case cron.Unreadable != nil:
 		r.events.publish(&cron.Workload, lifecycle.Event{Reason: "NewerFormat", Message: cron.Unreadable.Error(), Warning: true})
-		return nil
+		return nil //nolint:nilerr // Trying again cannot help.
 	case next.Suspended == now.Suspended && next.Marked == now.Marked:
 		return cluster.DisownWorkload(ctx, r.cache.Clients, &cron.Workload)
 	}

@@ -19,7 +19,7 @@ import (
 // browse opens a URL in Chromium, with or without JavaScript. It returns the function that says what the tab shows.
 func browse(t *testing.T, url string, scripts bool) func() (title, url string) {
 	t.Helper()
-	profile, err := os.MkdirTemp("", "torpor-chromium")
+	profile, err := os.MkdirTemp("", "torpor-chromium") //nolint:usetesting // A removal that fails must not fail the test.
 	check(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	chromium := background(ctx, "chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", "--disable-background-networking",

@@ -47,7 +47,7 @@ func Store(address string) http.HandlerFunc {
 			http.Error(w, err.Error(), http.StatusBadGateway)
 			return
 		}
-		_, _ = io.WriteString(w, answer) //nolint:gosec // A test's own word.
+		_, _ = io.WriteString(w, answer)
 	}
 }
 

@@ -59,7 +59,7 @@ func (s *Server) waiting(target *Target, host, path string, caller fmt.Stringer)
 	}
 	text, err := s.page.Render(host, path, progress)
 	if err != nil {
-		return nil // The browser is held, like any other caller.
+		return nil //nolint:nilerr // The browser is held, like any other caller.
 	}
 	a := says(http.StatusServiceUnavailable, text)
 	a.header.Set("Content-Type", "text/html; charset=utf-8")
