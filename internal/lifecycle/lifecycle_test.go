@@ -107,6 +107,9 @@ func TestNext(t *testing.T) {
 		{"so does a rollback", app.Asleep, func(o *Observation) { o.Record.Revision, o.Workload.Revision = "1", "3" }, "Waking at 3"},
 		{"also to a record from before its revision was known", app.Asleep, func(o *Observation) { o.Workload.Revision = "3" }, "Waking at 3"},
 		{"a release's own revision is none", app.Asleep, func(o *Observation) { o.Record.Previous, o.Workload.Revision = "2", "3" }, "Asleep"},
+		{"a deploy that replaces record and redirect is a wake", app.Asleep, func(o *Observation) {
+			o.Lost, o.Record, o.Workload.Size, o.Routes[0].Position = o.Record, nil, 3, route.Direct
+		}, "Waking"},
 		{"a dropped record leaves an app in the path", app.Drowsy, func(o *Observation) { o.Record, o.Settings.StayInPath = nil, true }, "Drowsy"},
 		{"a wake is to at least an HPA's minimum", app.Asleep, func(o *Observation) { o.Workload.Template, o.MinSize = "new", 5 }, "Waking at 5"},
 		{"a scale-up by hand is a wake", app.Asleep, func(o *Observation) { o.Workload.Size = 1 }, "Waking"},

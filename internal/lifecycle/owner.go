@@ -37,7 +37,8 @@ func (d *decision) enrol() Step {
 		r.Size, r.Template = lost.Size, lost.Template
 	}
 	switch {
-	case w.Size > 0 && d.redirected() && !d.serving():
+	case w.Size > 0 && (d.redirected() || lost.Redirected) && !d.serving():
+		// The deploy that dropped the record may have undone the redirect too.
 		r = starting(r, "a change to its manifest", d.now)
 	case w.Size > 0:
 		r = d.running(r)

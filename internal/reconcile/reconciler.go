@@ -21,8 +21,6 @@ const (
 	stepTimeout = 10 * time.Second
 	// resync catches what only time changes, such as an install that is abandoned.
 	resync = 30 * time.Second
-	// pacedWakes is how many wakes a second may start that no caller waits for.
-	pacedWakes = 5
 	// portsKey stands for the port table in the queue.
 	portsKey types.UID = "ports"
 )
@@ -45,7 +43,7 @@ type reconciler struct {
 
 func newReconciler(cache *cluster.Cache, metrics *Metrics, log logger.Logger) *reconciler {
 	return &reconciler{
-		cache: cache, metrics: metrics, log: log, pace: rate.NewLimiter(pacedWakes, pacedWakes), memories: map[types.UID]*memory{},
+		cache: cache, metrics: metrics, log: log, pace: newPace(), memories: map[types.UID]*memory{},
 		queue: workqueue.NewTypedRateLimitingQueue(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](5*time.Millisecond, 5*time.Second)),
 	}

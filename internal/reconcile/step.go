@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -34,16 +33,7 @@ type memory struct {
 	refusedWish string
 	// asleepAt is the time of the last look, if the app slept then.
 	asleepAt time.Time
-	// turn is when its paced wake may start.
-	turn time.Time
-}
-
-// awaitTurn returns how long a paced wake has still to wait. It keeps its place, so a thousand of them cost no polling.
-func (m *memory) awaitTurn(pace *rate.Limiter, now time.Time) time.Duration {
-	if now.Sub(m.turn) > time.Second {
-		m.turn = now.Add(pace.ReserveN(now, 1).DelayFrom(now))
-	}
-	return m.turn.Sub(now)
+	turn     turn
 }
 
 func (r *reconciler) memory(uid types.UID) *memory {
@@ -96,6 +86,9 @@ func (r *reconciler) step(ctx context.Context, a *cluster.App) (time.Duration, e
 	m.Date(&survey.Observation, now)
 
 	step := lifecycle.Next(survey.Observation, now)
+	if wait := m.turn.wait(r.pace, step.Paced, now); wait > 0 {
+		return wait, nil
+	}
 	switch step.Action {
 	case lifecycle.Wait:
 		return step.After, r.disown(ctx, a, survey.Objects)
@@ -108,11 +101,6 @@ func (r *reconciler) step(ctx context.Context, a *cluster.App) (time.Duration, e
 			return 0, err
 		}
 	case lifecycle.Save:
-		if step.Paced {
-			if wait := m.awaitTurn(r.pace, now); wait > 0 {
-				return wait, nil
-			}
-		}
 	}
 	if err := r.cache.Save(ctx, w, step); err != nil {
 		return 0, err
