@@ -76,7 +76,7 @@ test: ## Run every check and test
 	hack/test.sh
 
 verify: ## Run the static checks
-	test -z "$$(gofmt -l . | tee /dev/stderr)"
+	unformatted=$$(gofmt -l .) && echo "$$unformatted" && test -z "$$unformatted"
 	go mod tidy -diff
 	go vet -tags cluster ./...
 	$(TOOLS) golangci-lint run
