@@ -16,7 +16,7 @@ for name in OnTheNode OwnPartOfAWake Relay Held ManyApps; do
   [[ $name =~ $1 ]] || continue
   hack/cluster/cluster.sh down
   if [[ $name == OnTheNode ]]; then
-    make --silent deploy >/dev/null
+    make --silent deploy HELM_ARGS=--set=settle=3s >/dev/null
   else
     hack/cluster/cluster.sh up --control-plane >/dev/null
   fi

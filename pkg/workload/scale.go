@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/live"
 	"github.com/torpor/torpor/internal/object"
 )
 
@@ -64,6 +65,7 @@ type Result struct {
 // Scale changes a workload's size. It retries as options say, and never applies a change twice.
 func (c *Client) Scale(ctx context.Context, ref Ref, change Change, options Options) (Result, error) {
 	var result Result
+	var target live.Target
 	var unanswered *sent
 	err := options.Retry.Do(ctx, func(ctx context.Context) error {
 		if unanswered != nil {
@@ -76,6 +78,7 @@ func (c *Client) Scale(ctx context.Context, ref Ref, change Change, options Opti
 		if err != nil {
 			return err
 		}
+		target = live.TargetOf(w)
 		if result, err = plan(w, change, options); err != nil || result.From == result.To {
 			return err
 		}
@@ -91,8 +94,10 @@ func (c *Client) Scale(ctx context.Context, ref Ref, change Change, options Opti
 		}
 		return Result{}, err
 	}
-	// An account with only the scale subresource cannot do this, and kubectl scale leaves its entry too.
-	if err := c.Disown(ctx, result.Ref); err != nil && !apierrors.IsForbidden(err) {
+	// While managedFields lists the write, a server-side apply of the size, such as a Helm upgrade, meets a conflict.
+	// An account with only the scale subresource cannot clear that, and kubectl scale leaves its entry too.
+	err = Retry{Interval: conflictPause}.Do(ctx, func(ctx context.Context) error { return live.Disown(ctx, c.clients, target) })
+	if err != nil && !apierrors.IsForbidden(err) {
 		result.Warnings = append(result.Warnings, err.Error())
 	}
 	return result, nil
