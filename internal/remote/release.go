@@ -94,31 +94,43 @@ func (c *Client) release(ctx context.Context, in *install.Install) error {
 	defer stop()
 	standing.Go(func() { reconcile.Stand(term, cache, reconcile.NewMetrics(), log) })
 
-	for quietSince := time.Now(); time.Since(quietSince) < releaseQuiet; {
+	return awaitQuiet(ctx, func() (bool, error) {
 		left, hopeless := unrestored(cache)
-		if !cache.Install().Released {
-			// An autoscaler that starts ends a release.
-			if err := install.SetReleased(ctx, c.Clients, in, true); err != nil {
-				return err
-			}
-			quietSince = time.Now()
-		}
-		if len(left) > 0 || !cache.Live() {
-			quietSince = time.Now()
-		}
 		if c.Progress != nil {
 			c.Progress(fmt.Sprintf("%d left to restore in the install in %s", len(left), in.Namespace))
 		}
+		switch {
+		case hopeless || ctx.Err() != nil:
+			return false, errors.Errorf("%d not restored: %s; fix that, and run torpor release --all again", len(left), fault.Cut(strings.Join(left, "; "), 2000))
+		case !cache.Install().Released:
+			// An autoscaler that starts ends a release.
+			return false, install.SetReleased(ctx, c.Clients, in, true)
+		}
+		return len(left) == 0 && cache.Live(), nil
+	})
+}
+
+// awaitQuiet returns once every look over releaseQuiet has been quiet, the last one included, or when one fails.
+// look must fail once ctx has ended.
+func awaitQuiet(ctx context.Context, look func() (quiet bool, err error)) error {
+	var since time.Time
+	for {
+		began := time.Now()
+		switch quiet, err := look(); {
+		case err != nil:
+			return err
+		case !quiet:
+			since = time.Time{}
+		case since.IsZero():
+			since = time.Now()
+		case began.Sub(since) >= releaseQuiet:
+			return nil
+		}
 		select {
 		case <-ctx.Done():
-			hopeless = true
 		case <-time.After(releaseLook):
 		}
-		if hopeless {
-			return errors.Errorf("%d not restored: %s; fix that, and run torpor release --all again", len(left), fault.Cut(strings.Join(left, "; "), 2000))
-		}
 	}
-	return nil
 }
 
 // unrestored describes what still carries a change of the install's, and reports whether no wait can help any of it.
