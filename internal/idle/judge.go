@@ -18,7 +18,7 @@ import (
 	"github.com/torpor/torpor/internal/object"
 )
 
-// atOnce bounds the requests to kubelets, and those to Prometheus.
+// atOnce bounds the requests to Prometheus.
 const atOnce = 8
 
 // A Judge decides by traffic which apps are idle. It is for one goroutine.
@@ -31,7 +31,7 @@ type Judge struct {
 // NewJudge returns a judge that knows nothing yet.
 func NewJudge(clients *kube.Clients, insecureTLS bool, prometheus Prometheus, log logger.Logger) (*Judge, error) {
 	kubelets, err := newKubelets(clients, insecureTLS)
-	return &Judge{counters: counters{log: log, read: kubelets.read}, prometheus: prometheus}, err
+	return &Judge{counters: newCounters(log, kubelets.read), prometheus: prometheus}, err
 }
 
 // Review moves apps between Awake and Drowsy, and returns those that have been idle for their idle-after. Of a group

@@ -23,7 +23,8 @@ import (
 	"github.com/torpor/torpor/internal/kube"
 )
 
-const kubeletTimeout = 15 * time.Second
+// kubeletTimeout is long, because a kubelet that is starting many pods waits for their runtime before it answers.
+const kubeletTimeout = time.Minute
 
 // kubelets asks kubelets directly. The way through the API server needs nodes/proxy, which also allows exec.
 type kubelets struct {

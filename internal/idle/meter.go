@@ -36,6 +36,8 @@ type meter struct {
 	counters map[types.UID]counter
 	// problems says for a node why it gave no readings.
 	problems map[string]string
+	// late has the nodes whose next readings are overdue.
+	late map[string]bool
 }
 
 func (m *meter) note(pod types.UID, next reading, now time.Time) {
@@ -97,6 +99,7 @@ func (m *meter) evidence(pods, group []*object.Pod, busyBytes int64, now time.Ti
 		case !c.rated:
 			evidence.Counted = false
 		case c.now.received <= limit:
+			evidence.Counted = evidence.Counted && !m.late[pod.Node]
 		case len(group) > 0 && c.before.received <= limit:
 			evidence.Counted = false // The reading of whoever sent it may be yet to come.
 		default:

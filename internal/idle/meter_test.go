@@ -4,7 +4,9 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -76,12 +78,12 @@ func TestEachNodeWithAnEnrolledPodIsAskedOnce(t *testing.T) {
 	t.Parallel()
 	var mu sync.Mutex
 	asked := map[string]int{}
-	c := counters{read: func(_ context.Context, node string) (map[types.UID]reading, error) {
+	c := newCounters(nil, func(_ context.Context, node string) (map[types.UID]reading, error) {
 		mu.Lock()
 		defer mu.Unlock()
 		asked[node]++
 		return nil, nil
-	}}
+	})
 	pods := []*object.Pod{podOn("a", "one"), podOn("b", "one"), podOn("c", "two")}
 	c.count(t.Context(), pods, second(0))
 	c.count(t.Context(), pods, second(1))
@@ -89,4 +91,31 @@ func TestEachNodeWithAnEnrolledPodIsAskedOnce(t *testing.T) {
 	if want := map[string]int{"one": 2, "two": 1}; !maps.Equal(asked, want) {
 		t.Errorf("the nodes were asked %v times, want %v", asked, want)
 	}
+}
+
+func TestSlowKubeletHoldsUpNoOtherAndItsPodsAreNotTakenForQuiet(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		var delay atomic.Int64
+		c := newCounters(nil, func(_ context.Context, node string) (map[types.UID]reading, error) {
+			if node == "slow" {
+				time.Sleep(time.Duration(delay.Load()))
+			}
+			return map[types.UID]reading{"a": {at: time.Now()}, "b": {at: time.Now()}}, nil
+		})
+		pods := []*object.Pod{podOn("a", "slow"), podOn("b", "quick")}
+		for i, round := range []struct {
+			delay       time.Duration
+			slow, quick bool
+		}{{0, false, false}, {0, true, true}, {30 * time.Second, true, true}, {0, false, true}, {0, false, true}, {0, true, true}} {
+			delay.Store(int64(round.delay))
+			began := time.Now()
+			c.count(t.Context(), pods, began)
+			slow, quick := c.evidence(pods[:1], nil, 0, began).Counted, c.evidence(pods[1:], nil, 0, began).Counted
+			if took := time.Since(began); slow != round.slow || quick != round.quick || took > roundPatience {
+				t.Errorf("round %d took %s, and counted the slow node: %t, and the quick one: %t", i, took, slow, quick)
+			}
+			time.Sleep(readEvery)
+		}
+	})
 }
