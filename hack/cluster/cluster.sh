@@ -16,6 +16,9 @@ set -euo pipefail
 HERE=$(dirname "$(realpath "$0")")
 STATE=/var/tmp/vm-cluster TOOLS=/var/tmp/cluster-tools NETNS=vm-cluster
 HOST_IP=198.18.0.1 NODE_IP=198.18.0.2 POD_CIDR=198.18.64.0/20 SERVICE_CIDR=198.19.0.0/16
+# The guest's disk is named for what it holds, so a change here builds a new one.
+GUEST_PACKAGES=linux-image-cloud-amd64,containerd,crun,containernetworking-plugins,iptables,conntrack,busybox-static,mount,kmod
+DISK=$TOOLS/guest/$(cksum <<<"$GUEST_PACKAGES" | cut -d ' ' -f 1).img
 export PATH=$TOOLS/bin:$PATH KUBECONFIG=$STATE/kubeconfig
 
 fail() { echo "cluster: $*" >&2 && exit 1; }
@@ -45,9 +48,7 @@ build_guest() {
   local root=$TOOLS/guest/root sources=/etc/apt/sources.list.d/debian.sources version
   [[ -e $sources ]] || sources=
   rm -rf "$TOOLS/guest" && mkdir -p "$TOOLS/guest/boot/bin"
-  mmdebstrap --quiet --variant=extract \
-    --include=linux-image-cloud-amd64,containerd,runc,containernetworking-plugins,iptables,conntrack,busybox-static,mount,kmod \
-    bookworm "$root" ${sources:+"$sources"}
+  mmdebstrap --quiet --variant=extract --include="$GUEST_PACKAGES" bookworm "$root" ${sources:+"$sources"}
   version=$(ls "$root/lib/modules")
   depmod -b "$root" "$version"
   cp "$root/boot/vmlinuz-$version" "$TOOLS/guest/vmlinuz"
@@ -57,7 +58,7 @@ build_guest() {
     { n=10; while read -r module; do cp "$module" "$TOOLS/guest/boot/$((n++)).ko"; done; }
   cp "$TOOLS"/bin/{kubelet,kube-proxy} "$root/usr/bin"
   mke2fs -q -t ext4 -d "$root" "$TOOLS/guest/disk.tmp" 16G >/dev/null
-  mv "$TOOLS/guest/disk.tmp" "$TOOLS/guest/disk.img"
+  mv "$TOOLS/guest/disk.tmp" "$DISK"
   rm -rf "$root"
 }
 
@@ -136,7 +137,7 @@ start_control_plane() {
 }
 
 start_node() {
-  [[ -e $TOOLS/guest/disk.img ]] || build_guest
+  [[ -e $DISK ]] || build_guest
   cd "$STATE"
   rm -rf boot busybox
   cp -r "$TOOLS/guest/boot" boot
@@ -145,10 +146,10 @@ start_node() {
   (cd boot && find . | busybox cpio -o -H newc 2>/dev/null) >initrd
   # Under emulation, wide vectors and a five-level page table cost more than they save, reading any clock but the TSC
   # leaves the guest, code is translated anew for each address that it is loaded at, and each timer switches processes.
-  local fast="mitigations=off tsc=reliable clocksource=tsc norandmaps preempt=none init_on_alloc=0 audit=0 nowatchdog highres=off"
+  local fast="mitigations=off tsc=reliable clocksource=tsc norandmaps preempt=none init_on_alloc=0 audit=0 nowatchdog highres=off psi=0"
   start qemu-system-x86_64 -accel tcg -cpu Nehalem -smp 2 -m 4G -nodefaults -display none -serial stdio -no-reboot \
     -kernel "$TOOLS/guest/vmlinuz" -initrd initrd -append "console=ttyS0 quiet panic=-1 $fast" \
-    -drive "file=$TOOLS/guest/disk.img,format=raw,if=virtio,snapshot=on" -device virtio-rng-pci \
+    -drive "file=$DISK,format=raw,if=virtio,snapshot=on" -device virtio-rng-pci \
     -nic tap,ifname=tap0,script=no,downscript=no,model=virtio-net-pci
   mkdir -p busybox/bin && cp "$(command -v busybox)" busybox/bin
   for applet in $(busybox --list | grep -vx busybox); do ln -s busybox "busybox/bin/$applet"; done

@@ -27,6 +27,7 @@ func TestRequestAtEachStepOfGoingToSleepIsAnswered(t *testing.T) {
 	}
 	forBothRoutings(t, func(t *testing.T, p place) {
 		s := p.deploy()
+		s.awaitDirect()
 		for _, step := range steps {
 			s.torpor("wake", s.Name)
 			s.await("has only ready pods", func(now state) bool { return len(now.pods) == 1 && now.serving() == 1 })
