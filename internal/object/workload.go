@@ -82,19 +82,21 @@ func Compare(a, b *Workload) int {
 
 // ReadWorkload reads an object of an inline kind. Of any other, it reads the metadata.
 func ReadWorkload(kind Kind, raw *unstructured.Unstructured) *Workload {
-	w := &Workload{Kind: kind, Owned: kube.Owns(raw.GetManagedFields()), ObjectMeta: metav1.ObjectMeta{
+	managers, annotations := raw.GetManagedFields(), raw.GetAnnotations()
+	w := &Workload{Kind: kind, Owned: kube.Owns(managers), ObjectMeta: metav1.ObjectMeta{
 		Namespace: raw.GetNamespace(), Name: raw.GetName(), UID: raw.GetUID(), ResourceVersion: raw.GetResourceVersion(),
 		Generation: raw.GetGeneration(), DeletionTimestamp: raw.GetDeletionTimestamp(),
-		Labels: Ours(raw.GetLabels()), Annotations: Ours(raw.GetAnnotations()), OwnerReferences: raw.GetOwnerReferences(),
+		Labels: Ours(raw.GetLabels()), Annotations: Ours(annotations), OwnerReferences: raw.GetOwnerReferences(),
 	}}
 	if !kind.Inline() {
 		return w
 	}
-	w.Template, w.SizeManager = templateHash(raw), specManager(raw.GetManagedFields(), kind.SizePath()[1])
+	w.Template, w.SizeManager = templateHash(raw), specManager(managers, kind.SizePath()[1])
 	switch {
 	case !kind.Known():
 		w.readCustom(raw)
 	case kind.Name == Deployment:
+		w.Revision = annotations["deployment.kubernetes.io/revision"]
 		w.readDeployment(decode[appsv1.Deployment](raw))
 	case kind.Name == StatefulSet:
 		w.readStatefulSet(decode[appsv1.StatefulSet](raw))
@@ -104,10 +106,13 @@ func ReadWorkload(kind Kind, raw *unstructured.Unstructured) *Workload {
 	return w
 }
 
+// decode leaves out the metadata, whose managedFields cost as much to convert as all the rest.
 func decode[T appsv1.Deployment | appsv1.StatefulSet | batchv1.Job](raw *unstructured.Unstructured) *T {
 	var typed T
+	fields := maps.Clone(raw.Object)
+	delete(fields, "metadata")
 	// The server has validated the object against this very type.
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(raw.Object, &typed)
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &typed)
 	return &typed
 }
 
@@ -121,8 +126,7 @@ func (w *Workload) readPods(size *int32, selector *metav1.LabelSelector, templat
 
 func (w *Workload) readDeployment(d *appsv1.Deployment) {
 	w.readPods(d.Spec.Replicas, d.Spec.Selector, d.Spec.Template)
-	w.Revision = d.Annotations["deployment.kubernetes.io/revision"]
-	w.Observed = d.Status.ObservedGeneration >= d.Generation
+	w.Observed = d.Status.ObservedGeneration >= w.Generation
 	w.RolledOut = w.Observed && d.Status.UpdatedReplicas == w.Size && d.Status.Replicas == w.Size && d.Status.AvailableReplicas == w.Size
 	for _, condition := range d.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
@@ -139,7 +143,7 @@ func (w *Workload) readStatefulSet(s *appsv1.StatefulSet) {
 	} else if rolling := s.Spec.UpdateStrategy.RollingUpdate; rolling != nil {
 		toUpdate -= ptr.Deref(rolling.Partition, 0)
 	}
-	w.Observed = s.Status.ObservedGeneration >= s.Generation
+	w.Observed = s.Status.ObservedGeneration >= w.Generation
 	w.RolledOut = w.Observed && s.Status.UpdatedReplicas >= toUpdate && s.Status.Replicas == w.Size && s.Status.ReadyReplicas == w.Size
 	retention := s.Spec.PersistentVolumeClaimRetentionPolicy
 	w.DeletesVolumes = retention != nil && retention.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType
