@@ -9,7 +9,7 @@ import (
 func TestReleaseThatStallsIsNotTakenForDone(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		looks := []bool{false, true, false, false, true, true}
+		looks := []bool{false, true, false, false, true, true, true}
 		err := awaitQuiet(t.Context(), func() (quiet bool, _ error) {
 			time.Sleep(2 * releaseQuiet)
 			quiet, looks = looks[0], looks[1:]
