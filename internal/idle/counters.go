@@ -17,6 +17,8 @@ const (
 	// roundPatience is how long a round waits for the kubelets. A later round takes a slower one's answer, so that a
 	// node in trouble holds up no other.
 	roundPatience = 2 * time.Second
+	// kubeletTimeout is long, because a kubelet that is starting many pods waits for their runtime before it answers.
+	kubeletTimeout = time.Minute
 )
 
 // counters keep a meter supplied from the kubelets.
@@ -89,6 +91,8 @@ func (c *counters) ask(ctx context.Context, node string) *request {
 		defer close(r.done)
 		turns <- struct{}{}
 		defer func() { <-turns }()
+		ctx, cancel := context.WithTimeout(ctx, kubeletTimeout)
+		defer cancel()
 		r.readings, r.err = read(ctx, node)
 	}()
 	return r

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/nuclio/errors"
 	corev1 "k8s.io/api/core/v1"
@@ -23,9 +22,6 @@ import (
 	"github.com/torpor/torpor/internal/kube"
 )
 
-// kubeletTimeout is long, because a kubelet that is starting many pods waits for their runtime before it answers.
-const kubeletTimeout = time.Minute
-
 // kubelets asks kubelets directly. The way through the API server needs nodes/proxy, which also allows exec.
 type kubelets struct {
 	clients *kube.Clients
@@ -37,7 +33,7 @@ type kubelets struct {
 
 func newKubelets(clients *kube.Clients, insecure bool) (*kubelets, error) {
 	config := rest.CopyConfig(clients.Config)
-	config.ServerName, config.Timeout = "", kubeletTimeout
+	config.ServerName = ""
 	if insecure {
 		config.Insecure, config.CAFile, config.CAData = true, "", nil
 	}

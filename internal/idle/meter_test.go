@@ -2,6 +2,7 @@ package idle
 
 import (
 	"context"
+	"io"
 	"maps"
 	"sync"
 	"sync/atomic"
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/torpor/torpor/internal/logs"
 	"github.com/torpor/torpor/internal/object"
 )
 
@@ -116,6 +118,32 @@ func TestSlowKubeletHoldsUpNoOtherAndItsPodsAreNotTakenForQuiet(t *testing.T) {
 				t.Errorf("round %d took %s, and counted the slow node: %t, and the quick one: %t", i, took, slow, quick)
 			}
 			time.Sleep(readEvery)
+		}
+	})
+}
+
+func TestReadThatHangsIsGivenUpAndTriedAgain(t *testing.T) {
+	t.Parallel()
+	log, err := logs.New("test", io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	synctest.Test(t, func(t *testing.T) {
+		var reads atomic.Int64
+		c := newCounters(log, func(ctx context.Context, _ string) (map[types.UID]reading, error) {
+			if reads.Add(1) == 1 {
+				<-ctx.Done()
+				return nil, ctx.Err()
+			}
+			return map[types.UID]reading{"a": {at: time.Now()}}, nil
+		})
+		pods := []*object.Pod{podOn("a", "one")}
+		for range kubeletTimeout/readEvery + 4 {
+			c.count(t.Context(), pods, time.Now())
+			time.Sleep(readEvery)
+		}
+		if evidence := c.evidence(pods, nil, 0, time.Now()); !evidence.Counted {
+			t.Errorf("after %d reads the evidence is %+v", reads.Load(), evidence)
 		}
 	})
 }
