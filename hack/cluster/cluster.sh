@@ -147,6 +147,9 @@ start_node() {
   # Under emulation, wide vectors and a five-level page table cost more than they save, reading any clock but the TSC
   # leaves the guest, code is translated anew for each address that it is loaded at, and each timer switches processes.
   local fast="mitigations=off tsc=reliable clocksource=tsc norandmaps preempt=none init_on_alloc=0 audit=0 nowatchdog highres=off psi=0"
+  # Each pod also pays for the accounting, checks and protocols that no test needs.
+  fast+=" transparent_hugepage=never cgroup_disable=io,hugetlb,rdma,misc cgroup.memory=nokmem,nosocket"
+  fast+=" hardened_usercopy=off randomize_kstack_offset=off lsm=capability ipv6.disable=1"
   start qemu-system-x86_64 -accel tcg -cpu Nehalem -smp 2 -m 4G -nodefaults -display none -serial stdio -no-reboot \
     -kernel "$TOOLS/guest/vmlinuz" -initrd initrd -append "console=ttyS0 quiet panic=-1 $fast" \
     -drive "file=$DISK,format=raw,if=virtio,snapshot=on" -device virtio-rng-pci \
