@@ -194,3 +194,12 @@ func TestRequestDuringClosingCancelsSleep(t *testing.T) {
 		t.Errorf("the wake is %s, with %+v", step.short(), step.Record.Refusal)
 	}
 }
+
+func TestWakeByAClockThatIsAheadTakesNoNegativeTime(t *testing.T) {
+	t.Parallel()
+	seen := at(app.Waking)
+	seen.Record.Since, seen.Pods[0].Ready = ago(-4*time.Second), true
+	if got := Next(seen, ago(0)).Event.Message; got != "A pod is ready after 0s" {
+		t.Errorf("the Event says %q", got)
+	}
+}

@@ -59,7 +59,8 @@ func (d *decision) started() Step {
 		r.Ledger = r.Ledger.Started(d.now.Sub(r.Starting)) // Its wait for a turn is no part of the start.
 	}
 	r.Size, r.Started, r.Starting, r.Failure = d.Workload.Size, d.now, time.Time{}, app.Failure{}
-	return save(r).saying("Awake", fmt.Sprintf("A pod is ready after %s", d.now.Sub(d.record.Since).Round(100*time.Millisecond)))
+	took := max(d.now.Sub(d.record.Since), 0) // Whoever woke it may have a clock that is ahead.
+	return save(r).saying("Awake", fmt.Sprintf("A pod is ready after %s", took.Round(100*time.Millisecond)))
 }
 
 // failure reports whether the start that is under way has failed.
