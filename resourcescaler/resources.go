@@ -64,17 +64,17 @@ func (s *scaler) resources(apps []*cluster.App) []scalertypes.Resource {
 		if s.serves == install.AllNamespaces {
 			name = w.Namespace + "/" + name
 		}
-		event, at := lastEvent(a, time.Now())
+		event, at := lastEvent(w, a.Record, time.Now())
 		resources[i] = scalertypes.Resource{Name: name, ScaleResources: a.Settings.Metrics, LastScaleEvent: &event, LastScaleEventTime: &at}
 	}
 	return resources
 }
 
-func lastEvent(a *cluster.App, now time.Time) (scalertypes.ScaleEvent, time.Time) {
-	switch r := a.Record; {
-	case r == nil && a.Workload.Size == 0:
+func lastEvent(w *object.Workload, r *app.Record, now time.Time) (scalertypes.ScaleEvent, time.Time) {
+	switch {
+	case r == nil && w.Size == 0:
 		return scalertypes.ScaleToZeroCompletedScaleEvent, now
-	case r == nil || r.Template != a.Workload.Template:
+	case r == nil || r.Template != w.Template:
 		return scalertypes.ResourceUpdatedScaleEvent, now
 	case r.Phase == app.Closing || r.Phase == app.Asleep && r.Stopping:
 		return scalertypes.ScaleToZeroStartedScaleEvent, r.Since
@@ -87,6 +87,16 @@ func lastEvent(a *cluster.App, now time.Time) (scalertypes.ScaleEvent, time.Time
 	default:
 		return scalertypes.ResourceUpdatedScaleEvent, r.Updated
 	}
+}
+
+// outdated reports whether the app has started or changed since resource described it. The times come from several
+// clocks, so they are compared only for equality.
+func outdated(resource scalertypes.Resource, w *object.Workload, r *app.Record) bool {
+	if resource.LastScaleEventTime == nil {
+		return false
+	}
+	event, at := lastEvent(w, r, time.Now())
+	return event != scalertypes.ScaleToZeroStartedScaleEvent && !at.Equal(*resource.LastScaleEventTime)
 }
 
 // ResolveServiceName returns the host name of the app's Service: NAME, or NAME.NAMESPACE in a scaler of all namespaces.

@@ -14,11 +14,13 @@ import (
 	"github.com/nuclio/logger"
 	scalertypes "github.com/v3io/scaler-types"
 
+	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/cluster"
 	"github.com/torpor/torpor/internal/idle"
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/logs"
+	"github.com/torpor/torpor/internal/object"
 	"github.com/torpor/torpor/internal/reconcile"
 	"github.com/torpor/torpor/internal/remote"
 	"github.com/torpor/torpor/pkg/workload"
@@ -115,7 +117,7 @@ func (s *scaler) SetScaleCtx(ctx context.Context, resources []scalertypes.Resour
 	for i, ref := range refs {
 		scaling.Go(func() {
 			if size == 0 {
-				_, failures[i] = s.remote.Sleep(ctx, ref, remote.SleepOptions{Objection: func(a *cluster.App) string { return s.objection(ctx, a) }})
+				_, failures[i] = s.remote.Sleep(ctx, ref, s.sleepOptions(ctx, resources[i]))
 			} else {
 				_, failures[i] = s.remote.Wake(ctx, ref, remote.WakeOptions{By: "the scaler's host", Size: to})
 			}
@@ -123,6 +125,17 @@ func (s *scaler) SetScaleCtx(ctx context.Context, resources []scalertypes.Resour
 	}
 	scaling.Wait()
 	return stderrors.Join(failures...)
+}
+
+func (s *scaler) sleepOptions(ctx context.Context, resource scalertypes.Resource) remote.SleepOptions {
+	options := remote.SleepOptions{Objection: func(a *cluster.App) string { return s.objection(ctx, a) }}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// An attached host judges from a cache, which may lag. Any other caller may keep its resources for as long as it likes.
+	if s.judge != nil {
+		options.Outdated = func(w *object.Workload, r *app.Record) bool { return outdated(resource, w, r) }
+	}
+	return options
 }
 
 // objection asks an app's query, which a host that judges by metrics knows nothing of.

@@ -61,6 +61,7 @@ func (s *scaler) joined(ctx context.Context) (*cluster.Cache, error) {
 }
 
 // Attach makes the scaler the one that judges the install's apps. It ends a release, so that they are enrolled again.
+// From then on, SetScale keeps an app up that has been woken or updated since its resource was described.
 func (s *scaler) Attach(ctx context.Context, sources autoscaler.Sources) error {
 	prometheus, err := idle.NewPrometheus(sources.PrometheusURL)
 	if err != nil {

@@ -29,6 +29,8 @@ type SleepOptions struct {
 	Force bool
 	// Objection, if set, may give a reason to stay up.
 	Objection func(*cluster.App) string
+	// Outdated, if set, reports whether the app has moved on since it was judged idle. It sees the version that is written to.
+	Outdated func(*object.Workload, *app.Record) bool
 }
 
 // Sleep asks for sleep, and returns once the app's pods are gone.
@@ -50,6 +52,9 @@ func (c *Client) Sleep(ctx context.Context, ref workload.Ref, options SleepOptio
 	record, err := c.write(ctx, w, func(w *object.Workload, r app.Record, annotations map[string]*string) (lifecycle.Step, error) {
 		if w.Size == 0 && (r.Phase == app.Asleep || r.Phase == app.Stopped) {
 			return lifecycle.Step{}, nil
+		}
+		if options.Outdated != nil && options.Outdated(w, &r) {
+			return lifecycle.Step{}, &KeptUpError{w.Title(), "it has been woken or updated since it was judged idle"}
 		}
 		if options.Commanded {
 			annotations[app.AwakeUntilKey] = nil
