@@ -10,4 +10,4 @@ if [[ -n ${E2E_REGISTRY:-} ]]; then
   where=()
 fi
 # The guest is slow, and starts pods no faster for being given more at once.
-exec hack/tools.sh go test -tags cluster -race -count 1 -v -parallel 5 -timeout 45m "${where[@]}" ./test/e2e "$@"
+exec hack/tools.sh go test -tags cluster -race -count 1 -v -parallel 6 -timeout 45m "${where[@]}" ./test/e2e "$@"

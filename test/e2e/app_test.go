@@ -193,7 +193,8 @@ func (s *subject) current() *object.Workload {
 	return found[0]
 }
 
-// A state is an app at one moment. Its record is empty if it has none.
+// A state is an app at one moment. Its record is empty if it has none. The record's times are by the node's clock, which
+// differs from the test's, so compare them only with each other.
 type state struct {
 	app.Record
 	workload *object.Workload
@@ -237,12 +238,18 @@ func (s *subject) awaitAsleep() state {
 	return now
 }
 
+// awaitHandedBack returns once all of the app's pods are Ready, and its Services are its own.
+func (s *subject) awaitHandedBack() state {
+	s.t.Helper()
+	return s.await("is handed back", func(now state) bool {
+		return !now.Redirected && now.workload.Size > 0 && now.serving() == now.workload.Size
+	})
+}
+
 // awaitDirect returns once the app is up, and a caller reaches a pod without the DLX.
 func (s *subject) awaitDirect() state {
 	s.t.Helper()
-	now := s.await("is handed back", func(now state) bool {
-		return !now.Redirected && now.workload.Size > 0 && now.serving() == now.workload.Size
-	})
+	now := s.awaitHandedBack()
 	eventually(s.t, "a pod of "+s.Name+" answers", func() bool { return peek(s.t.Context(), s.address).direct() })
 	return now
 }

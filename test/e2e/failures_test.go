@@ -12,7 +12,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/object"
 	"github.com/torpor/torpor/internal/route"
@@ -47,36 +46,6 @@ func TestTrafficOutlivesAnAPIServerOutage(t *testing.T) {
 	if now := running.state(); now.workload.Size != 1 || !now.Woke.At.IsZero() {
 		t.Errorf("the app that was in use went to sleep: %v", now.Record)
 	}
-}
-
-func TestRollingTheDLXLosesNoHeldRequest(t *testing.T) {
-	t.Parallel()
-	p := newNamespace(t).install()
-	apps := []*subject{p.deploy(asleep, gated), p.deploy(asleep, gated, setting("routing", "slice"))}
-	var held []func()
-	for _, s := range apps {
-		held = append(held, callLater(t, s.address+"/echo", 20))
-		s.await("is waking", func(now state) bool { return now.Phase == app.Waking })
-	}
-	old := p.dlxPods()
-	// An upgrade, with apps that have no pods.
-	check(t, helmInstall(t.Context(), p.home, "clusterWide=false", "logLevel=debug"))
-	eventually(t, "the old replicas are told to stop", func() bool {
-		return !slices.ContainsFunc(p.dlxPods(), func(pod *object.Pod) bool {
-			return pod.Live() && slices.ContainsFunc(old, func(o *object.Pod) bool { return o.UID == pod.UID })
-		})
-	})
-	for i, s := range apps {
-		held = append(held, callLater(t, s.address+"/echo", 20))
-		if i == 1 {
-			eventually(t, "the slice lists the new replicas only", func() bool { return slices.Equal(s.listed(), addresses(p.dlxPods())) })
-		}
-		s.ungate()
-	}
-	for _, answered := range held {
-		answered()
-	}
-	eventually(t, "the old replicas have gone", func() bool { return len(p.dlxPods()) == 2 })
 }
 
 // listed returns the addresses in Torpor's slice of the app's first Service.

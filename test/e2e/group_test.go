@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -14,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/object"
 )
 
 // cronJob returns one whose Jobs never get a node. Its schedule falls on the 29th of February.
@@ -26,15 +24,6 @@ func cronJob(name string, suspended bool) string {
 func (p place) suspended(cronJob string) bool {
 	p.t.Helper()
 	return p.kubectl("get", "cronjob", cronJob, "-o", "jsonpath={.spec.suspend}") == "true"
-}
-
-// feignReady does for a gated pod what a kubelet would, which spares the node. It returns the pod's name.
-func (s *subject) feignReady() string {
-	s.t.Helper()
-	pods := s.await("has a pod", func(now state) bool { return slices.ContainsFunc(now.pods, (*object.Pod).Live) }).pods
-	name := pods[slices.IndexFunc(pods, (*object.Pod).Live)].Name
-	s.kubectl("patch", "pod", name, "--subresource=status", "-p", `{"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True"}]}}`)
-	return name
 }
 
 // torporLater starts a command that must succeed, and returns the function that waits for its output.
@@ -66,7 +55,9 @@ func TestGroupStartsAndStopsInOrderWithItsCronJobs(t *testing.T) {
 	before := stored()
 	db, api := p.deploy(notEnrolled, asleep, gated, kind("StatefulSet"), setting("order", "-1")), p.deploy(notEnrolled, asleep, gated)
 	worker, other := p.deploy(notEnrolled, asleep, gated, noService), p.deploy(notEnrolled, gated, setting("enabled", "false"))
-	api.await("knows its order", func(now state) bool { return now.Waits })
+	for _, s := range []*subject{api, worker} {
+		s.await("knows its order", func(now state) bool { return now.Waits })
+	}
 	eventually(t, "the CronJobs are suspended", func() bool { return p.suspended("backup") && p.suspended("claimed") })
 	p.run(cronJob("claimed", true), "kubectl", "apply", "-f", "-")
 	status := p.torpor("status", "group/preview")
@@ -135,8 +126,8 @@ func TestScheduleWakesAnAppAndKeepsItUp(t *testing.T) {
 	s.awaitEvent("BadSetting", `"Mars/Olympus" is not an IANA time zone`, "Europe/Berlin")
 	wantText(t, s.torporFails(1, "sleep", s.Name), "Mars/Olympus")
 
-	// These hours end within a minute, and after the wake.
-	s.annotate("awake", hours(-time.Hour, time.Minute))
+	// Cut to the minute, these hours still end after the wake, also by a node's clock that is ahead.
+	s.annotate("awake", hours(-time.Hour, 65*time.Second))
 	s.await("sleeps as its hours end", func(now state) bool { return now.Phase == app.Asleep })
 
 	woken := s.torporLater("wake", s.Name, "--for", "3h")

@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"math"
 	"os"
 	"os/exec"
 	"strings"
@@ -60,6 +61,9 @@ func setUp(ctx context.Context) (err error) {
 		return err
 	}
 	if relays, err = watchRelays(ctx); err != nil {
+		return err
+	}
+	if err = feignKubelet(ctx); err != nil {
 		return err
 	}
 	if beside, err = startServers(ctx); err != nil {
@@ -116,11 +120,13 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// eventually waits until holds.
+// eventually waits until holds. It asks less often as time passes, since asking takes CPU from what it waits for.
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	err := wait.PollUntilContextTimeout(t.Context(), 200*time.Millisecond, patience, true, func(context.Context) (bool, error) { return holds(), nil })
-	if err != nil {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	pause := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.2, Cap: time.Second, Steps: math.MaxInt}.DelayFunc()
+	if pause.Until(ctx, true, true, func(context.Context) (bool, error) { return holds(), nil }) != nil {
 		t.Fatalf("gave up waiting until %s", what)
 	}
 }

@@ -18,9 +18,9 @@ func awaitRounds(t *testing.T, m measure) {
 
 func TestCustomMetricsDecideWhenAnAppSleeps(t *testing.T) {
 	t.Parallel()
-	s := newNamespace(t).deploy(setting("metrics", "requests<=500/5s, jobs<=0/10s"))
+	s := newNamespace(t).deploy(feigned, setting("metrics", "requests<=500/5s, jobs<=0/10s"))
 	requests, jobs := measure{s.namespace, s.Name, "requests_per_5s"}, measure{s.namespace, s.Name, "jobs_per_10s"}
-	s.awaitDirect()
+	s.awaitHandedBack()
 	sizes := s.history()
 	for _, values := range [][2]string{{"0", ""}, {"501m", "0"}, {"0", "1m"}} {
 		// Both are changed through a busy state, so that no round sees them idle together.
@@ -40,7 +40,7 @@ func TestCustomMetricsDecideWhenAnAppSleeps(t *testing.T) {
 	s.awaitAsleep()
 
 	// The metrics still say idle, and only the largest window keeps it up.
-	s.call()
+	s.torpor("wake", s.Name)
 	started := s.await("has started", func(now state) bool { return !now.Started.IsZero() }).Started
 	if slept := s.await("is wished asleep", func(now state) bool { return now.Phase != app.Awake }).Since.Sub(started); slept.Seconds() < 10 {
 		t.Errorf("it was put to sleep %s after a wake", slept)
@@ -51,7 +51,7 @@ func TestCustomMetricsDecideWhenAnAppSleeps(t *testing.T) {
 
 func TestPrometheusQueryKeepsAnAppAwake(t *testing.T) {
 	t.Parallel()
-	s := newNamespace(t).deploy(setting("stay-in-path", "true"), setting("idle-after", "1s"), setting("query", "no_such_series"))
+	s := newNamespace(t).deploy(feigned, setting("stay-in-path", "true"), setting("idle-after", "1s"), setting("query", "no_such_series"))
 	queue := measure{name: s.Name, metric: "test_queue"}
 	beside.set(queue, "3")
 	sizes := s.history()

@@ -4,13 +4,16 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/object"
 )
 
 // metrics returns what all of an install's pods publish.
@@ -21,31 +24,53 @@ func (p place) metrics() (text string) {
 	return text
 }
 
-func TestUpgradeWithAppsAsleepLosesNothingAndIsWatched(t *testing.T) {
+func TestUpgradeLosesNoHeldRequestAndIsWatched(t *testing.T) {
 	t.Parallel()
-	p := newNamespace(t).install("dlx.replicas=1")
-	called, idle := p.deploy(asleep, gated), p.deploy(asleep, gated, setting("waiting-page", "true"), setting("routing", "slice"))
-	ledger := idle.state().Ledger
-	answered := callLater(t, called.address+"/echo", 5)
-	called.await("is woken", func(now state) bool { return now.Phase == app.Waking })
+	p := newNamespace(t).install()
+	called := []*subject{p.deploy(asleep, gated), p.deploy(asleep, gated, setting("routing", "slice"))}
+	idle := p.deploy(asleep, feigned, setting("waiting-page", "true"), setting("routing", "slice"))
+	ledger, old := idle.state().Ledger, p.dlxPods()
+	var held []func()
+	for _, s := range called {
+		held = append(held, callLater(t, s.address+"/echo", 20))
+		s.await("is waking", func(now state) bool { return now.Phase == app.Waking })
+	}
 
-	check(t, helmInstall(t.Context(), p.home, "clusterWide=false", "dlx.replicas=1", "logLevel=debug", "dlx.waitingPage=Our own page",
+	check(t, helmInstall(t.Context(), p.home, "clusterWide=false", "logLevel=debug", "dlx.waitingPage=Our own page",
 		"networkPolicy.enabled=true", "networkPolicy.monitoringNamespace="+p.home, "monitoring.dashboard=true"))
 	p.kubectl("delete", "networkpolicy", "torpor") // A cluster that enforces it would hide the metrics.
-	called.ungate()
-	answered()
+	eventually(t, "the old replicas are told to stop", func() bool {
+		return !slices.ContainsFunc(p.dlxPods(), func(pod *object.Pod) bool {
+			return pod.Live() && slices.ContainsFunc(old, func(o *object.Pod) bool { return o.UID == pod.UID })
+		})
+	})
+	eventually(t, "the slice lists the new replicas only", func() bool { return slices.Equal(called[1].listed(), addresses(p.dlxPods())) })
+	for _, s := range called {
+		held = append(held, callLater(t, s.address+"/echo", 20))
+		s.ungate()
+	}
+	for _, answered := range held {
+		answered()
+	}
+	eventually(t, "the old replicas have gone", func() bool { return len(p.dlxPods()) == 2 })
+
 	if now := idle.awaitAsleep(); !now.Ledger.From.Equal(ledger.From) || p.savings(idle.Name).Total.AsleepSeconds <= 0 {
 		t.Errorf("the upgrade has changed the ledger from %+v to %+v", ledger, now.Ledger)
 	}
 	eventually(t, "the chart's page is served", func() bool {
 		return string(oneShot().with("Accept", "text/html").do(t.Context(), http.MethodGet, idle.address, nil).body) == "Our own page\n"
 	})
+	p.wantWatchable(len(called) + 1)
+}
 
-	idle.feignReady()
+// wantWatchable checks the metrics and logs of an install, once it has woken its apps.
+func (p place) wantWatchable(apps int) {
+	t := p.t
+	t.Helper()
 	counted := regexp.MustCompile(`torpor_wakes_total{outcome="started"} [1-9]`)
 	eventually(t, "the wake is counted", func() bool {
 		text := p.metrics()
-		return counted.MatchString(text) && strings.Contains(text, `torpor_apps{phase="Awake"} 2`)
+		return counted.MatchString(text) && strings.Contains(text, fmt.Sprint(`torpor_apps{phase="Awake"} `, apps))
 	})
 	published := p.metrics()
 	for _, file := range []string{"alerts.yaml", "dashboard.json"} {

@@ -40,7 +40,7 @@ func TestDeployToolsHitADrowsyAndASleepingApp(t *testing.T) {
 	for name, tool := range tools {
 		t.Run(name, func(t *testing.T) {
 			forBothRoutings(t, func(t *testing.T, p place) {
-				m := newManifest(setting("stay-in-path", "true"))
+				m := newManifest(gated, setting("stay-in-path", "true"))
 				tool(p, m, true)
 				t.Cleanup(func() { p.remove(m.String()) })
 				s := p.adopt(m)
@@ -51,21 +51,24 @@ func TestDeployToolsHitADrowsyAndASleepingApp(t *testing.T) {
 					tool(p, m, false)
 				}
 
-				s.awaitDrowsy()
-				service.Selector["tier"], service.Ports[0].TargetPort = "web", intstr.FromInt32(8080)
-				deploy(81)
-				s.awaitRepair("drowsy", func() bool { return isDiverted(s.stored("")) })
-				s.awaitDrowsy()
-
+				s.feignReady()
 				s.torpor("sleep", s.Name)
-				service.Ports[0].TargetPort = intstr.FromString("http")
-				deploy(82)
+				service.Ports[0].TargetPort = intstr.FromInt32(8080)
+				deploy(81)
 				s.awaitRepair("asleep", func() bool {
 					// A sleeping app's slice is all of its redirect.
-					return isDiverted(s.stored("")) || s.routing == app.Slice && s.kubectl("get", "endpointslices", "-l", route.SliceSelector, "-o", "name") != ""
+					return isDiverted(s.stored("")) || s.routing == app.Slice && len(s.listed()) > 0
 				})
-				eventually(t, "the new port leads somewhere", func() bool { return peek(t.Context(), s.address).err == nil })
-				s.call()
+				eventually(t, "the new port leads to the DLX", func() bool { return peek(t.Context(), s.address).phase != "" })
+				answered := callLater(t, s.address+"/echo", 1)
+				s.ungate()
+				answered()
+
+				s.awaitDrowsy()
+				service.Selector["tier"], service.Ports[0].TargetPort = "web", intstr.FromString("http")
+				deploy(82)
+				s.awaitRepair("drowsy", func() bool { return isDiverted(s.stored("")) })
+				s.awaitDrowsy()
 				s.torpor("disable", s.Name)
 				s.wantRestored()
 			})
@@ -135,10 +138,10 @@ func TestAPersonsScalingWins(t *testing.T) {
 
 func TestNewReleaseAndRollbackWakeASleepingApp(t *testing.T) {
 	t.Parallel()
-	s := newNamespace(t).deploy(asleep)
+	s := newNamespace(t).deploy(asleep, feigned)
 	for _, command := range [][]string{{"set", "env", "deployment/" + s.Name, "RELEASE=2"}, {"rollout", "undo", "deployment/" + s.Name}} {
 		s.kubectl(command...)
-		if by := s.awaitDirect().Woke.By; by != "a new release" {
+		if by := s.awaitHandedBack().Woke.By; by != "a new release" {
 			t.Errorf("after kubectl %v it was woken by %q", command, by)
 		}
 		s.torpor("sleep", s.Name)
@@ -147,7 +150,7 @@ func TestNewReleaseAndRollbackWakeASleepingApp(t *testing.T) {
 
 func TestTorporBacksOffFromAControllerThatUndoesSleep(t *testing.T) {
 	t.Parallel()
-	s := newNamespace(t).deploy(setting("stay-in-path", "true"), setting("idle-after", "1s"))
+	s := newNamespace(t).deploy(feigned, setting("stay-in-path", "true"), setting("idle-after", "1s"))
 	for range 3 {
 		s.await("is asleep", func(now state) bool { return now.Phase == app.Asleep && now.workload.Size == 0 })
 		s.kubectl("patch", "deployment", s.Name, "--field-manager=gitops", "-p", `{"spec":{"replicas":1}}`)

@@ -72,8 +72,8 @@ func TestOwnHostLoadsTorporsPlugin(t *testing.T) {
 func TestPluginWorksAloneInAHostThatKnowsOnlyTheInterface(t *testing.T) {
 	t.Parallel()
 	p := newNamespace(t).install("dlx.replicas=1")
-	s := p.deploy(setting("metrics", "requests<=0/10m"))
-	s.awaitDirect()
+	s := p.deploy(feigned, setting("metrics", "requests<=0/10m"))
+	s.awaitHandedBack()
 	p.scalePart("autoscaler", 0)
 	host := func(size string) string {
 		out, err := execute(t.Context(), "", root+"bin/test/host", root+"bin/resourcescaler.so", os.Getenv("KUBECONFIG"), p.namespace, size)

@@ -36,7 +36,7 @@ func TestUninstallRestoresEveryAppOrFailsLoudly(t *testing.T) {
 
 	// An autoscaler that starts ends the release.
 	p.kubectl("delete", "pod", "-l", "component=autoscaler")
-	apps := []*subject{p.deploy(asleep), p.deploy(asleep, setting("routing", "slice"))}
+	apps := []*subject{p.deploy(asleep, feigned), p.deploy(asleep, feigned, setting("routing", "slice"))}
 	p.run("", "helm", "uninstall", "torpor", "--timeout", patience.String())
 	for _, s := range apps {
 		// The cluster-wide install takes over what is still labelled.

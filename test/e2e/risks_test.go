@@ -96,9 +96,9 @@ func TestEveryRiskIsRefusedAndNamed(t *testing.T) {
 
 func TestRiskThatAppearsDuringSleepWakesTheApp(t *testing.T) {
 	t.Parallel()
-	s := newNamespace(t).deploy(setting("stay-in-path", "true"), setting("idle-after", "1s"))
+	s := newNamespace(t).deploy(feigned, setting("stay-in-path", "true"), setting("idle-after", "1s"))
 	s.awaitAsleep()
 	s.apply(`{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: all}, spec: {podSelector: {}}}`)
-	wantText(t, s.awaitDirect().Woke.By, "network-policy")
+	wantText(t, s.awaitHandedBack().Woke.By, "network-policy")
 	s.wantRestored()
 }

@@ -14,6 +14,7 @@ import (
 	scalertypes "github.com/v3io/scaler-types"
 
 	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/pkg/autoscaler"
 	"github.com/torpor/torpor/resourcescaler"
 )
 
@@ -48,7 +49,7 @@ func TestScalerKeepsItsContract(t *testing.T) {
 	s, stranger := p.deploy(setting("metrics", "absent<=5/10m")), p.deploy(notEnrolled, gated)
 	s.awaitDirect()
 	scaler, name := newScaler(t, "*"), p.namespace+"/"+s.Name
-	wantEvent := func(want scalertypes.ScaleEvent, after time.Time) {
+	wantEvent := func(want scalertypes.ScaleEvent, at time.Time) {
 		t.Helper()
 		eventually(t, "the last event is "+string(want), func() bool {
 			all, err := scaler.GetResources()
@@ -57,10 +58,10 @@ func TestScalerKeepsItsContract(t *testing.T) {
 			if len(all) != 1 || all[0].Name != name || all[0].ScaleResources[0].GetKubernetesMetricName() != "absent_per_10m" {
 				t.Fatalf("the resources are %v", all)
 			}
-			return *all[0].LastScaleEvent == want && all[0].LastScaleEventTime.After(after)
+			return *all[0].LastScaleEvent == want && all[0].LastScaleEventTime.Equal(at)
 		})
 	}
-	wantEvent(scalertypes.ResourceUpdatedScaleEvent, time.Now().Add(-2*patience))
+	wantEvent(scalertypes.ResourceUpdatedScaleEvent, s.await("is enrolled", func(now state) bool { return now.Phase != "" }).Updated)
 	if service, err := scaler.ResolveServiceName(resources(name)[0]); service != s.Name+"."+p.namespace {
 		t.Errorf("its Service is %q, %v", service, err)
 	}
@@ -80,16 +81,38 @@ func TestScalerKeepsItsContract(t *testing.T) {
 	wantKeptUp(t, scaler.SetScale(resources(name), 0), "in use")
 	busy.stop()
 
-	began := time.Now()
 	check(t, scaler.SetScale(resources(name), 0))
 	if now := s.state(); now.Phase != app.Asleep || len(now.pods) != 0 {
 		t.Errorf("SetScale(0) returned with %d pods, in phase %s", len(now.pods), now.Phase)
 	}
-	wantEvent(scalertypes.ScaleToZeroCompletedScaleEvent, began)
+	wantEvent(scalertypes.ScaleToZeroCompletedScaleEvent, s.state().Since)
 
 	check(t, scaler.SetScaleCtx(t.Context(), resources(name), 2))
 	if now := s.state(); now.serving() != 2 || len(s.listed()) != 0 {
 		t.Errorf("SetScale(2) returned with %d ready pods, and the DLX at %v", now.serving(), s.listed())
 	}
-	wantEvent(scalertypes.ScaleFromZeroCompletedScaleEvent, began)
+	wantEvent(scalertypes.ScaleFromZeroCompletedScaleEvent, s.state().Started)
+}
+
+func TestJudgementFromBeforeAWakeIsNotActedOn(t *testing.T) {
+	t.Parallel()
+	p := newNamespace(t)
+	s := p.deploy(asleep, feigned, setting("metrics", "absent<=5/10m"))
+	plain, attached := newScaler(t, p.namespace), newScaler(t, p.namespace)
+	check(t, attached.(autoscaler.TrafficScaler).Attach(t.Context(), autoscaler.Sources{}))
+	describe := func() []scalertypes.Resource {
+		all, err := plain.GetResources()
+		if err != nil || len(all) != 1 {
+			t.Fatalf("the resources are %v: %v", all, err)
+		}
+		return all
+	}
+	old := describe()
+
+	s.torpor("wake", s.Name)
+	wantKeptUp(t, attached.SetScale(old, 0), "since it was judged idle")
+	check(t, attached.SetScale(describe(), 0))
+
+	check(t, plain.SetScale(old, 1))
+	check(t, plain.SetScale(old, 0))
 }

@@ -21,10 +21,9 @@ func TestUnvisitedAppSleepsAndACrowdWakesItOnce(t *testing.T) {
 		web, more := s.stored(""), s.stored("-more")
 		sizes := s.history()
 
-		enabled := time.Now()
 		wantText(t, s.torpor("enable", s.Name, "--idle-after", idleAfter.String()), "is enrolled")
-		if slept := s.awaitAsleep().Since.Sub(enabled); slept < idleAfter {
-			t.Errorf("it slept after %s, before its idle-after", slept)
+		if now := s.awaitAsleep(); now.Since.Sub(now.Updated) < idleAfter {
+			t.Errorf("it was enrolled at %s and slept at %s, before its idle-after", now.Updated, now.Since)
 		}
 		wantText(t, s.torpor("status", s.Name, "-o", "json"), `"phase": "Asleep"`, `"kind": "Deployment"`)
 		s.annotate("idle-after", "1h")

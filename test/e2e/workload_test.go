@@ -197,11 +197,14 @@ func TestJobsAndStatefulSetsSleepAndWake(t *testing.T) {
 	for _, name := range []string{"Job", "StatefulSet"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newNamespace(t).deploy(kind(name), setting("accept", "job"), setting("stay-in-path", "true"), setting("idle-after", "2s"))
+			s := newNamespace(t).deploy(gated, kind(name), setting("accept", "job"), setting("stay-in-path", "true"), setting("idle-after", "2s"))
+			s.feignReady()
 			s.awaitAsleep()
 			s.annotate("idle-after", "1h")
 			s.annotate("stay-in-path", "false")
-			s.call()
+			answered := callLater(t, s.address+"/echo", 1)
+			s.ungate()
+			answered()
 			if now := s.awaitDirect(); now.Phase != app.Awake {
 				t.Errorf("it is %s", now.Phase)
 			}
