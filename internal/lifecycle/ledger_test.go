@@ -53,3 +53,24 @@ func TestDryRunEstimatesFromTheCountersAndChangesNoSize(t *testing.T) {
 		t.Errorf("it is %s, with the estimate %+v", seen.Record.Phase, got)
 	}
 }
+
+func TestDryRunCountsNoSleepWhileAnAppOfTheGroupStarts(t *testing.T) {
+	t.Parallel()
+	for _, starting := range []bool{false, true} {
+		// A pod without an address has no counters to miss.
+		quiet := Evidence{Counted: true, LastUse: ago(time.Hour)}
+		members := []Member{{at(app.Awake), quiet}, {at(app.Awake), quiet}}
+		for i := range members {
+			members[i].Seen.Settings.DryRun, members[i].Seen.Record.Trial.Since = true, ago(time.Hour)
+		}
+		if starting {
+			members[0].Seen.Record.Starting = ago(time.Hour)
+		}
+		steps, _ := JudgeTogether(members, ago(0))
+		for i, step := range steps {
+			if step.Record.Trial.From.IsZero() != starting {
+				t.Errorf("with a start under way: %t, member %d has the estimate %+v", starting, i, step.Record.Trial)
+			}
+		}
+	}
+}

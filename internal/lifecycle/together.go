@@ -26,7 +26,7 @@ func JudgeTogether(members []Member, now time.Time) (steps []Step, idle bool) {
 		if evidence.Busy && (!seen.Settings.StayInPath || seen.Settings.DryRun) {
 			busy = seen.Workload.String()
 		}
-		counted = counted && evidence.Counted && len(seen.Risks) == 0
+		counted = counted && evidence.Counted && len(seen.Risks) == 0 && (seen.Record == nil || seen.Record.Starting.IsZero())
 	}
 	idle = true
 	for i := range members {
