@@ -34,7 +34,9 @@ type counters struct {
 // A source is one node's kubelet.
 type source struct {
 	// since is when it was asked, or, with no request under way, when it answered.
-	since   time.Time
+	since time.Time
+	// worked is when it last gave readings.
+	worked  time.Time
 	request *request
 	problem string
 }
@@ -81,7 +83,11 @@ func (c *counters) count(ctx context.Context, pods []*object.Pod, now time.Time)
 	c.nodes, c.problems, c.late = nodes, map[string]string{}, map[string]bool{}
 	for node, s := range nodes {
 		c.collect(s, onNode[node], now)
-		c.problems[node], c.late[node] = s.problem, s.request != nil && now.Sub(s.since) >= readEvery
+		c.late[node] = s.problem != "" || s.request != nil && now.Sub(s.since) >= readEvery
+		// A container that is being removed can fail its whole node's read. The next readings cover the gap.
+		if now.Sub(s.worked) > staleAfter {
+			c.problems[node] = s.problem
+		}
 	}
 }
 
@@ -109,11 +115,12 @@ func (c *counters) collect(s *source, pods []*object.Pod, now time.Time) {
 	default:
 		return
 	}
-	*s = source{since: now}
 	if r.err != nil {
-		s.problem = r.err.Error()
+		*s = source{since: now, worked: s.worked, problem: r.err.Error()}
 		c.log.WarnWith("Cannot read traffic counters", "error", s.problem, "cause", errors.RootCause(r.err).Error())
+		return
 	}
+	*s = source{since: now, worked: now}
 	for _, pod := range pods {
 		if next, ok := r.readings[pod.UID]; ok {
 			c.note(pod.UID, next, now)

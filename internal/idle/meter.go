@@ -34,7 +34,7 @@ type rate struct{ received, sent float64 }
 // A meter turns the kubelets' readings into rates.
 type meter struct {
 	counters map[types.UID]counter
-	// problems says for a node why it gave no readings.
+	// problems says for a node why it has no fresh readings.
 	problems map[string]string
 	// late has the nodes whose next readings are overdue.
 	late map[string]bool

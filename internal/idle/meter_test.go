@@ -147,3 +147,43 @@ func TestReadThatHangsIsGivenUpAndTriedAgain(t *testing.T) {
 		}
 	})
 }
+
+func TestFailedReadsAreAProblemOnlyIfTheyLastOrNoneHasWorked(t *testing.T) {
+	t.Parallel()
+	log, err := logs.New("test", io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Each letter is a round. The kubelet answers (a) or fails (f), and the pod is then quiet (q), unknown (-) or a problem (p).
+	for reads, want := range map[string]string{
+		"faa":            "p-q",
+		"aafaffa":        "-q-q--q",
+		"aaffffffffffaa": "-q---------pqq",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var got []byte
+			c := newCounters(log, func(context.Context, string) (map[types.UID]reading, error) {
+				if reads[len(got)] == 'f' {
+					return nil, io.ErrUnexpectedEOF
+				}
+				return map[types.UID]reading{"a": {at: time.Now()}}, nil
+			})
+			pods := []*object.Pod{podOn("a", "one")}
+			for range reads {
+				c.count(t.Context(), pods, time.Now())
+				switch evidence := c.evidence(pods, nil, 0, time.Now()); {
+				case evidence.Counted:
+					got = append(got, 'q')
+				case evidence.Uncounted == io.ErrUnexpectedEOF.Error():
+					got = append(got, 'p')
+				default:
+					got = append(got, '-')
+				}
+				time.Sleep(readEvery)
+			}
+			if string(got) != want {
+				t.Errorf("the reads %s give %s, want %s", reads, got, want)
+			}
+		})
+	}
+}

@@ -24,7 +24,7 @@ type Evidence struct {
 	Counted, Busy bool
 	// BusyPeer names the app of its group that is busy, if that is another.
 	BusyPeer string
-	// Uncounted says why there are no counters, unless they are merely new.
+	// Uncounted says why there are no counters, unless they are merely new or late.
 	Uncounted string
 	// Objection is a query's reason to stay up.
 	Objection string

@@ -140,7 +140,10 @@ func (p place) report(name string) {
 		{"kubectl", "-n", p.home, "logs", "-l", "app=scaler", "--tail", "-1"},
 	} {
 		out, _ := execute(ctx, "", command[0], command[1:]...)
-		lines := slices.DeleteFunc(strings.Split(out, "\n"), func(line string) bool { return !strings.Contains(line, name) })
+		lines := slices.DeleteFunc(strings.Split(out, "\n"), func(line string) bool {
+			// A kubelet's failure bears on every app, and names none.
+			return !strings.Contains(line, name) && !strings.Contains(line, "kubelet of")
+		})
 		p.t.Log(strings.Join(command[3:5], " ") + ":\n" + strings.Join(lines[max(0, len(lines)-40):], "\n"))
 	}
 }
