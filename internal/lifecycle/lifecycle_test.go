@@ -128,7 +128,7 @@ func TestNext(t *testing.T) {
 	}
 }
 
-func TestRedirectThatADeployUndoesIsRepairedAtOnce(t *testing.T) {
+func TestRedirectThatADeployUndoesIsRepairedWithoutSettling(t *testing.T) {
 	t.Parallel()
 	var memory Memory
 	seen := at(app.Drowsy)

@@ -11,10 +11,10 @@ import (
 // Memory knows how long what is observed has been so. Losing it is safe: every wait starts again. It needs no clock but
 // the observer's own.
 type Memory struct {
-	routes                  []Route
-	serving, risky, unbound time.Time
-	record                  *app.Record
-	ledger                  app.Ledger
+	routes                            []Route
+	serving, risky, unbound, deployed time.Time
+	record                            *app.Record
+	ledger                            app.Ledger
 }
 
 // Date fills in the times of an observation.
@@ -41,6 +41,7 @@ func (m *Memory) Date(seen *Observation, now time.Time) {
 	seen.ServingSince = since(&m.serving, seen.serving())
 	seen.RiskySince = since(&m.risky, len(seen.Risks) > 0)
 	seen.UnboundSince = since(&m.unbound, seen.dlxReady() && slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Wanted && !r.Bound }))
+	seen.DeployedSince = since(&m.deployed, seen.amidDeploy())
 	for i := range seen.Routes {
 		r := &seen.Routes[i]
 		r.Since, r.JoinedSince = now, now

@@ -20,6 +20,9 @@ type decision struct {
 // same time always gives the same step. Only the holder of the Lease calls it.
 func Next(seen Observation, now time.Time) Step {
 	d := &decision{Observation: seen, now: now}
+	if !d.passed(seen.DeployedSince, deployPause) {
+		return Step{After: d.after}
+	}
 	if seen.Record == nil {
 		return d.enrol()
 	}

@@ -38,8 +38,8 @@ type Observation struct {
 	// Token is random, and names the next Closing.
 	Token string
 
-	// ServingSince, RiskySince and UnboundSince say how long a condition has held. Memory fills them in.
-	ServingSince, RiskySince, UnboundSince time.Time
+	// ServingSince, RiskySince, UnboundSince and DeployedSince say how long a condition has held. Memory fills them in.
+	ServingSince, RiskySince, UnboundSince, DeployedSince time.Time
 	// Lost is the record that the workload had before a deploy dropped it, or nil. Memory fills it in.
 	Lost *app.Record
 	// Ledger is the furthest that the app's record has had. Memory fills it in.

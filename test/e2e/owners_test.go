@@ -46,7 +46,7 @@ func TestDeployToolsHitADrowsyAndASleepingApp(t *testing.T) {
 				s := p.adopt(m)
 				ip, service := s.address, &m.services[0].Spec
 				deploy := func(port int32) {
-					eventually(t, "Torpor owns no field", func() bool { return !s.current().Owned && !kube.Owns(s.stored("").ManagedFields) })
+					s.awaitRest()
 					service.Ports[0].Port, s.address = port, fmt.Sprint(ip, ":", port)
 					tool(p, m, false)
 				}
@@ -74,6 +74,21 @@ func TestDeployToolsHitADrowsyAndASleepingApp(t *testing.T) {
 			})
 		})
 	}
+}
+
+// awaitRest returns once Torpor owns no field, and no controller has written the workload or its Service for a second.
+// kubectl replace fails on any write between its read and its own.
+func (s *subject) awaitRest() {
+	s.t.Helper()
+	var seen string
+	var since time.Time
+	eventually(s.t, s.Name+" is at rest", func() bool {
+		w, service := s.current(), s.stored("")
+		if versions := w.ResourceVersion + " " + service.ResourceVersion; versions != seen {
+			seen, since = versions, time.Now()
+		}
+		return w.RolledOut && !w.Owned && !kube.Owns(service.ManagedFields) && time.Since(since) > time.Second
+	})
 }
 
 // awaitRepair logs how long a repair takes. Only on a node that runs nothing else does that say much.
