@@ -28,7 +28,7 @@ const (
 	clusterHome  = "torpor-system"
 	selectorHome = "torpor-selector"
 	// patience bounds every wait. It is long because the node is emulated, and shared by many tests.
-	patience = 4 * time.Minute
+	patience = 10 * time.Minute
 	root     = "../../"
 )
 
