@@ -69,9 +69,11 @@ func TestStartThatCannotSucceedFailsEarly(t *testing.T) {
 			if err := newWorkloads(t, nil).WaitReady(t.Context(), s.ref(), 1); !stderrors.As(err, &failure) || !failure.Final || failure.Class != c.class {
 				t.Errorf("the wait ended with %v", err)
 			}
-			if a := peek(t.Context(), s.address); a.status != http.StatusServiceUnavailable || a.phase != app.Waking {
-				t.Errorf("a monitor got %d in phase %q", a.status, a.phase)
-			}
+			// Each replica hears of the failure through a watch of its own.
+			eventually(t, "a monitor gets 503 while the app is Waking", func() bool {
+				a := peek(t.Context(), s.address)
+				return a.status == http.StatusServiceUnavailable && a.phase == app.Waking
+			})
 		})
 	}
 }
