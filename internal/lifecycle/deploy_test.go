@@ -38,3 +38,15 @@ func TestDeployIsLeftToFinishUnlessACallerWouldNotice(t *testing.T) {
 		}
 	}
 }
+
+func TestRepairAfterAReplaceWaitsForNoBookkeeping(t *testing.T) {
+	t.Parallel()
+	seen := at(app.Drowsy)
+	seen.Settings.StayInPath, seen.Lost, seen.Record = true, seen.Record, nil
+	seen.Routes[0].Routing, seen.Routes[0].Position = app.Selector, route.Direct
+	enrolled := Next(seen, ago(0))
+	seen.Lost, seen.Record = nil, &enrolled.Record
+	if first, then := enrolled.short(), Next(seen, ago(0)).short(); first != "Drowsy" || then != "route diverted" {
+		t.Errorf("got %q and then %q, want one record and then the redirect", first, then)
+	}
+}

@@ -41,7 +41,7 @@ func (d *decision) enrol() Step {
 		// The deploy that dropped the record may have undone the redirect too.
 		r = starting(r, "a change to its manifest", d.now)
 	case w.Size > 0:
-		r = d.running(r)
+		r = d.running(r, d.redirected() || lost.Watched)
 		r.Starting = d.now
 	case lost.Phase == app.Stopped || !d.Enrolled || d.Settings.DryRun || slices.ContainsFunc(d.Risks, unacceptable):
 		r = enter(r, app.Stopped, d.now)
@@ -54,9 +54,9 @@ func (d *decision) enrol() Step {
 }
 
 // running returns the record of an app that a deploy has left with its pods.
-func (d *decision) running(r app.Record) app.Record {
+func (d *decision) running(r app.Record, wasRedirected bool) app.Record {
 	r = enter(r, app.Awake, d.now)
-	if d.redirected() && d.staysInPath() {
+	if wasRedirected && d.staysInPath() {
 		r = enter(r, app.Drowsy, d.now)
 	}
 	return r
@@ -168,7 +168,7 @@ func (d *decision) release(rolledBack bool) Step {
 	case d.redirected() && !d.serving():
 		return save(starting(r, by, d.now))
 	}
-	r = d.running(r)
+	r = d.running(r, d.redirected())
 	r.Starting, r.Size, r.Redirected = d.now, w.Size, d.redirected()
 	return save(r)
 }

@@ -82,8 +82,9 @@ func (d *decision) drowsy() Step {
 		r.Watched, r.IdleSince = d.diverted(), d.now
 		return save(r)
 	}
-	if wished {
-		return Step{}
+	if step := d.reroute(); step.Action != Wait || wished {
+		// A repair goes before the notes on a rollout, which the deploy that broke the redirect often brings.
+		return step
 	}
 	return d.followRollout()
 }
