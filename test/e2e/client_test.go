@@ -82,6 +82,19 @@ func peek(ctx context.Context, address string) answer {
 	return oneShot().with("User-Agent", "kube-probe/test").do(ctx, http.MethodGet, address, nil)
 }
 
+// awaitAnswer asks until an answer is right. Each DLX replica has a watch of its own, so after a change, one right
+// answer says nothing of the next.
+func awaitAnswer(t *testing.T, what string, ask func() answer, right func(answer) bool) {
+	t.Helper()
+	var a answer
+	defer func() {
+		if !right(a) {
+			t.Logf("the last answer was %d, %v and %.200q: %v", a.status, a.header, a.body, a.err)
+		}
+	}()
+	eventually(t, what, func() bool { a = ask(); return right(a) })
+}
+
 // call makes one request, which must be answered.
 func (s *subject) call() answer {
 	s.t.Helper()

@@ -35,9 +35,14 @@ func (s *subject) why() remote.Explanation {
 	return e
 }
 
+func (a answer) refuses(status int, cause string) bool {
+	return a.status == status && a.header.Get("Retry-After") != "" && a.header.Get("Torpor-Cause") == cause &&
+		string(a.body) == "The app is not available: "+cause+"\n"
+}
+
 func wantRefusal(t *testing.T, a answer, status int, cause string) {
 	t.Helper()
-	if a.status != status || a.header.Get("Retry-After") == "" || string(a.body) != "The app is not available: "+cause+"\n" {
+	if !a.refuses(status, cause) {
 		t.Errorf("the caller got %d, %v and %q, want %d for %s: %v", a.status, a.header, a.body, status, cause, a.err)
 	}
 }
@@ -69,11 +74,8 @@ func TestStartThatCannotSucceedFailsEarly(t *testing.T) {
 			if err := newWorkloads(t, nil).WaitReady(t.Context(), s.ref(), 1); !stderrors.As(err, &failure) || !failure.Final || failure.Class != c.class {
 				t.Errorf("the wait ended with %v", err)
 			}
-			// Each replica hears of the failure through a watch of its own.
-			eventually(t, "a monitor gets 503 while the app is Waking", func() bool {
-				a := peek(t.Context(), s.address)
-				return a.status == http.StatusServiceUnavailable && a.phase == app.Waking
-			})
+			awaitAnswer(t, "a monitor gets 503 while the app is Waking", func() answer { return peek(t.Context(), s.address) },
+				func(a answer) bool { return a.status == http.StatusServiceUnavailable && a.phase == app.Waking })
 		})
 	}
 }
@@ -108,8 +110,7 @@ func TestStartThatMayStillSucceedIsWaitedFor(t *testing.T) {
 			s.await("shows its cause", func(now state) bool {
 				return strings.Contains(object.Diagnose(now.workload, now.pods).Detail, c.detail)
 			})
-			eventually(t, "callers are told the class", func() bool { return request().header.Get("Torpor-Cause") == c.class })
-			wantRefusal(t, request(), http.StatusGatewayTimeout, c.class)
+			awaitAnswer(t, "callers are told the class", request, func(a answer) bool { return a.refuses(http.StatusGatewayTimeout, c.class) })
 			var e remote.Explanation
 			eventually(t, "why has a Warning Event", func() bool { e = s.why(); return len(e.Warnings) > 0 })
 			if e.Phase != app.Waking || e.Failure != nil || e.Diagnosis == nil || e.Diagnosis.Final || len(e.Services) != 1 {
