@@ -54,6 +54,8 @@ func TestSoak(t *testing.T) {
 			// Two apps are handed back in each cycle. The others stay behind the DLX, and so need no counters to sleep again.
 			s := p.deploy(setting("routing", routing), setting("idle-after", "2s"), setting("stay-in-path", strconv.FormatBool(i >= 2)))
 			kept := keepAlive()
+			// keptDirect tells a close by the DLX from one by a pod that is going.
+			var keptDirect atomic.Bool
 			for cycles.Load() < wanted {
 				s.await("is at zero", func(now state) bool { return now.Phase == app.Asleep })
 				time.Sleep(rand.N(4 * time.Second)) //nolint:gosec // The old pod is Ready, terminating or gone by then.
@@ -61,14 +63,17 @@ func TestSoak(t *testing.T) {
 				for n := range burst {
 					calling.Go(func() {
 						time.Sleep(rand.N(10 * time.Second)) //nolint:gosec // Spread over the wake and the hand-back.
-						c := oneShot()
-						if n%10 == 0 {
+						c, keeps := oneShot(), n%10 == 0
+						if keeps {
 							c = kept
 						}
 						sent.Add(1)
-						if err := c.echo(t.Context(), s.address+"/echo", 256).err; err != nil {
+						if a := c.echo(t.Context(), s.address+"/echo", 256); a.err != nil {
 							lost.Add(1)
-							t.Errorf("a request was lost at %s: %v", time.Now().UTC().Format(time.StampMilli), err)
+							t.Errorf("a request was lost at %s (keep-alive: %t, last led straight to a pod: %t): %v",
+								time.Now().UTC().Format(time.StampMilli), keeps, keeps && keptDirect.Load(), a.err)
+						} else if keeps {
+							keptDirect.Store(a.direct())
 						}
 					})
 				}

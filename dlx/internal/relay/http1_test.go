@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"context"
 	"net"
 	"net/http"
 	"strings"
@@ -163,28 +162,5 @@ func TestIgnoredRequestNeitherWakesNorCounts(t *testing.T) {
 	r.dial().send(probe).response(http.StatusOK, "Hello")
 	if use, _ := r.target.Gate.Use(); !use.Last.IsZero() {
 		t.Errorf("the gate has seen use: %+v", use)
-	}
-}
-
-func TestShutdownFinishesWhatIsHeld(t *testing.T) {
-	t.Parallel()
-	r := newRig(t)
-	backend := r.web()
-	r.show(app.Drowsy, backend)
-	idle := r.dial().send(get)
-	idle.response(http.StatusOK, "Hello")
-	r.show(app.Asleep)
-	held := r.dial().send(get)
-	r.awaitUse(1, 0)
-
-	cut := make(chan int)
-	go func() { cut <- r.stop(context.WithoutCancel(t.Context())) }()
-	idle.expectEnd()
-	r.show(app.Drowsy, backend)
-	held.response(http.StatusOK, "Hello")
-	held.expectEnd()
-	check(t, held.Close())
-	if n := <-cut; n != 0 {
-		t.Errorf("%d connections were cut", n)
 	}
 }

@@ -21,8 +21,9 @@ import (
 const (
 	// IdleTimeout is longer than any common proxy keeps an idle connection, so that the client is the one to close it.
 	IdleTimeout = 15 * time.Minute
-	// lastCall is how long a connection must have been idle for a shutdown to close it.
-	lastCall    = time.Second
+	// lastCall is how long a connection must have been idle for a shutdown to close it. A close loses the request that
+	// crosses it, so this outlasts the 60 to 90 s for which common pools keep a connection.
+	lastCall    = 2 * time.Minute
 	acceptPause = 10 * time.Millisecond
 	maxSplices  = 32
 )
