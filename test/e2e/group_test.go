@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/torpor/torpor/internal/app"
 )
@@ -27,13 +29,22 @@ func (p place) suspended(cronJob string) bool {
 }
 
 // torporLater starts a command that must succeed, and returns the function that waits for its output.
-func (p place) torporLater(args ...string) func() string {
+func (p place) torporLater(args ...string) func() string { return p.torporLaterDespite("", args...) }
+
+// torporLaterDespite runs the command again while it fails for a cause that has just been removed. The reconciler has
+// a watch for each kind, so it can hear of the command first.
+func (p place) torporLaterDespite(removed string, args ...string) func() string {
 	var running sync.WaitGroup
 	var out string
 	var err error
 	p.t.Cleanup(running.Wait)
 	running.Go(func() {
-		out, err = execute(p.t.Context(), "", root+"bin/torpor", append([]string{"-n", p.namespace}, args...)...)
+		_ = wait.PollUntilContextTimeout(p.t.Context(), time.Second, patience, true, func(context.Context) (bool, error) {
+			if out, err = execute(p.t.Context(), "", root+"bin/torpor", append([]string{"-n", p.namespace}, args...)...); err != nil {
+				p.t.Log(err) // The test may give up on the command's effect before it asks for its output.
+			}
+			return err == nil || removed == "" || !strings.Contains(out, removed), nil
+		})
 	})
 	return func() string {
 		p.t.Helper()
@@ -85,7 +96,7 @@ func TestGroupStartsAndStopsInOrderWithItsCronJobs(t *testing.T) {
 	p.kubectl("delete", "job", "by-hand", "--cascade=foreground")
 
 	p.kubectl("patch", "pod", slow, "-p", `{"metadata":{"finalizers":["example.com/slow"]}}`)
-	slept := p.torporLater("sleep", "group/preview")
+	slept := p.torporLaterDespite("job/by-hand is running", "sleep", "group/preview")
 	api.await("stops", func(now state) bool { return now.workload.Size == 0 })
 	worker.await("has stopped", func(now state) bool { return now.Phase == app.Asleep && !now.Stopping })
 	if now := db.state(); now.Phase != app.Closing || now.workload.Size != 1 {
