@@ -124,32 +124,3 @@ func (c *Client) recorded(ctx context.Context, ref workload.Ref) (*cluster.App, 
 		return finished, nil
 	})
 }
-
-// A change decides a write from an app's record. It may add annotations to write.
-type change func(w *object.Workload, record app.Record, annotations map[string]*string) (lifecycle.Step, error)
-
-// write makes a change, afresh after each conflict, and returns the record as it then is.
-func (c *Client) write(ctx context.Context, w *object.Workload, decide change) (app.Record, error) {
-	var result app.Record
-	err := workload.Retry{Interval: 20 * time.Millisecond}.Do(ctx, func(ctx context.Context) error {
-		current, err := live.Get(ctx, c.Clients, w.Kind, w.Namespace, w.Name)
-		if err != nil {
-			return err
-		}
-		record, err := app.ReadRecord(current.ObjectMeta)
-		if record == nil {
-			return cmp.Or(err, errors.Errorf("%s has just lost its record: try again", w.Title()))
-		}
-		write := live.Change{Annotations: map[string]*string{}}
-		step, err := decide(current, *record, write.Annotations)
-		if result = *record; err != nil || step.Action != lifecycle.Save {
-			return err
-		}
-		result, write.Size, write.Annotations[app.RecordKey] = step.Record, step.Size, new(step.Record.String())
-		if current, err = cluster.Write(ctx, c.Clients, current, write); err == nil {
-			_ = cluster.DisownWorkload(ctx, c.Clients, current) // The reconciler does it otherwise.
-		}
-		return err
-	})
-	return result, err
-}

@@ -33,7 +33,7 @@ type SleepOptions struct {
 	Outdated func(*object.Workload, *app.Record) bool
 }
 
-// Sleep asks for sleep, and returns once the app's pods are gone.
+// Sleep asks for sleep, and returns once the app's pods are gone. If it fails or ctx ends, it withdraws its wish.
 func (c *Client) Sleep(ctx context.Context, ref workload.Ref, options SleepOptions) (*cluster.App, error) {
 	a, err := c.recorded(ctx, ref)
 	if err != nil {
@@ -61,25 +61,30 @@ func (c *Client) Sleep(ctx context.Context, ref workload.Ref, options SleepOptio
 		}
 		return lifecycle.WishSleep(r, wish), nil
 	})
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = c.followSleep(ctx, a, record.Wish.ID, options.Force)
 	}
-	forcing := c.newForcer(ctx, w)
-	defer forcing.stop()
-	err = c.follow(ctx, w, "its pods to go", func(s sight) (turn, error) {
-		if s.record != nil {
-			a.Record = s.record
-		}
-		next, err := judgeSleep(s, record.Wish.ID)
-		if err == nil && options.Force && s.Size == 0 {
-			err = forcing.delete(s.pods)
-		}
-		return next, err
-	})
+	// A write that has failed may still have been made.
 	if err != nil && record.Wish.ID == wish.ID {
 		c.withdraw(ctx, w, wish.ID)
 	}
 	return a, err
+}
+
+// followSleep waits for the outcome of a wish, and keeps the app's record current.
+func (c *Client) followSleep(ctx context.Context, a *cluster.App, wish string, force bool) error {
+	forcing := c.newForcer(ctx, a.Workload)
+	defer forcing.stop()
+	return c.follow(ctx, a.Workload, "its pods to go", func(s sight) (turn, error) {
+		if s.record != nil {
+			a.Record = s.record
+		}
+		next, err := judgeSleep(s, wish)
+		if err == nil && force && s.Size == 0 {
+			err = forcing.delete(s.pods)
+		}
+		return next, err
+	})
 }
 
 func judgeSleep(s sight, wish string) (turn, error) {

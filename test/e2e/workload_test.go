@@ -25,9 +25,10 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-// newWorkloads returns a client whose writes pass through meddle, unless that is nil.
-func newWorkloads(t *testing.T, meddle func(send func() (*http.Response, error)) (*http.Response, error)) *workload.Client {
-	t.Helper()
+type meddler func(send func() (*http.Response, error)) (*http.Response, error)
+
+// meddling returns a config whose writes pass through meddle, unless that is nil.
+func meddling(meddle meddler) *rest.Config {
 	config := rest.CopyConfig(clients.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(r *http.Request) (*http.Response, error) {
@@ -37,7 +38,12 @@ func newWorkloads(t *testing.T, meddle func(send func() (*http.Response, error))
 			return meddle(func() (*http.Response, error) { return next.RoundTrip(r) })
 		})
 	})
-	client, err := workload.NewClient(config)
+	return config
+}
+
+func newWorkloads(t *testing.T, meddle meddler) *workload.Client {
+	t.Helper()
+	client, err := workload.NewClient(meddling(meddle))
 	check(t, err)
 	return client
 }
