@@ -10,7 +10,9 @@ if [[ -z $registry ]]; then
   "$hack/cluster/cluster.sh" push "$1:$tag" "$2" "$3"
 else
   tar -C "$2" --owner 0 --group 0 -cf "$2.tar" .
-  "$hack/tools.sh" "${crane[@]}" append --oci-empty-base -f "$2.tar" -t "$registry/$1:$tag" >&2
-  "$hack/tools.sh" "${crane[@]}" mutate "$registry/$1:$tag" --set-platform linux/amd64 --entrypoint "$3" --env PATH=/bin >&2
+  # The tag is set last, so that no node pulls the image without its entrypoint.
+  image=$registry/$1:$tag
+  "$hack/tools.sh" "${crane[@]}" append --oci-empty-base -f "$2.tar" -t "$image-layer" >&2
+  "$hack/tools.sh" "${crane[@]}" mutate "$image-layer" -t "$image" --set-platform linux/amd64 --entrypoint "$3" --env PATH=/bin >&2
 fi
 echo "$tag"

@@ -101,12 +101,13 @@ make_network() {
   ip -n "$NETNS" route add "$SERVICE_CIDR" via "$NODE_IP"
 }
 
+# The tag is set last: a node that pulls the image before it has its entrypoint keeps it so.
 push() {
   local image=$HOST_IP:5000/$1 layer
   layer=$(mktemp)
   tar -C "$2" --owner 0 --group 0 -cf "$layer" .
-  run crane --insecure append --oci-empty-base -f "$layer" -t "$image" >/dev/null 2>&1
-  run crane --insecure mutate "$image" --set-platform linux/amd64 --entrypoint "$3" --env PATH=/bin >/dev/null 2>&1
+  run crane --insecure append --oci-empty-base -f "$layer" -t "$image-layer" >/dev/null 2>&1
+  run crane --insecure mutate "$image-layer" -t "$image" --set-platform linux/amd64 --entrypoint "$3" --env PATH=/bin >/dev/null 2>&1
   rm "$layer"
 }
 
