@@ -68,6 +68,9 @@ func gated(m *manifest) {
 // asleep enrols the app at zero, which spares the node a pod.
 func asleep(m *manifest) { m.size = 0 }
 
+// neverIdle keeps a woken app Awake. Any other turns Drowsy after a quiet minute, and another pod may need longer to start.
+func neverIdle(m *manifest) { m.Annotations[app.IdleAfterKey] = "never" }
+
 func servicePort(name string, port int32, target intstr.IntOrString) corev1.ServicePort {
 	return corev1.ServicePort{Name: name, Port: port, TargetPort: target}
 }

@@ -93,7 +93,7 @@ func TestEnvironmentSleepsWhileWatchedAndOneRequestBringsItBack(t *testing.T) {
 		t.Fatalf("%d pods are left, or the CronJob still runs", len(pods))
 	}
 
-	p.kubectl("annotate", "--overwrite", "namespace", p.namespace, "torpor/idle-after=1h")
+	p.kubectl("annotate", "--overwrite", "namespace", p.namespace, "torpor/idle-after=never")
 	if a := oneShot().with("User-Agent", "Reviewer/1").do(t.Context(), http.MethodGet, web.address+"/data?token=secret", nil); string(a.body) != "remembered" {
 		t.Fatalf("the request got %d with %q: %v", a.status, a.body, a.err)
 	}

@@ -50,7 +50,8 @@ func TestHeaderRoutingWorksBehindNginx(t *testing.T) {
 	t.Parallel()
 	p := selectorPlace(t)
 	const own = "add_header X-Owner kept; # no line break follows"
-	s, canary, bystander := p.deploy(notEnrolled, setting("routing", "header")), p.deploy(notEnrolled, asleep, setting("routing", "header")), p.deploy(asleep)
+	byHeader := setting("routing", "header")
+	s, canary, bystander := p.deploy(notEnrolled, neverIdle, byHeader), p.deploy(notEnrolled, neverIdle, asleep, byHeader), p.deploy(asleep)
 	s.apply(s.ingress(fmt.Sprintf(`%s: %q, example.com/team: web`, route.SnippetKey, own)))
 	s.apply(canary.ingress(""))
 	before, canaryBefore := s.ingressNotes(), canary.ingressNotes()

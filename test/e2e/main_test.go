@@ -93,7 +93,8 @@ func helmInstall(ctx context.Context, home string, values ...string) error {
 	repository := registry() + "/torpor"
 	tag := strings.TrimPrefix(image("torpor"), repository+":")
 	args := []string{"upgrade", "--install", "torpor", root + "charts/torpor", "-n", home, "--wait", "--timeout", patience.String(), "--set-string", "image.tag=" + tag}
-	for _, value := range append([]string{"image.repository=" + repository, "settle=5s", "autoscaler.scaleInterval=1s"}, values...) {
+	common := []string{"image.repository=" + repository, "settle=5s", "autoscaler.scaleInterval=1s", "dlx.holdTimeout=" + patience.String()}
+	for _, value := range append(common, values...) {
 		args = append(args, "--set", value)
 	}
 	_, err := execute(ctx, "", "helm", args...)

@@ -26,9 +26,9 @@ func (p place) metrics() (text string) {
 
 func TestUpgradeLosesNoHeldRequestAndIsWatched(t *testing.T) {
 	t.Parallel()
-	p := newNamespace(t).install()
-	called := []*subject{p.deploy(asleep, gated), p.deploy(asleep, gated, setting("routing", "slice"))}
-	idle := p.deploy(asleep, feigned, setting("waiting-page", "true"), setting("routing", "slice"))
+	p := newNamespace(t).install(fmt.Sprint("dlx.terminationGracePeriodSeconds=", patience.Seconds()))
+	called := []*subject{p.deploy(asleep, gated, neverIdle), p.deploy(asleep, gated, neverIdle, setting("routing", "slice"))}
+	idle := p.deploy(asleep, feigned, neverIdle, setting("waiting-page", "true"), setting("routing", "slice"))
 	ledger, old := idle.state().Ledger, p.dlxPods()
 	var held []func()
 	for _, s := range called {

@@ -134,7 +134,7 @@ func TestServicesAndWorkloadChangeDuringSleep(t *testing.T) {
 
 func TestAPersonsScalingWins(t *testing.T) {
 	forBothRoutings(t, func(t *testing.T, p place) {
-		s := p.deploy(asleep)
+		s := p.deploy(asleep, neverIdle)
 		s.kubectl("scale", "deployment", s.Name, "--replicas=2")
 		s.call()
 		if now := s.awaitDirect(); now.workload.Size != 2 || now.Phase != app.Awake {
@@ -177,7 +177,7 @@ func TestTorporBacksOffFromAControllerThatUndoesSleep(t *testing.T) {
 
 func TestAppWakesToItsHPAsMinimum(t *testing.T) {
 	t.Parallel()
-	s := newNamespace(t).deploy(asleep)
+	s := newNamespace(t).deploy(asleep, neverIdle)
 	sizes := s.history()
 	s.kubectl("autoscale", "deployment", s.Name, "--min=2", "--max=4")
 	eventually(t, "the HPA has seen zero pods, and leaves them", func() bool {

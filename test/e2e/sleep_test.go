@@ -26,7 +26,7 @@ func TestUnvisitedAppSleepsAndACrowdWakesItOnce(t *testing.T) {
 			t.Errorf("it was enrolled at %s and slept at %s, before its idle-after", now.Updated, now.Since)
 		}
 		wantText(t, s.torpor("status", s.Name, "-o", "json"), `"phase": "Asleep"`, `"kind": "Deployment"`)
-		s.annotate("idle-after", "1h")
+		s.annotate("idle-after", "never")
 
 		var crowd sync.WaitGroup
 		for i := range 200 {
