@@ -25,7 +25,7 @@ tools=/var/tmp/torpor-$kit-$UID
 if [[ $(cat "$tools/installed" 2>/dev/null) != "${packages[*]}" ]]; then
   hash micromamba 2>/dev/null || { echo "micromamba is not on PATH: install it from https://mamba.readthedocs.io" >&2 && exit 1; }
   rm -rf "$tools"
-  micromamba create -y -q -p "$tools" -c conda-forge "${packages[@]}" >&2
+  micromamba create -y -p "$tools" -c conda-forge "${packages[@]}" >&2
   echo "${packages[*]}" >"$tools/installed"
 fi
 PATH=$PATH:$tools/bin:$tools/sbin

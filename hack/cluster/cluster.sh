@@ -39,7 +39,7 @@ install_tools() {
       qemu-system-x86 mmdebstrap e2fsprogs iproute2 busybox-static kmod openssl >/dev/null
   fi
   [[ -x $TOOLS/bin/crane ]] ||
-    micromamba create -y -q -p "$TOOLS" -c conda-forge kubernetes-server=1.34.3 kubernetes-client=1.34.3 \
+    micromamba create -y -p "$TOOLS" -c conda-forge kubernetes-server=1.34.3 kubernetes-client=1.34.3 \
       kubernetes-helm=4.2.0 etcd coredns traefik=3.7.1 crane
 }
 
