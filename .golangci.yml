@@ -20,6 +20,15 @@ linters:
             - {pkg: github.com/torpor/torpor/dlx, desc: only the commands use the DLX}
             - {pkg: github.com/torpor/torpor/internal/cli, desc: only the commands use the CLI}
             - {pkg: github.com/torpor/torpor/resourcescaler, desc: only the commands use the scaler}
+        # The CLI must build where these cannot be downloaded.
+        nuclio-errors:
+          files: ["!**/resourcescaler/**", "!**/pkg/autoscaler/**", "!**/cmd/plugin/**"]
+          deny:
+            - {pkg: github.com/nuclio/errors, desc: "it belongs to the scaler, the plugin and their host"}
+        nuclio-zap:
+          files: ["!**/internal/logs/jsonlog/jsonlog.go"]
+          deny:
+            - {pkg: github.com/nuclio/zap, desc: use jsonlog.New}
         pure:
           files: ["**/internal/lifecycle/**", "**/internal/route/**", "**/dlx/internal/gate/**"]
           deny:

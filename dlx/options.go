@@ -1,13 +1,12 @@
 package dlx
 
 import (
+	"fmt"
 	"net"
 	"net/netip"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/nuclio/errors"
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/install"
@@ -59,7 +58,7 @@ func DefaultOptions() Options {
 func (o Options) address() (netip.AddrPort, error) {
 	address, err := net.ResolveTCPAddr("tcp", o.ListenAddress)
 	if err != nil || address.Port == 0 || route.FirstPort <= address.Port && address.Port <= route.LastPort {
-		return netip.AddrPort{}, errors.Errorf("--listen-address is %q: give one such as :8090, with a port outside %d-%d",
+		return netip.AddrPort{}, fmt.Errorf("--listen-address is %q: give one such as :8090, with a port outside %d-%d",
 			o.ListenAddress, route.FirstPort, route.LastPort)
 	}
 	return address.AddrPort(), nil
@@ -71,21 +70,21 @@ func (o Options) check() error {
 	case err != nil:
 		return err
 	case !isHeaderName(o.TargetNameHeader):
-		return errors.Errorf("--target-name-header is %q: give a header's name, such as X-App-Target", o.TargetNameHeader)
+		return fmt.Errorf("--target-name-header is %q: give a header's name, such as X-App-Target", o.TargetNameHeader)
 	case o.TargetPathHeader != "" && !isHeaderName(o.TargetPathHeader):
-		return errors.Errorf("--target-path-header is %q: give a header's name, such as X-App-Path", o.TargetPathHeader)
+		return fmt.Errorf("--target-path-header is %q: give a header's name, such as X-App-Path", o.TargetPathHeader)
 	case o.TargetPort < 0 || o.TargetPort > 65535:
-		return errors.Errorf("--target-port is %d: give a port, such as 8080", o.TargetPort)
+		return fmt.Errorf("--target-port is %d: give a port, such as 8080", o.TargetPort)
 	case o.MultiTargetStrategy != primary && o.MultiTargetStrategy != canary && o.MultiTargetStrategy != random:
-		return errors.Errorf("--multi-target-strategy is %q: give primary, canary or random", o.MultiTargetStrategy)
+		return fmt.Errorf("--multi-target-strategy is %q: give primary, canary or random", o.MultiTargetStrategy)
 	case o.ResourceReadinessTimeout <= 0:
-		return errors.Errorf("--resource-readiness-timeout is %s: give a duration above zero, such as 5m", o.ResourceReadinessTimeout)
+		return fmt.Errorf("--resource-readiness-timeout is %s: give a duration above zero, such as 5m", o.ResourceReadinessTimeout)
 	case o.HeaderTimeout <= 0:
-		return errors.Errorf("--header-timeout is %s: give a duration above zero, such as 30s", o.HeaderTimeout)
+		return fmt.Errorf("--header-timeout is %s: give a duration above zero, such as 30s", o.HeaderTimeout)
 	case o.Settle <= 0:
-		return errors.Errorf("--settle is %s: give a duration above zero, such as 10s", o.Settle)
+		return fmt.Errorf("--settle is %s: give a duration above zero, such as 10s", o.Settle)
 	case o.MaxHeld <= 0:
-		return errors.Errorf("--max-held is %d: give a number above zero, such as 50000", o.MaxHeld)
+		return fmt.Errorf("--max-held is %d: give a number above zero, such as 50000", o.MaxHeld)
 	}
 	return nil
 }

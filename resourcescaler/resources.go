@@ -65,9 +65,19 @@ func (s *scaler) resources(apps []*cluster.App) []scalertypes.Resource {
 			name = w.Namespace + "/" + name
 		}
 		event, at := lastEvent(w, a.Record, time.Now())
-		resources[i] = scalertypes.Resource{Name: name, ScaleResources: a.Settings.Metrics, LastScaleEvent: &event, LastScaleEventTime: &at}
+		resources[i] = scalertypes.Resource{Name: name, ScaleResources: scaleResources(a.Settings.Metrics), LastScaleEvent: &event, LastScaleEventTime: &at}
 	}
 	return resources
+}
+
+func scaleResources(metrics []app.Metric) []scalertypes.ScaleResource {
+	var limits []scalertypes.ScaleResource
+	for _, metric := range metrics {
+		limits = append(limits, scalertypes.ScaleResource{
+			MetricName: metric.Name, Threshold: metric.Threshold, WindowSize: scalertypes.Duration{Duration: metric.Window},
+		})
+	}
+	return limits
 }
 
 func lastEvent(w *object.Workload, r *app.Record, now time.Time) (scalertypes.ScaleEvent, time.Time) {

@@ -19,7 +19,7 @@ import (
 	"github.com/torpor/torpor/internal/idle"
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/logs"
+	"github.com/torpor/torpor/internal/logs/jsonlog"
 	"github.com/torpor/torpor/internal/object"
 	"github.com/torpor/torpor/internal/reconcile"
 	"github.com/torpor/torpor/internal/remote"
@@ -73,7 +73,7 @@ func New(kubeconfigPath, namespace string) (scalertypes.ResourceScaler, error) {
 	if s.remote, err = remote.New(clients); err != nil {
 		return nil, err
 	}
-	if s.log, err = logs.New("resourcescaler", os.Stderr); err != nil {
+	if s.log, err = jsonlog.New("resourcescaler", os.Stderr); err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())

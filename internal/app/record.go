@@ -2,9 +2,9 @@ package app
 
 import (
 	"encoding/json"
+	"fmt"
 	"time"
 
-	"github.com/nuclio/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -190,7 +190,7 @@ func Decode[T any](text string, known int, what string, into *T) (bool, error) {
 		return false, nil //nolint:nilerr // Damage is reported by the first result.
 	}
 	if head.Version > known {
-		return false, errors.Errorf("%s has format %d, and this Torpor reads up to %d: upgrade Torpor", what, head.Version, known)
+		return false, fmt.Errorf("%s has format %d, and this Torpor reads up to %d: upgrade Torpor", what, head.Version, known)
 	}
 	return json.Unmarshal([]byte(text), into) == nil, nil
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/agnivade/levenshtein"
-	scalertypes "github.com/v3io/scaler-types"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/internal/fault"
@@ -46,6 +45,16 @@ const (
 	Header   Routing = "header"
 )
 
+// A Metric is one limit of torpor/metrics. Its Threshold is in thousandths.
+type Metric struct {
+	Name      string
+	Threshold int
+	Window    time.Duration
+}
+
+// CustomName returns what the custom metrics API calls the metric, such as requests_per_10m.
+func (m Metric) CustomName() string { return m.Name + "_per_" + shortDuration(m.Window) }
+
 // Settings are what an app's owner asks for. A value that cannot be read leaves its default, and is named in Fault.
 type Settings struct {
 	// OptedOut means that torpor/enabled is given, and false.
@@ -60,7 +69,7 @@ type Settings struct {
 	StayInPath, EarlyProbe, DryRun bool
 	CloseQuietStreams, WaitingPage bool
 	BusyBytes                      int64
-	Metrics                        []scalertypes.ScaleResource
+	Metrics                        []Metric
 	Query                          string
 	// IgnoreAgents are in lower case.
 	IgnorePaths, IgnoreAgents []string

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	scalertypes "github.com/v3io/scaler-types"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -46,7 +45,7 @@ func TestSettingsMeanWhatTheyLookLike(t *testing.T) {
 		{"ignore-agents", "", func(s *Settings) { s.IgnoreAgents = nil }},
 		{"awake-until", "2030-01-31 18:00:00z", func(s *Settings) { s.AwakeUntil = time.Date(2030, 1, 31, 18, 0, 0, 0, time.UTC) }},
 		{"metrics", "requests <= 500 / 10 min,", func(s *Settings) {
-			s.Metrics = []scalertypes.ScaleResource{{MetricName: "requests", Threshold: 500, WindowSize: scalertypes.Duration{Duration: 10 * time.Minute}}}
+			s.Metrics = []Metric{{Name: "requests", Threshold: 500, Window: 10 * time.Minute}}
 		}},
 	} {
 		want := ReadSettings(metav1.ObjectMeta{}, metav1.ObjectMeta{})

@@ -1,14 +1,13 @@
 package app
 
 import (
+	"errors"
 	"math"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/nuclio/errors"
-	scalertypes "github.com/v3io/scaler-types"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
@@ -18,6 +17,7 @@ import (
 var (
 	durationPart = regexp.MustCompile(`^(\d+(?:\.\d+)?)\s*([a-z]+)[\s,]*`)
 	bytesForm    = regexp.MustCompile(`^(\d{1,9}(?:\.\d{1,9})?)\s*(?:([kmg])(i?))?b?$`)
+	zeroEnd      = regexp.MustCompile(`([hm])(0m)?0s$`)
 	metricForm   = regexp.MustCompile(`^([A-Za-z_][A-Za-z0-9_.:-]*)\s*<=\s*(\d+)\s*/\s*(.+)$`)
 )
 
@@ -149,7 +149,7 @@ func parseChoice[T ~string](choices ...T) func(string) (T, error) {
 	}
 }
 
-func parseEach[T RiskName | string | scalertypes.ScaleResource](parse func(string) (T, error)) func(string) ([]T, error) {
+func parseEach[T RiskName | string | Metric](parse func(string) (T, error)) func(string) ([]T, error) {
 	return func(value string) ([]T, error) {
 		var all []T
 		for _, item := range parseList(value) {
@@ -163,15 +163,15 @@ func parseEach[T RiskName | string | scalertypes.ScaleResource](parse func(strin
 	}
 }
 
-func parseMetric(value string) (scalertypes.ScaleResource, error) {
+func parseMetric(value string) (Metric, error) {
 	if form := metricForm.FindStringSubmatch(value); form != nil {
 		threshold, badThreshold := strconv.Atoi(form[2])
 		window, badWindow := ParseDuration(form[3])
 		if badThreshold == nil && badWindow == nil {
-			return scalertypes.ScaleResource{MetricName: form[1], Threshold: threshold, WindowSize: scalertypes.Duration{Duration: window}}, nil
+			return Metric{Name: form[1], Threshold: threshold, Window: window}, nil
 		}
 	}
-	return scalertypes.ScaleResource{}, errors.New("give NAME<=THRESHOLD/WINDOW with a whole number of thousandths, such as requests<=0/10m")
+	return Metric{}, errors.New("give NAME<=THRESHOLD/WINDOW with a whole number of thousandths, such as requests<=0/10m")
 }
 
 func parsePath(value string) (string, error) {
@@ -183,9 +183,8 @@ func parsePath(value string) (string, error) {
 
 // FormatDuration writes a duration to the second, without its zero parts.
 func FormatDuration(d time.Duration) string {
-	text := d.Round(time.Second).String()
-	if strings.HasSuffix(text, "m0s") {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	return strings.Replace(text, "h0m", "h", 1)
+	return strings.Replace(shortDuration(d.Round(time.Second)), "h0m", "h", 1)
 }
+
+// shortDuration leaves out the zero parts at the end only.
+func shortDuration(d time.Duration) string { return zeroEnd.ReplaceAllString(d.String(), "$1") }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/nuclio/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/torpor/torpor/internal/doctor"
@@ -42,7 +41,7 @@ func (c *cli) doctor() *cobra.Command {
 			if err := show(k, examination{found}, strings.Join(lines, "\n")); err != nil || problems == 0 {
 				return err
 			}
-			return errors.Errorf("%d of %d checks found a problem", problems, len(found))
+			return fmt.Errorf("%d of %d checks found a problem", problems, len(found))
 		}),
 	}
 	cmd.Flags().BoolVarP(&chosen.everywhere, "all-namespaces", "A", false, "check every install, and the apps of every namespace")

@@ -5,14 +5,13 @@ package command
 import (
 	"cmp"
 	"context"
-	stderrors "errors"
+	"errors"
 	"os"
 	"os/signal"
 	"runtime"
 	"runtime/debug"
 	"syscall"
 
-	"github.com/nuclio/errors"
 	"github.com/spf13/cobra"
 
 	"github.com/torpor/torpor/internal/fault"
@@ -59,7 +58,7 @@ func Run(ctx context.Context, root *cobra.Command) int {
 	switch {
 	case err == nil:
 		return 0
-	case !began || stderrors.As(err, new(usageError)):
+	case !began || errors.As(err, new(usageError)):
 		root.PrintErrf("%s: %s; see %s --help\n", root.Name(), fault.Text(err.Error()), cmd.CommandPath())
 		return 2
 	}

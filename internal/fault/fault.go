@@ -2,45 +2,57 @@
 package fault
 
 import (
-	stderrors "errors"
+	"errors"
 	"net/url"
 	"strings"
 	"unicode"
 
-	"github.com/nuclio/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// Wrap puts what was being done in front of err, and returns nil for nil. A nuclio error prints only its outermost
-// message, so the cause is repeated there.
+// An explanation is an error in Torpor's words, over a cause that errors.Is and errors.As still find.
+type explanation struct {
+	message string
+	cause   error
+}
+
+func (e *explanation) Error() string { return e.message }
+
+func (e *explanation) Unwrap() error { return e.cause }
+
+// Explain returns an error that says message in place of what its cause says.
+func Explain(cause error, message string) error { return &explanation{message, cause} }
+
+// Wrap puts what was being done in front of err, and returns nil for nil.
 func Wrap(err error, doing string) error {
 	if err == nil {
 		return nil
 	}
-	return errors.Wrap(err, doing+": "+Text(err.Error())+wayOut(err))
+	return Explain(err, doing+": "+Text(err.Error())+wayOut(err))
 }
 
 // wayOut advises on the failures that any call to the API server can meet, at the innermost Wrap only.
 func wayOut(err error) string {
-	var wrapped *errors.Error
+	var explained *explanation
 	var request *url.Error
 	switch {
-	case stderrors.As(err, &wrapped):
+	case errors.As(err, &explained):
 		return ""
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot "):
 		return "; ask for a Role that allows this, or use another account"
 	case apierrors.IsUnauthorized(err):
 		return "; log in again, or check the kubeconfig's credentials"
-	case stderrors.As(err, &request):
+	case errors.As(err, &request):
 		return "; check that the server is up and that its address is right"
 	}
 	return ""
 }
 
-// Line returns an error with those of its causes that its own message leaves out, as one line.
+// Line returns an error with those of its causes that its own message leaves out, as one line. A nuclio error, such as
+// a plugin returns, prints only its outermost message.
 func Line(err error) string {
 	line := err.Error()
-	for cause := stderrors.Unwrap(err); cause != nil; cause = stderrors.Unwrap(cause) {
+	for cause := errors.Unwrap(err); cause != nil; cause = errors.Unwrap(cause) {
 		if !strings.Contains(Text(line), Text(cause.Error())) {
 			line += ": " + cause.Error()
 		}

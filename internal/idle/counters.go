@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/nuclio/errors"
-	"github.com/nuclio/logger"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/logs"
 	"github.com/torpor/torpor/internal/object"
 )
 
@@ -24,7 +24,7 @@ const (
 // counters keep a meter supplied from the kubelets.
 type counters struct {
 	meter
-	log   logger.Logger
+	log   logs.Logger
 	read  func(ctx context.Context, node string) (map[types.UID]reading, error)
 	nodes map[string]*source
 	// turns has an element for each request that is under way.
@@ -48,7 +48,7 @@ type request struct {
 	err      error
 }
 
-func newCounters(log logger.Logger, read func(context.Context, string) (map[types.UID]reading, error)) counters {
+func newCounters(log logs.Logger, read func(context.Context, string) (map[types.UID]reading, error)) counters {
 	const kubeletsAtOnce = 64
 	return counters{log: log, read: read, turns: make(chan struct{}, kubeletsAtOnce)}
 }
@@ -117,7 +117,7 @@ func (c *counters) collect(s *source, pods []*object.Pod, now time.Time) {
 	}
 	if r.err != nil {
 		*s = source{since: now, worked: s.worked, problem: r.err.Error()}
-		c.log.WarnWith("Cannot read traffic counters", "error", s.problem, "cause", errors.RootCause(r.err).Error())
+		c.log.WarnWith("Cannot read traffic counters", "error", fault.Line(r.err))
 		return
 	}
 	*s = source{since: now, worked: now}

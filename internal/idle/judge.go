@@ -3,11 +3,10 @@ package idle
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
-	"github.com/nuclio/errors"
-	"github.com/nuclio/logger"
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,6 +14,7 @@ import (
 	"github.com/torpor/torpor/internal/cluster"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/logs"
 	"github.com/torpor/torpor/internal/object"
 )
 
@@ -29,7 +29,7 @@ type Judge struct {
 }
 
 // NewJudge returns a judge that knows nothing yet.
-func NewJudge(clients *kube.Clients, insecureTLS bool, prometheus Prometheus, log logger.Logger) (*Judge, error) {
+func NewJudge(clients *kube.Clients, insecureTLS bool, prometheus Prometheus, log logs.Logger) (*Judge, error) {
 	kubelets, err := newKubelets(clients, insecureTLS)
 	return &Judge{counters: newCounters(log, kubelets.read), prometheus: prometheus}, err
 }

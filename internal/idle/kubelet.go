@@ -4,13 +4,13 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
-	stderrors "errors"
+	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"strconv"
 	"sync"
 
-	"github.com/nuclio/errors"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -66,7 +66,7 @@ func (k *kubelets) address(ctx context.Context, name string) (string, error) {
 			}
 		}
 	}
-	return "", errors.Errorf("node %s has no address", name)
+	return "", fmt.Errorf("node %s has no address", name)
 }
 
 // read returns the readings of a node's pods. Its errors have no part that changes, since they go into records.
@@ -81,20 +81,20 @@ func (k *kubelets) read(ctx context.Context, node string) (map[types.UID]reading
 	}
 	response, err := k.http.Do(request)
 	var untrusted *tls.CertificateVerificationError
-	if stderrors.As(err, &untrusted) {
-		return nil, errors.Wrapf(err, "the cluster's CA does not vouch for the kubelet of %s (see --kubelet-insecure-tls)", node)
+	if errors.As(err, &untrusted) {
+		return nil, fault.Explain(err, fmt.Sprintf("the cluster's CA does not vouch for the kubelet of %s (see --kubelet-insecure-tls)", node))
 	} else if err != nil {
-		return nil, errors.Wrapf(err, "the kubelet of %s does not answer at %s", node, address)
+		return nil, fault.Explain(err, fmt.Sprintf("the kubelet of %s does not answer at %s", node, address))
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
-		return nil, errors.Errorf("the kubelet of %s answers %s (the autoscaler needs get on nodes/stats)", node, response.Status)
+		return nil, fmt.Errorf("the kubelet of %s answers %s (the autoscaler needs get on nodes/stats)", node, response.Status)
 	} else if response.StatusCode != http.StatusOK {
-		return nil, errors.Errorf("the kubelet of %s answers %s (see its log)", node, response.Status)
+		return nil, fmt.Errorf("the kubelet of %s answers %s (see its log)", node, response.Status)
 	}
 	var summary stats.Summary
 	if err := json.NewDecoder(response.Body).Decode(&summary); err != nil {
-		return nil, errors.Wrapf(err, "the statistics of the kubelet of %s cannot be read", node)
+		return nil, fault.Explain(err, fmt.Sprintf("the statistics of the kubelet of %s cannot be read", node))
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()

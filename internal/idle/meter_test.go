@@ -124,13 +124,9 @@ func TestSlowKubeletHoldsUpNoOtherAndItsPodsAreNotTakenForQuiet(t *testing.T) {
 
 func TestReadThatHangsIsGivenUpAndTriedAgain(t *testing.T) {
 	t.Parallel()
-	log, err := logs.New("test", io.Discard)
-	if err != nil {
-		t.Fatal(err)
-	}
 	synctest.Test(t, func(t *testing.T) {
 		var reads atomic.Int64
-		c := newCounters(log, func(ctx context.Context, _ string) (map[types.UID]reading, error) {
+		c := newCounters(logs.Discard{}, func(ctx context.Context, _ string) (map[types.UID]reading, error) {
 			if reads.Add(1) == 1 {
 				<-ctx.Done()
 				return nil, ctx.Err()
@@ -150,10 +146,6 @@ func TestReadThatHangsIsGivenUpAndTriedAgain(t *testing.T) {
 
 func TestFailedReadsAreAProblemOnlyIfTheyLastOrNoneHasWorked(t *testing.T) {
 	t.Parallel()
-	log, err := logs.New("test", io.Discard)
-	if err != nil {
-		t.Fatal(err)
-	}
 	// Each letter is a round. The kubelet answers (a) or fails (f), and the pod is then quiet (q), unknown (-) or a problem (p).
 	for reads, want := range map[string]string{
 		"faa":            "p-q",
@@ -162,7 +154,7 @@ func TestFailedReadsAreAProblemOnlyIfTheyLastOrNoneHasWorked(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var got []byte
-			c := newCounters(log, func(context.Context, string) (map[types.UID]reading, error) {
+			c := newCounters(logs.Discard{}, func(context.Context, string) (map[types.UID]reading, error) {
 				if reads[len(got)] == 'f' {
 					return nil, io.ErrUnexpectedEOF
 				}

@@ -2,12 +2,11 @@ package idle
 
 import (
 	"context"
-	stderrors "errors"
+	"errors"
 	"math"
 	"net/url"
 	"time"
 
-	"github.com/nuclio/errors"
 	"github.com/prometheus/client_golang/api"
 	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
@@ -44,7 +43,7 @@ func (p Prometheus) Objection(ctx context.Context, query string) string {
 	defer cancel()
 	result, _, err := p.api.Query(ctx, query, time.Time{})
 	var refused *promv1.Error
-	if stderrors.As(err, &refused) {
+	if errors.As(err, &refused) {
 		return "Prometheus refuses torpor/query: " + fault.Cut(refused.Msg, 200)
 	} else if err != nil {
 		return "Prometheus does not answer torpor/query: check --prometheus-url"

@@ -3,11 +3,11 @@ package install
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
 
-	"github.com/nuclio/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -40,7 +40,7 @@ func configuredKinds(clients *kube.Clients) (kinds []FurtherKind, given bool, er
 	if json.Unmarshal([]byte(text), &kinds) != nil || slices.ContainsFunc(kinds, func(kind FurtherKind) bool {
 		return kind.Name == "" || kind.Size != "" && !sizePathForm.MatchString(kind.Size)
 	}) {
-		return nil, false, errors.Errorf(`%s is %q: give a list such as [{"name": "rollouts.argoproj.io", "sizePath": ".spec.replicas"}]`, kindsKey, text)
+		return nil, false, fmt.Errorf(`%s is %q: give a list such as [{"name": "rollouts.argoproj.io", "sizePath": ".spec.replicas"}]`, kindsKey, text)
 	}
 	for i := range kinds {
 		found, err := live.Kinds(clients, kinds[i].Name)

@@ -3,10 +3,10 @@ package install
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
-	"github.com/nuclio/errors"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -58,7 +58,7 @@ func Find(ctx context.Context, clients *kube.Clients, serves string) (*Install, 
 	}
 	in, err := Ensure(ctx, clients, home, spec)
 	if err == nil && !in.Covers(spec.Serves) {
-		return nil, errors.Errorf("%s is home to an install that serves %s, not %s: set TORPOR_NAMESPACE to another namespace",
+		return nil, fmt.Errorf("%s is home to an install that serves %s, not %s: set TORPOR_NAMESPACE to another namespace",
 			home, in.Serves, spec.Serves)
 	}
 	return in, err
@@ -68,7 +68,7 @@ func Find(ctx context.Context, clients *kube.Clients, serves string) (*Install, 
 func ReadServes(flag string) (string, error) {
 	serves := cmp.Or(flag, kube.PodNamespace(), metav1.NamespaceDefault)
 	if serves != AllNamespaces && len(validation.IsDNS1123Label(serves)) > 0 {
-		return "", errors.Errorf("the namespace %q is not a valid name: give one such as dev, or * for all", serves)
+		return "", fmt.Errorf("the namespace %q is not a valid name: give one such as dev, or * for all", serves)
 	}
 	return serves, nil
 }

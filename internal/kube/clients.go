@@ -2,10 +2,10 @@
 package kube
 
 import (
+	"fmt"
 	"os"
 	"strings"
 
-	"github.com/nuclio/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -26,7 +26,7 @@ func LoadConfig(path string) (*rest.Config, error) {
 	if path == "" {
 		config, err := rest.InClusterConfig()
 		if err != nil {
-			return nil, errors.Wrap(err, "no kubeconfig was given and this is not a pod with a service account: "+
+			return nil, fault.Explain(err, "no kubeconfig was given and this is not a pod with a service account: "+
 				"give the path of a kubeconfig")
 		}
 		return config, nil
@@ -41,7 +41,7 @@ func Unreadable(err error) error {
 	if err == nil {
 		return nil
 	}
-	return errors.Wrapf(err, "cannot read the kubeconfig: %s; give the path of a valid one", fault.Text(err.Error()))
+	return fault.Explain(err, fmt.Sprintf("cannot read the kubeconfig: %s; give the path of a valid one", fault.Text(err.Error())))
 }
 
 // Connect makes the clients. It sends no request.

@@ -2,7 +2,7 @@ package kube
 
 import (
 	"context"
-	stderrors "errors"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -81,7 +81,7 @@ func NewMirror[List, Raw runtime.Object, T Object](client ListWatcher[List], sou
 			m.live.Store(err == nil)
 			// Any other answer from the server makes the reflector fall back to a list.
 			var status apierrors.APIStatus
-			if err != nil && (apierrors.IsForbidden(err) || !stderrors.As(err, &status)) {
+			if err != nil && (apierrors.IsForbidden(err) || !errors.As(err, &status)) {
 				m.fail(err)
 			}
 			return stream, err

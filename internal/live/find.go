@@ -3,11 +3,11 @@ package live
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/nuclio/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,7 +38,7 @@ func Kinds(clients *kube.Clients, name string, further ...object.Kind) ([]object
 	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(discovery), discovery, nil)
 	resource, err := mapper.ResourceFor(wanted.WithVersion(""))
 	if meta.IsNoMatchError(err) {
-		return nil, errors.Wrapf(err, "the cluster has no kind %q: give one that kubectl api-resources lists, such as deployment", name)
+		return nil, fault.Explain(err, fmt.Sprintf("the cluster has no kind %q: give one that kubectl api-resources lists, such as deployment", name))
 	} else if err != nil {
 		return nil, fault.Wrap(err, "look up the kind "+name)
 	}
@@ -67,7 +67,7 @@ func read(ctx context.Context, clients *kube.Clients, kind object.Kind, raw *uns
 	}
 	scale, err := clients.Dynamic.Resource(kind.Resource).Namespace(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{}, "scale")
 	if apierrors.IsNotFound(err) {
-		return nil, errors.Errorf("%s has no scale subresource, so it has no size to set: name the workload that runs its pods", w.Title())
+		return nil, fmt.Errorf("%s has no scale subresource, so it has no size to set: name the workload that runs its pods", w.Title())
 	} else if err != nil {
 		return nil, fault.Wrap(err, "read the scale of "+w.Title())
 	}
@@ -93,8 +93,8 @@ func Named(ctx context.Context, clients *kube.Clients, kindName, namespace, name
 		if kindName == "" {
 			kindName = "deployment, statefulset or job"
 		}
-		return nil, errors.Wrapf(apierrors.NewNotFound(schema.GroupResource{Resource: kindName}, name),
-			"%s %q was not found in namespace %s: check the name and the namespace", kindName, name, namespace)
+		return nil, fault.Explain(apierrors.NewNotFound(schema.GroupResource{Resource: kindName}, name),
+			fmt.Sprintf("%s %q was not found in namespace %s: check the name and the namespace", kindName, name, namespace))
 	}
 	return found, err
 }
@@ -150,6 +150,6 @@ func One(found []*object.Workload, what string) (*object.Workload, error) {
 	for i, w := range found {
 		names[i] = w.String()
 	}
-	return nil, errors.Errorf("%s matches %d workloads in %s (%s): give one as KIND/NAME",
+	return nil, fmt.Errorf("%s matches %d workloads in %s (%s): give one as KIND/NAME",
 		what, len(found), found[0].Namespace, strings.Join(names, ", "))
 }

@@ -2,10 +2,10 @@ package live
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 
-	"github.com/nuclio/errors"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -23,7 +23,7 @@ type Condition func(w *object.Workload, pods []*object.Pod) (bool, error)
 // what it waited for.
 func Until(ctx context.Context, clients *kube.Clients, start *object.Workload, done Condition) error {
 	if start.Selector == "" {
-		return errors.Errorf("%s publishes no selector in its scale subresource, so its pods cannot be counted: do not wait for it", start.Title())
+		return fmt.Errorf("%s publishes no selector in its scale subresource, so its pods cannot be counted: do not wait for it", start.Title())
 	}
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -57,7 +57,7 @@ func Until(ctx context.Context, clients *kube.Clients, start *object.Workload, d
 	for {
 		w := workloads.Get(start.Namespace, start.Name)
 		if w == nil || w.UID != start.UID {
-			return errors.Errorf("%s was deleted during the wait", start.Title())
+			return fmt.Errorf("%s was deleted during the wait", start.Title())
 		}
 		if finished, err := done(w, own(w, pods.All())); finished || err != nil {
 			return err

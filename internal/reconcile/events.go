@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"github.com/nuclio/logger"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/logs"
 	"github.com/torpor/torpor/internal/object"
 )
 
@@ -16,10 +16,10 @@ import (
 type events struct {
 	broadcaster record.EventBroadcaster
 	recorder    record.EventRecorder
-	log         logger.Logger
+	log         logs.Logger
 }
 
-func newEvents(clients *kube.Clients, log logger.Logger) *events {
+func newEvents(clients *kube.Clients, log logs.Logger) *events {
 	// The default filter drops all but one Event in five minutes once an object has had 25.
 	broadcaster := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 100, QPS: 1}))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: clients.Typed.Core.Events("")})

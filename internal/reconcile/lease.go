@@ -4,18 +4,18 @@ package reconcile
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"os"
 	"sync"
 	"time"
 
-	"github.com/nuclio/errors"
-	"github.com/nuclio/logger"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/torpor/torpor/internal/cluster"
 	"github.com/torpor/torpor/internal/install"
+	"github.com/torpor/torpor/internal/logs"
 )
 
 // The Lease is short, because a dead DLX stays in the slices until someone holds it.
@@ -27,7 +27,7 @@ const (
 
 // Stand stands for the Lease until ctx ends, and reconciles whenever it holds it. It gives the Lease up only after its
 // last write.
-func Stand(ctx context.Context, cache *cluster.Cache, metrics *Metrics, log logger.Logger) {
+func Stand(ctx context.Context, cache *cluster.Cache, metrics *Metrics, log logs.Logger) {
 	host, _ := os.Hostname() // Only a hint for people.
 	identity := host + "_" + rand.Text()[:8]
 	for ctx.Err() == nil {
@@ -35,7 +35,7 @@ func Stand(ctx context.Context, cache *cluster.Cache, metrics *Metrics, log logg
 	}
 }
 
-func standOnce(ctx context.Context, cache *cluster.Cache, metrics *Metrics, log logger.Logger, identity string) {
+func standOnce(ctx context.Context, cache *cluster.Cache, metrics *Metrics, log logs.Logger, identity string) {
 	holding, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	won := make(chan context.Context, 1)
 	var electing sync.WaitGroup

@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nuclio/logger"
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/torpor/torpor/internal/cluster"
 	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/logs"
 	"github.com/torpor/torpor/internal/route"
 )
 
@@ -28,7 +28,7 @@ const (
 // A reconciler lasts for one term of the Lease, so each holder starts its waits afresh.
 type reconciler struct {
 	cache   *cluster.Cache
-	log     logger.Logger
+	log     logs.Logger
 	queue   kube.Queue
 	metrics *Metrics
 	events  *events
@@ -41,7 +41,7 @@ type reconciler struct {
 	unneeded map[route.Claim]time.Time
 }
 
-func newReconciler(cache *cluster.Cache, metrics *Metrics, log logger.Logger) *reconciler {
+func newReconciler(cache *cluster.Cache, metrics *Metrics, log logs.Logger) *reconciler {
 	return &reconciler{
 		cache: cache, metrics: metrics, log: log, pace: newPace(), memories: map[types.UID]*memory{},
 		queue: workqueue.NewTypedRateLimitingQueue(

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nuclio/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -65,7 +64,7 @@ func (c *Client) furtherKinds(ctx context.Context, namespace string) (kinds []ob
 // Find returns the workload that ref names, enrolled or not. Where kinds share the name, an enrolled one comes first.
 func (c *Client) Find(ctx context.Context, ref workload.Ref) (*cluster.App, error) {
 	if IsGroup(ref) {
-		return nil, errors.Errorf("%s names a group, and one app is needed here: torpor status %s lists them", ref, ref)
+		return nil, fmt.Errorf("%s names a group, and one app is needed here: torpor status %s lists them", ref, ref)
 	}
 	further := c.furtherKinds(ctx, ref.Namespace)
 	found, err := live.Named(ctx, c.Clients, ref.Kind, ref.Namespace, ref.Name, further...)
@@ -84,7 +83,7 @@ func (c *Client) Find(ctx context.Context, ref workload.Ref) (*cluster.App, erro
 		return nil, err
 	}
 	if !w.Kind.Inline() {
-		return nil, errors.Errorf("%s cannot be an app: add %s to the chart's kinds, or use torpor scale", w.Title(), w.Kind.Resource.GroupResource())
+		return nil, fmt.Errorf("%s cannot be an app: add %s to the chart's kinds, or use torpor scale", w.Title(), w.Kind.Resource.GroupResource())
 	}
 	return cluster.ReadApp(w, defaults, further), nil
 }
@@ -96,9 +95,9 @@ func (c *Client) Enrolled(ctx context.Context, ref workload.Ref) (*cluster.App, 
 	case err != nil:
 		return nil, err
 	case a.Workload.Finished() && !a.Known():
-		return nil, errors.Errorf("%s has finished (%s), so it neither sleeps nor wakes: create a new Job", a.Workload.Title(), a.Workload.Job.End)
+		return nil, fmt.Errorf("%s has finished (%s), so it neither sleeps nor wakes: create a new Job", a.Workload.Title(), a.Workload.Job.End)
 	case !a.Known():
-		return nil, errors.Errorf("%s is not enrolled: run torpor enable %s -n %s", a.Workload.Title(), a.Workload, a.Workload.Namespace)
+		return nil, fmt.Errorf("%s is not enrolled: run torpor enable %s -n %s", a.Workload.Title(), a.Workload, a.Workload.Namespace)
 	}
 	return a, nil
 }
@@ -138,7 +137,7 @@ func (c *Client) workloads(ctx context.Context, namespace, selector string) ([]*
 func (c *Client) unserved(ctx context.Context, w *object.Workload) error {
 	all, err := install.List(ctx, c.Clients)
 	if err == nil && install.Serving(all, w.Namespace, time.Now()) == nil {
-		return errors.Errorf("%s: no Torpor serves that namespace: install the chart", w.Title())
+		return fmt.Errorf("%s: no Torpor serves that namespace: install the chart", w.Title())
 	}
 	return nil
 }

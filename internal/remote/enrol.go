@@ -2,11 +2,12 @@ package remote
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"strconv"
 	"time"
 
-	"github.com/nuclio/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/internal/app"
@@ -61,7 +62,7 @@ func (c *Client) Enable(ctx context.Context, ref workload.Ref, settings map[stri
 		case after.Settings.Fault != "":
 			return errors.New(w.Title() + ": " + after.Settings.Fault)
 		case w.Finished():
-			return errors.Errorf("%s has finished (%s), so it neither sleeps nor wakes: create a new Job", w.Title(), w.Job.End)
+			return fmt.Errorf("%s has finished (%s), so it neither sleeps nor wakes: create a new Job", w.Title(), w.Job.End)
 		}
 		return nil
 	})
@@ -91,7 +92,7 @@ func (c *Client) Enable(ctx context.Context, ref workload.Ref, settings map[stri
 func (c *Client) Disable(ctx context.Context, ref workload.Ref) (*cluster.App, error) {
 	a, err := c.setEnabled(ctx, ref, false, nil, func(before, _ *cluster.App) error {
 		if !before.Known() {
-			return errors.Errorf("%s is not enrolled, so there is nothing to disable: torpor status lists the apps", before.Workload.Title())
+			return fmt.Errorf("%s is not enrolled, so there is nothing to disable: torpor status lists the apps", before.Workload.Title())
 		}
 		return nil
 	})

@@ -3,11 +3,9 @@ package remote
 import (
 	"cmp"
 	"context"
-	stderrors "errors"
+	"errors"
 	"fmt"
 	"time"
-
-	"github.com/nuclio/errors"
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/cluster"
@@ -65,7 +63,7 @@ func (c *Client) follow(ctx context.Context, w *object.Workload, goal string, ju
 		ctx, cancel = context.WithTimeout(ctx, defaultWait)
 		defer cancel()
 	}
-	unattended := errors.Errorf("%s: Torpor has not acted for %s: check its pods, or restore every app with torpor release --all", w.Title(), patience)
+	unattended := fmt.Errorf("%s: Torpor has not acted for %s: check its pods, or restore every app with torpor release --all", w.Title(), patience)
 	watching, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	watchdog := time.AfterFunc(defaultWait, func() { stop(unattended) })
@@ -92,7 +90,7 @@ func (c *Client) follow(ctx context.Context, w *object.Workload, goal string, ju
 	switch {
 	case err == nil || watching.Err() == nil:
 		return err
-	case stderrors.Is(context.Cause(watching), unattended):
+	case errors.Is(context.Cause(watching), unattended):
 		return unattended
 	}
 	finding := object.Diagnose(last.Workload, last.pods)

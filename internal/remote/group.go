@@ -2,10 +2,10 @@ package remote
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/nuclio/errors"
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -55,7 +55,7 @@ func (c *Client) Members(ctx context.Context, ref workload.Ref) ([]*cluster.App,
 	}
 	apps := find(ref.Name).Apps
 	if len(apps) == 0 {
-		return nil, errors.Errorf("no enrolled app in %s has the %s %q: check the name and the namespace with torpor status", ref.Namespace, app.GroupKey, ref.Name)
+		return nil, fmt.Errorf("no enrolled app in %s has the %s %q: check the name and the namespace with torpor status", ref.Namespace, app.GroupKey, ref.Name)
 	}
 	return apps, nil
 }

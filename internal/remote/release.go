@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/nuclio/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/internal/cluster"
@@ -54,7 +52,7 @@ func (c *Client) Release(ctx context.Context, namespace string) (homes []string,
 	case other == nil && (namespace == "" || len(chosen) == 0):
 		return homes, c.releaseOrphans(ctx, all, serves)
 	case other != nil && len(chosen) == 0:
-		return nil, errors.Errorf("the install in %s serves %s: give -n %s to release all of its apps, or use torpor disable", other.Namespace, serves, other.Namespace)
+		return nil, fmt.Errorf("the install in %s serves %s: give -n %s to release all of its apps, or use torpor disable", other.Namespace, serves, other.Namespace)
 	}
 	return homes, nil
 }
@@ -84,15 +82,11 @@ func (c *Client) release(ctx context.Context, in *install.Install) error {
 		return err
 	}
 	defer cache.Close()
-	log, err := logs.New("release", io.Discard)
-	if err != nil {
-		return err
-	}
 	var standing sync.WaitGroup
 	defer standing.Wait()
 	term, stop := context.WithCancel(ctx)
 	defer stop()
-	standing.Go(func() { reconcile.Stand(term, cache, reconcile.NewMetrics(), log) })
+	standing.Go(func() { reconcile.Stand(term, cache, reconcile.NewMetrics(), logs.Discard{}) })
 
 	return awaitQuiet(ctx, func() (bool, error) {
 		left, hopeless := unrestored(cache)
@@ -101,7 +95,7 @@ func (c *Client) release(ctx context.Context, in *install.Install) error {
 		}
 		switch {
 		case hopeless || ctx.Err() != nil:
-			return false, errors.Errorf("%d not restored: %s; fix that, and run torpor release --all again", len(left), fault.Cut(strings.Join(left, "; "), 2000))
+			return false, fmt.Errorf("%d not restored: %s; fix that, and run torpor release --all again", len(left), fault.Cut(strings.Join(left, "; "), 2000))
 		case !cache.Install().Released:
 			// An autoscaler that starts ends a release.
 			return false, install.SetReleased(ctx, c.Clients, in, true)

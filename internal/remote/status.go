@@ -146,7 +146,7 @@ func next(a *cluster.App, keeper string, idleSince, now time.Time) string {
 	case len(settings.Metrics) > 0:
 		var limits []string
 		for _, metric := range settings.Metrics {
-			limits = append(limits, fmt.Sprintf("%s is at most %dm", metric.GetKubernetesMetricName(), metric.Threshold))
+			limits = append(limits, fmt.Sprintf("%s is at most %dm", metric.CustomName(), metric.Threshold))
 		}
 		return "sleeps once " + strings.Join(limits, " and ")
 	case settings.IdleAfter == app.Never && len(settings.Awake) > 0:

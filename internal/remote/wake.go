@@ -2,9 +2,8 @@ package remote
 
 import (
 	"context"
+	"fmt"
 	"time"
-
-	"github.com/nuclio/errors"
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/cluster"
@@ -32,7 +31,7 @@ func (c *Client) Wake(ctx context.Context, ref workload.Ref, options WakeOptions
 	}
 	before, err := c.write(ctx, a.Workload, func(w *object.Workload, r app.Record, annotations map[string]*string) (lifecycle.Step, error) {
 		if w.Finished() {
-			return lifecycle.Step{}, errors.Errorf("%s has finished (%s), so it cannot wake: create a new Job", w.Title(), w.Job.End)
+			return lifecycle.Step{}, fmt.Errorf("%s has finished (%s), so it cannot wake: create a new Job", w.Title(), w.Job.End)
 		}
 		now := time.Now()
 		if options.For > 0 {
@@ -59,13 +58,13 @@ func judgeWake(s sight, before app.Record, staysInPath bool) (turn, error) {
 	enough := s.serving() > 0 && s.Observed && (s.serving() >= s.Size || s.Job != nil && s.RolledOut && s.serving() >= s.Job.Active)
 	switch {
 	case s.Finished():
-		return others, errors.Errorf("%s has finished (%s) during the wake", s.Title(), s.Job.End)
+		return others, fmt.Errorf("%s has finished (%s) during the wake", s.Title(), s.Job.End)
 	case !r.Called.At.IsZero() && !r.Called.Announced:
 		return reconciler, nil
 	case r.Wanted():
 		return others, nil
 	case s.Size == 0:
-		return others, errors.Errorf("%s was scaled to zero during the wake: run torpor why %s", s.Title(), s.Workload)
+		return others, fmt.Errorf("%s was scaled to zero during the wake: run torpor why %s", s.Title(), s.Workload)
 	case !enough && !r.Failure.At.IsZero() && !r.Failure.At.Equal(before.Failure.At):
 		return others, failure
 	case !enough && finding.Final && s.Observed && r.Phase != app.Waking:

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nuclio/errors"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -137,7 +136,7 @@ func (c *Client) Service(ctx context.Context, w *object.Workload) (string, error
 		return "", err
 	}
 	if len(services) == 0 {
-		return "", errors.Errorf("no Service selects the pods of %s: add one", w.Title())
+		return "", fmt.Errorf("no Service selects the pods of %s: add one", w.Title())
 	}
 	return services[max(0, slices.IndexFunc(services, func(service corev1.Service) bool { return app.CanRedirect(&service) }))].Name, nil
 }

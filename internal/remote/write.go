@@ -3,9 +3,8 @@ package remote
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
-
-	"github.com/nuclio/errors"
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/cluster"
@@ -33,7 +32,7 @@ func (c *Client) write(ctx context.Context, w *object.Workload, decide change) (
 		}
 		record, err := app.ReadRecord(current.ObjectMeta)
 		if record == nil {
-			return cmp.Or(err, errors.Errorf("%s has just lost its record: try again", w.Title()))
+			return cmp.Or(err, fmt.Errorf("%s has just lost its record: try again", w.Title()))
 		}
 		write := live.Change{Annotations: map[string]*string{}}
 		step, err := decide(current, *record, write.Annotations)

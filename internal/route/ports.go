@@ -1,9 +1,9 @@
 package route
 
 import (
+	"fmt"
 	"maps"
 
-	"github.com/nuclio/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/app"
@@ -64,7 +64,7 @@ func (t Table) With(needed []Claim, freed map[Claim]bool) (Table, error) {
 	for _, claim := range needed {
 		for next.ports[claim] == 0 {
 			if len(next.Claims) > LastPort-FirstPort {
-				return next, errors.Errorf("all DLX ports from %d to %d are taken: add an install for some namespaces", FirstPort, LastPort)
+				return next, fmt.Errorf("all DLX ports from %d to %d are taken: add an install for some namespaces", FirstPort, LastPort)
 			}
 			if next.Next < FirstPort || next.Next > LastPort {
 				next.Next = FirstPort

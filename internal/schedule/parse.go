@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -8,8 +9,6 @@ import (
 	"strings"
 	"time"
 	"unicode"
-
-	"github.com/nuclio/errors"
 )
 
 const example = "Mon-Fri 08:00-19:00 Europe/Berlin"
@@ -49,7 +48,7 @@ func Parse(text string) (Schedule, error) {
 			s.place(zone)
 		}
 		if err != nil {
-			return nil, errors.Errorf("%s: give hours such as %s", err, example)
+			return nil, fmt.Errorf("%s: give hours such as %s", err, example)
 		}
 	}
 	if named {

@@ -2,6 +2,7 @@ package autoscaler
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -12,15 +13,14 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/nuclio/errors"
 	scalertypes "github.com/v3io/scaler-types"
 
-	"github.com/torpor/torpor/internal/logs"
+	"github.com/torpor/torpor/internal/logs/jsonlog"
 )
 
 func newTestMetrics(t *testing.T, namespace string, read func(series) (map[string]int64, error)) *metrics {
 	t.Helper()
-	log, err := logs.New("test", io.Discard)
+	log, err := jsonlog.New("test", io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,10 +4,10 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/nuclio/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 
@@ -66,7 +66,7 @@ func (c *Client) Select(ctx context.Context, kind, namespace, selector string) (
 		return Ref{}, err
 	}
 	if len(found) == 0 {
-		return Ref{}, errors.Errorf("the selector %q matches no workload in %s: check the labels and the namespace", selector, namespace)
+		return Ref{}, fmt.Errorf("the selector %q matches no workload in %s: check the labels and the namespace", selector, namespace)
 	}
 	w, err := live.One(found, fmt.Sprintf("the selector %q", selector))
 	if err != nil {

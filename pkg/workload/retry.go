@@ -3,7 +3,7 @@ package workload
 import (
 	"cmp"
 	"context"
-	stderrors "errors"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -55,12 +55,12 @@ func isTransient(err error) bool { return apierrors.IsTooManyRequests(err) || is
 // isUnanswered reports whether a write that ended in err may or may not have been made.
 func isUnanswered(err error) bool {
 	var status apierrors.APIStatus
-	if stderrors.As(err, &status) {
+	if errors.As(err, &status) {
 		// An admission webhook that is down also gives 500, and asking again does not cure that soon.
 		return status.Status().Code > 500 || apierrors.IsServerTimeout(err)
 	}
 	var network *net.OpError
-	return stderrors.As(err, &network) || stderrors.Is(err, io.EOF) || stderrors.Is(err, io.ErrUnexpectedEOF) ||
-		stderrors.Is(err, context.DeadlineExceeded) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) ||
+	return errors.As(err, &network) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, context.DeadlineExceeded) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) ||
 		utilnet.IsTimeout(err)
 }

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nuclio/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/live"
 	"github.com/torpor/torpor/internal/object"
@@ -90,7 +90,7 @@ func (c *Client) Scale(ctx context.Context, ref Ref, change Change, options Opti
 	})
 	if err != nil {
 		if unanswered != nil {
-			err = errors.Wrapf(err, "%s; the change to %d may have been made: check the size before you try again", err, unanswered.size)
+			err = fault.Explain(err, fmt.Sprintf("%s; the change to %d may have been made: check the size before you try again", err, unanswered.size))
 		}
 		return Result{}, err
 	}
@@ -111,17 +111,17 @@ func plan(w *object.Workload, change Change, options Options) (Result, error) {
 		return Result{}, &PreconditionError{"resource version", want, w.ResourceVersion}
 	}
 	if w.Finished() {
-		return Result{}, errors.Errorf("%s has finished (%s), so its parallelism has no effect: create a new Job", w.Title(), w.Job.End)
+		return Result{}, fmt.Errorf("%s has finished (%s), so its parallelism has no effect: create a new Job", w.Title(), w.Job.End)
 	}
 	size := change.amount
 	if change.relative {
 		size += int64(w.Size)
 	}
 	if size < 0 {
-		return Result{}, errors.Errorf("%s has %s %d, and %d is below zero: give a size of 0 or more", w.Title(), w.Kind.SizeField(), w.Size, size)
+		return Result{}, fmt.Errorf("%s has %s %d, and %d is below zero: give a size of 0 or more", w.Title(), w.Kind.SizeField(), w.Size, size)
 	}
 	if size > math.MaxInt32 {
-		return Result{}, errors.Errorf("%s cannot have %s %d: give a smaller size", w.Title(), w.Kind.SizeField(), size)
+		return Result{}, fmt.Errorf("%s cannot have %s %d: give a smaller size", w.Title(), w.Kind.SizeField(), size)
 	}
 	result := Result{Ref: refOf(w), From: w.Size, To: int32(size)}
 	if job := w.Job; job != nil {

@@ -2,10 +2,10 @@ package workload
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"slices"
 
-	"github.com/nuclio/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -48,7 +48,7 @@ func (c *Client) settle(ctx context.Context, s *sent) (made bool, err error) {
 	}
 	next, ok := event.Object.(*unstructured.Unstructured)
 	if !ok || next.GetUID() != w.UID || len(next.GetManagedFields()) == 0 {
-		return false, errors.Errorf("the history of %s does not show who changed it", w.Title())
+		return false, fmt.Errorf("the history of %s does not show who changed it", w.Title())
 	}
 	return slices.ContainsFunc(next.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == s.manager }), nil
 }

@@ -5,7 +5,7 @@ package e2e
 import (
 	"context"
 	"crypto/rand"
-	stderrors "errors"
+	"errors"
 	"os/exec"
 	"slices"
 	"strings"
@@ -103,7 +103,7 @@ func (p place) torporFails(status int, args ...string) string {
 	p.t.Helper()
 	out, err := execute(p.t.Context(), "", root+"bin/torpor", append([]string{"-n", p.namespace}, args...)...)
 	var exit *exec.ExitError
-	if !stderrors.As(err, &exit) || exit.ExitCode() != status || strings.Count(out, "\n") != 1 {
+	if !errors.As(err, &exit) || exit.ExitCode() != status || strings.Count(out, "\n") != 1 {
 		p.t.Fatalf("torpor %s: want one line and status %d, got %v:\n%s", strings.Join(args, " "), status, err, out)
 	}
 	return out

@@ -3,7 +3,7 @@
 package e2e
 
 import (
-	stderrors "errors"
+	"errors"
 	"io"
 	"os"
 	"slices"
@@ -37,7 +37,7 @@ func resources(names ...string) []scalertypes.Resource {
 func wantKeptUp(t *testing.T, err error, reason string) {
 	t.Helper()
 	var keptUp *resourcescaler.KeptUpError
-	if !stderrors.As(err, &keptUp) {
+	if !errors.As(err, &keptUp) {
 		t.Fatalf("got %v, want a KeptUpError", err)
 	}
 	wantText(t, keptUp.Reason, reason)

@@ -4,7 +4,7 @@ package e2e
 
 import (
 	"context"
-	stderrors "errors"
+	"errors"
 	"io"
 	"net/http"
 	"testing"
@@ -37,7 +37,7 @@ func TestSleepThatIsCancelledAsItIsWrittenIsWithdrawn(t *testing.T) {
 				}
 				if made = err == nil; made && !answered {
 					cancel()
-					return nil, stderrors.Join(io.ErrUnexpectedEOF, response.Body.Close())
+					return nil, errors.Join(io.ErrUnexpectedEOF, response.Body.Close())
 				}
 				check(t, err)
 				return response, nil
@@ -46,7 +46,7 @@ func TestSleepThatIsCancelledAsItIsWrittenIsWithdrawn(t *testing.T) {
 			client, err := remote.New(meddled)
 			check(t, err)
 
-			if _, err := client.Sleep(ctx, s.ref(), remote.SleepOptions{Commanded: true}); !stderrors.Is(err, context.Canceled) {
+			if _, err := client.Sleep(ctx, s.ref(), remote.SleepOptions{Commanded: true}); !errors.Is(err, context.Canceled) {
 				t.Errorf("the sleep ended with %v", err)
 			}
 			if now := s.state(); now.Wish.ID != "" || made && now.Refusal.ID == "" || now.workload.Size != 1 {

@@ -4,7 +4,7 @@ package e2e
 
 import (
 	"context"
-	stderrors "errors"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -69,7 +69,7 @@ func TestEveryKindIsScaledUnderItsPreconditions(t *testing.T) {
 			"Expected resource version to be 1, was ": {ResourceVersion: "1"},
 		} {
 			_, err := client.Scale(t.Context(), ref, workload.Set(5), options)
-			if !stderrors.As(err, new(*workload.PreconditionError)) || !strings.HasPrefix(err.Error(), want) {
+			if !errors.As(err, new(*workload.PreconditionError)) || !strings.HasPrefix(err.Error(), want) {
 				t.Errorf("%s: got %v, want %s", ref, err, want)
 			}
 		}
@@ -147,7 +147,7 @@ func TestWaitsFollowPodsAndNeverCountZeroAsReady(t *testing.T) {
 	s, client := newNamespace(t).deploy(notEnrolled, asleep, kind("StatefulSet")), newWorkloads(t, nil)
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 	defer cancel()
-	if err := client.WaitReady(ctx, s.ref(), 0); !stderrors.Is(err, context.DeadlineExceeded) {
+	if err := client.WaitReady(ctx, s.ref(), 0); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("waiting for no pods to be ready gave %v", err)
 	}
 	s.torpor("scale", s.Name, "--replicas", "1", "--wait")

@@ -3,7 +3,7 @@ package relay
 import (
 	"cmp"
 	"context"
-	stderrors "errors"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -12,8 +12,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/nuclio/errors"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/http1"
@@ -154,7 +152,7 @@ func (c *conn) closeIfIdle(span time.Duration) {
 	}
 }
 
-func isTimeout(err error) bool { return stderrors.Is(err, os.ErrDeadlineExceeded) }
+func isTimeout(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
 
 // within gives the client's reads a deadline, until the returned function is called.
 func (c *conn) within(span time.Duration) func() {

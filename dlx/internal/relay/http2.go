@@ -2,7 +2,7 @@ package relay
 
 import (
 	"context"
-	stderrors "errors"
+	"errors"
 	"io"
 	"log"
 	"maps"
@@ -152,7 +152,7 @@ func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		},
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
 			own := plain(http.StatusBadGateway)
-			stderrors.As(err, &own)
+			errors.As(err, &own)
 			own.writeHTTP2(w, r)
 		},
 	}

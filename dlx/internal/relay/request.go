@@ -1,7 +1,7 @@
 package relay
 
 import (
-	stderrors "errors"
+	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -172,7 +172,7 @@ func (c *conn) send(up *upstream) outcome {
 func (c *conn) clientEnded(err error) outcome {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if stderrors.Is(err, io.EOF) && c.upstream != nil && (c.phase == exchanging || c.phase == tunnelling) {
+	if errors.Is(err, io.EOF) && c.upstream != nil && (c.phase == exchanging || c.phase == tunnelling) {
 		c.finished = true
 		_ = c.upstream.CloseWrite()
 		c.changed.Broadcast()

@@ -1,7 +1,7 @@
 package relay
 
 import (
-	stderrors "errors"
+	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -73,7 +73,7 @@ func (c *conn) relayResponse(up *upstream, request exchange) bool {
 		c.stream()
 	}
 	for err == nil && readable && !head.Body.Done() {
-		if err := up.fill(whole); stderrors.Is(err, io.EOF) {
+		if err := up.fill(whole); errors.Is(err, io.EOF) {
 			c.end(nil) // Its end, or the client will see that it is cut short.
 			return false
 		} else if err != nil {

@@ -4,7 +4,7 @@ package relay
 
 import (
 	"context"
-	stderrors "errors"
+	"errors"
 	"maps"
 	"net"
 	"slices"
@@ -113,7 +113,7 @@ func (s *Server) Serve(listener *net.TCPListener, router Router) {
 	for {
 		client, err := listener.AcceptTCP()
 		switch {
-		case stderrors.Is(err, net.ErrClosed):
+		case errors.Is(err, net.ErrClosed):
 			return
 		case err != nil:
 			time.Sleep(acceptPause)

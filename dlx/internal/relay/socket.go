@@ -1,7 +1,7 @@
 package relay
 
 import (
-	stderrors "errors"
+	"errors"
 	"io"
 	"net"
 	"slices"
@@ -66,7 +66,7 @@ func (s *socket) readOnce(fd uintptr) bool {
 	have := len(s.data)
 	n, err := read(fd, s.buffer[have:min(have+s.limit, whole)])
 	switch {
-	case stderrors.Is(err, syscall.EAGAIN):
+	case errors.Is(err, syscall.EAGAIN):
 		if have <= little {
 			s.shrink()
 		}

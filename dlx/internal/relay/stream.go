@@ -2,7 +2,7 @@ package relay
 
 import (
 	"context"
-	stderrors "errors"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -104,7 +104,7 @@ func (s *stream) send(ctx context.Context, out *http.Request, backend netip.Addr
 
 func isDialError(err error) bool {
 	var failure *net.OpError
-	return stderrors.As(err, &failure) && failure.Op == "dial"
+	return errors.As(err, &failure) && failure.Op == "dial"
 }
 
 // touching counts what a body carries as use of a stream.

@@ -1,7 +1,7 @@
 package relay
 
 import (
-	stderrors "errors"
+	"errors"
 	"io"
 	"time"
 
@@ -94,7 +94,7 @@ func (c *conn) pipeDown(up *upstream) {
 	err := c.pipe(&up.socket, &c.client)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !stderrors.Is(err, io.EOF) {
+	if !errors.Is(err, io.EOF) {
 		c.cut()
 	}
 	_ = c.client.CloseWrite()

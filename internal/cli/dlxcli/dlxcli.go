@@ -8,6 +8,7 @@ import (
 
 	"github.com/torpor/torpor/dlx"
 	"github.com/torpor/torpor/internal/logs"
+	"github.com/torpor/torpor/internal/logs/jsonlog"
 )
 
 // New returns the command.
@@ -16,7 +17,7 @@ func New() *cobra.Command {
 	root := &cobra.Command{
 		Use: "dlx", Short: "Hold the connections of sleeping apps, wake them, and forward", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			log, err := logs.New("dlx", os.Stderr)
+			log, err := jsonlog.New("dlx", os.Stderr)
 			if err != nil {
 				return err
 			}

@@ -15,6 +15,7 @@ import (
 	"github.com/torpor/torpor/internal/health"
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/logs"
+	"github.com/torpor/torpor/internal/logs/jsonlog"
 	"github.com/torpor/torpor/pkg/autoscaler"
 	"github.com/torpor/torpor/resourcescaler"
 )
@@ -63,7 +64,7 @@ func constructor(path string) (autoscaler.Constructor, error) {
 }
 
 func run(ctx context.Context, o options) error {
-	log, err := logs.New("autoscaler", os.Stderr)
+	log, err := jsonlog.New("autoscaler", os.Stderr)
 	if err != nil {
 		return err
 	}
