@@ -93,7 +93,7 @@ func (n *names) find(key name) *relay.Target {
 }
 
 // choose returns the target of a request on the shared port, or nil.
-func (n *names) choose(options Options, header func(string) string) *relay.Target {
+func (n *names) choose(options Options, request app.Request, header func(string) string) *relay.Target {
 	named := header(options.TargetNameHeader)
 	if named == "" {
 		// A caller inside the cluster dials the Service, and no Ingress adds the header.
@@ -116,7 +116,7 @@ func (n *names) choose(options Options, header func(string) string) *relay.Targe
 		if options.MultiTargetStrategy == canary || options.MultiTargetStrategy == random && rand.IntN(2) == 1 { //nolint:gosec // No secret.
 			target, other = other, target
 		}
-		if !other.Gate.View().Settings.Ignores("", header("User-Agent")) {
+		if !other.Gate.View().Settings.Ignores(request) {
 			other.Gate.Nudge("a request that names it beside another app")
 		}
 	}

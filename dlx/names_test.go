@@ -29,7 +29,7 @@ func TestStrategyChoosesOneOfTwoAppsAndWakesTheOther(t *testing.T) {
 		options.MultiTargetStrategy = strategy
 		for range 64 {
 			n := sleepingApps("a", "b")
-			got := n.choose(options, http.Header{"X-App-Target": {"a, b"}}.Get).Door.Service
+			got := n.choose(options, app.Request{}, http.Header{"X-App-Target": {"a, b"}}.Get).Door.Service
 			chosen[got] = true
 			if by, _ := n.find(name{text: strings.Trim("ab", got)}).Gate.Answer(); by == "" {
 				t.Fatalf("%s chose %s, and did not wake the other", strategy, got)
@@ -48,7 +48,7 @@ func TestOnlyAKnownNameIsATarget(t *testing.T) {
 		{"a", "b-service"}: "a", {"", "B-Service.dev.svc:80"}: "b", {"", "a"}: "", {"a-service", ""}: "", {"a,b,a", ""}: "", {"a,", ""}: "", {"10.0.0.1:80", ""}: "",
 	} {
 		got := ""
-		if target := n.choose(DefaultOptions(), http.Header{"X-App-Target": {request[0]}, "Host": {request[1]}}.Get); target != nil {
+		if target := n.choose(DefaultOptions(), app.Request{}, http.Header{"X-App-Target": {request[0]}, "Host": {request[1]}}.Get); target != nil {
 			got = target.Door.Service
 		}
 		if got != want {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/relay"
+	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/route"
 )
@@ -47,8 +48,8 @@ func (p *ports) openShared() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	shared, _ := p.options.address() // Checked.
-	err := p.listen(shared.Port(), route.Claim{}, relay.Router{Choose: func(header func(string) string) *relay.Target {
-		return p.apps.names.choose(p.options, header)
+	err := p.listen(shared.Port(), route.Claim{}, relay.Router{Choose: func(request app.Request, header func(string) string) *relay.Target {
+		return p.apps.names.choose(p.options, request, header)
 	}})
 	return fault.Wrap(err, "listen on --listen-address")
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
@@ -85,7 +84,7 @@ func (s *served) show(current *cluster.App) {
 	}
 	view := &gate.View{Record: record, Size: w.Size, Settings: current.Settings, Delay: object.Diagnose(w, pods).Class, Gone: w.Finished()}
 	view.Settings.HoldTimeout = cmp.Or(view.Settings.HoldTimeout, s.options.ResourceReadinessTimeout)
-	view.Backends = backends(doors, slices.DeleteFunc(pods, func(pod *object.Pod) bool { return !pod.Ready && !s.probes.Passing(pod.UID) }))
+	addBackends(view, doors, pods, s.probes.Passing)
 	view.Own = s.ownAddresses(current)
 	s.gate.Show(view)
 }
@@ -106,23 +105,6 @@ func (s *served) ownAddresses(current *cluster.App) map[netip.Addr]bool {
 		}
 	}
 	return own
-}
-
-// backends takes every address from a pod of the workload, so no annotation or header can name another host.
-func backends(doors map[gate.Door]*door, ready []*object.Pod) map[gate.Door][]netip.AddrPort {
-	all := map[gate.Door][]netip.AddrPort{}
-	for key, d := range doors {
-		for _, pod := range ready {
-			port := object.PortNumber(d.port.TargetPort, pod.Ports)
-			if len(pod.IPs) == 0 || port < 1 || port > 65535 || !labels.SelectorFromValidatedSet(d.service.Spec.Selector).Matches(pod.Labels) {
-				continue
-			}
-			if ip, err := netip.ParseAddr(pod.IPs[0]); err == nil {
-				all[key] = append(all[key], netip.AddrPortFrom(ip, uint16(port)))
-			}
-		}
-	}
-	return all
 }
 
 func protocol(port corev1.ServicePort) relay.Protocol {

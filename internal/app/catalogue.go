@@ -46,7 +46,7 @@ func (s *Settings) catalogue() []Setting {
 		},
 		{metricsKey, "", "Idle by custom metrics in place of traffic: `NAME<=THRESHOLD/WINDOW, …`", into(&s.Metrics, parseEach(parseMetric))},
 		{"torpor/query", "", "A PromQL query that keeps the app awake", into(&s.Query, func(value string) (string, error) { return tidy(value), nil })},
-		{"torpor/ignore-paths", "", "Paths of HTTP requests that neither wake nor count. `*` matches any text", into(&s.IgnorePaths, parseEach(parsePath))},
+		{"torpor/ignore-paths", "", "Paths of [monitors' requests](environments.md#monitors) that neither wake nor count. `*` matches any text", into(&s.IgnorePaths, parseEach(parsePath))},
 		{
 			"torpor/ignore-agents", "`kube-probe, Prometheus`", "The same for parts of a user agent, in any letter case",
 			into(&s.IgnoreAgents, func(value string) ([]string, error) { return parseList(strings.ToLower(value)), nil }),

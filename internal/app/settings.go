@@ -145,29 +145,3 @@ func (s *Settings) HeldUntil(now time.Time) (time.Time, string) {
 	}
 	return until, AwakeKey
 }
-
-// Ignores reports whether an HTTP request neither wakes the app nor counts as use. The path has no query.
-func (s *Settings) Ignores(path, agent string) bool {
-	agent = strings.ToLower(agent)
-	return slices.ContainsFunc(s.IgnoreAgents, func(part string) bool { return strings.Contains(agent, part) }) ||
-		slices.ContainsFunc(s.IgnorePaths, func(pattern string) bool { return matches(pattern, path) })
-}
-
-// matches takes * in pattern for any text, slashes too.
-func matches(pattern, path string) bool {
-	head, rest, wild := strings.Cut(pattern, "*")
-	path, ok := strings.CutPrefix(path, head)
-	if !wild || !ok {
-		return ok && path == ""
-	}
-	for {
-		part, more, wild := strings.Cut(rest, "*")
-		if !wild {
-			return strings.HasSuffix(path, part)
-		}
-		if _, path, ok = strings.Cut(path, part); !ok {
-			return false
-		}
-		rest = more
-	}
-}

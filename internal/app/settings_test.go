@@ -131,8 +131,28 @@ func TestIgnoreRules(t *testing.T) {
 		{"/healthz", ""}: true, {"/healthz/more", ""}: false, {"/status/a/b", ""}: true, {"/status", ""}: false, {"/a/favicon.ico", ""}: true,
 		{"/", "kube-probe/1.34"}: true, {"/", "My PROMETHEUS"}: true, {"/", "curl/8"}: false,
 	} {
-		if s.Ignores(request[0], request[1]) != want {
+		if s.Ignores(Request{Method: "GET", Path: request[0], Agent: request[1]}) != want {
 			t.Errorf("ignoring %q should be %t", request, want)
+		}
+	}
+}
+
+func TestOnlyARequestThatReadsIsEverIgnored(t *testing.T) {
+	t.Parallel()
+	const check = "/grpc.health.v1.Health/Check"
+	for request, want := range map[Request]bool{
+		{Method: "GET", Path: "/"}: true, {Method: "HEAD", Path: "/"}: true, {Method: "OPTIONS", Path: "*"}: true,
+		{Method: "POST", Path: check, GRPC: true}: true, {Method: "POST", Path: "/grpc.health.v1.Health/Watch", GRPC: true}: true,
+
+		{Method: "POST", Path: "/api/v2/alerts"}: false, {Method: "PUT", Path: "/"}: false, {Method: "PATCH", Path: "/"}: false,
+		{Method: "DELETE", Path: "/"}: false, {Method: "CONNECT"}: false, {Method: "PURGE", Path: "/"}: false, {Method: "get", Path: "/"}: false,
+		{Method: "POST", Path: check}: false, {Method: "POST", Path: "/shop.Orders/Check", GRPC: true}: false,
+		{Method: "POST", Path: check + "/../../shop.Orders/Place", GRPC: true}: false,
+	} {
+		byPath, byAgent, named := read("ignore-paths", "*"), read("ignore-agents", "Prometheus"), request
+		named.Agent = "Prometheus/3.5.0"
+		if byPath.Ignores(request) != want || byAgent.Ignores(named) != want || byAgent.Ignores(request) {
+			t.Errorf("ignoring %+v should be %t where a setting names it, and false elsewhere", request, want)
 		}
 	}
 }
@@ -145,7 +165,7 @@ func FuzzSettings(f *testing.F) {
 		for _, setting := range Catalogue() {
 			key := setting.Key
 			s := read(strings.TrimPrefix(key, "torpor/"), value)
-			s.Ignores(value, value)
+			s.Ignores(Request{Method: "GET", Path: value, Agent: value})
 			if s.IdleAfter <= 0 && s.IdleAfter != Never || s.StartTimeout <= 0 || s.HoldTimeout < 0 || s.MaxHeld <= 0 || s.WakeReplicas < 0 || s.BusyBytes < 0 {
 				t.Errorf("%s gives %+v", key, s)
 			}

@@ -27,6 +27,8 @@ type Pod struct {
 	Ports       []corev1.ContainerPort
 	// Ready is the kubelet's verdict. It can stay true while the pod terminates.
 	Ready bool
+	// Unprobed means that a container has neither a readiness nor a startup probe, and so is Ready once it has started.
+	Unprobed bool
 	// Ended means that the pod has succeeded or failed, and will not run again.
 	Ended   bool
 	Finding diagnose.Finding
@@ -106,6 +108,7 @@ func ReadPod(raw *corev1.Pod) *Pod {
 	containers := lasting(raw.Spec)
 	for _, container := range containers {
 		pod.Ports = append(pod.Ports, container.Ports...)
+		pod.Unprobed = pod.Unprobed || container.ReadinessProbe == nil && container.StartupProbe == nil
 	}
 	if pod.Live() && !pod.Ready {
 		pod.Finding = diagnose.Pod(raw)

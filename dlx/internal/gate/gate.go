@@ -27,6 +27,11 @@ type View struct {
 	Settings app.Settings
 	// Backends are the addresses of the pods that are trusted and ready.
 	Backends map[Door][]netip.AddrPort
+	// Unconfirmed are the pods among them that pass their probes, and that the kubelet has not called Ready yet.
+	// Unprobed are those with a container that has no probe, and so may be Ready before it listens.
+	Unconfirmed, Unprobed []netip.Addr
+	// Closed are the doors whose target port no pod has, although one is Ready.
+	Closed map[Door]bool
 	// Own are the addresses of the pods of its group, and nil for an app that has none.
 	Own map[netip.Addr]bool
 	// Delay is the class of what the pods are waiting for, if that is known.
@@ -57,6 +62,8 @@ type Gate struct {
 	// held has each held *Pass, oldest first, and leaving those of them whose callers may have left.
 	held    list.List
 	leaving map[*Pass]bool
+	// lines has the same passes by their door, and no entry for a door at which nobody waits.
+	lines map[Door]*list.List
 	// open has each pass that has a backend.
 	open  map[*Pass]struct{}
 	use   counts
@@ -65,13 +72,19 @@ type Gate struct {
 	// nudge describes a caller that wants the app awake, and need not be waiting for it.
 	nudge  string
 	agreed string
-	pace
-	sweeper *time.Timer
+	lanes  map[netip.AddrPort]*lane
+	turn   uint
+	// starting has the time at which each unprobed pod became Ready, until it first takes a connection.
+	starting map[netip.Addr]time.Time
+	sweeper  *time.Timer
 }
 
 // New returns a gate that holds callers within budget. It calls notify, which must not block, when Answer has news.
 func New(view *View, budget *Budget, notify func()) *Gate {
-	g := &Gate{budget: budget, notify: notify, leaving: map[*Pass]bool{}, open: map[*Pass]struct{}{}, quiet: map[*Pass]func(){}}
+	g := &Gate{
+		budget: budget, notify: notify, leaving: map[*Pass]bool{}, open: map[*Pass]struct{}{}, quiet: map[*Pass]func(){},
+		lines: map[Door]*list.List{}, lanes: map[netip.AddrPort]*lane{}, starting: map[netip.Addr]time.Time{},
+	}
 	g.view.Store(view)
 	return g
 }
@@ -84,6 +97,8 @@ func (g *Gate) Show(view *View) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	last := g.view.Swap(view)
+	g.closeLanes(view)
+	g.noteStarts(last, view)
 	if last.Own != nil || view.Own != nil {
 		g.sort(view)
 	}
@@ -157,20 +172,17 @@ func (g *Gate) used() {
 func (g *Gate) Open(door Door) (netip.AddrPort, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.pick(door, false)
+	if g.View().admission() == lifecycle.Forward {
+		for _, fits := range []func(*lane) bool{(*lane).sound, anyLane} {
+			if l := g.pick(door, fits); l != nil {
+				return l.backend, true
+			}
+		}
+	}
+	return netip.AddrPort{}, false
 }
 
 // Admits reports whether the wake check lets anything through to a backend.
 func (v *View) Admits(door Door, backend netip.AddrPort) bool {
 	return v.admission() == lifecycle.Forward && slices.Contains(v.Backends[door], backend)
-}
-
-func (g *Gate) pick(door Door, own bool) (netip.AddrPort, bool) {
-	view := g.View()
-	backends := view.Backends[door]
-	if len(backends) == 0 || view.admissionOf(own) != lifecycle.Forward {
-		return netip.AddrPort{}, false
-	}
-	g.turn++
-	return backends[g.turn%uint(len(backends))], true
 }

@@ -114,7 +114,7 @@ func TestRefusedDialIsTriedAgain(t *testing.T) {
 	onFakeClock(t, view(app.Drowsy, true), func(t *testing.T, g *Gate) {
 		c := enter(g, 1)[0]
 		want(t, "let go", c)
-		c.pass.Retry()
+		c.pass.Retry(true)
 		time.Sleep(redialPause)
 		want(t, "let go again", c)
 	})

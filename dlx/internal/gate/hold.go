@@ -29,12 +29,26 @@ func (g *Gate) makeRoom() bool {
 	}
 }
 
-func (g *Gate) hold(p *Pass, place *list.Element) {
-	p.state, p.place = held, place
+// hold puts a pass among the held, at the end that push chooses.
+func (g *Gate) hold(p *Pass, push func(*list.List, any) *list.Element) {
+	if g.lines[p.door] == nil {
+		g.lines[p.door] = list.New()
+	}
+	p.state, p.place, p.inLine = held, push(&g.held, p), push(g.lines[p.door], p)
 	g.count(p, 1)
 	if g.sweeper == nil {
 		g.sweeper = time.AfterFunc(sweepEvery, g.sweep)
 	}
+}
+
+func (g *Gate) unhold(p *Pass) {
+	g.held.Remove(p.place)
+	line := g.lines[p.door]
+	if line.Remove(p.inLine); line.Len() == 0 {
+		delete(g.lines, p.door)
+	}
+	delete(g.leaving, p)
+	g.budget.add(-1)
 }
 
 func (g *Gate) refuse(p *Pass, refusal *Refusal) {
@@ -52,7 +66,7 @@ func (g *Gate) refuseAll(refusal *Refusal, by time.Time) {
 	}
 }
 
-// sweep refuses those whose hold-timeout has passed, and frees the places of those who have left.
+// sweep refuses those whose hold-timeout has passed or whose port is closed, and frees the places of those who have left.
 func (g *Gate) sweep() {
 	g.mu.Lock()
 	places := make([]*list.Element, 0, g.held.Len())
@@ -83,6 +97,8 @@ func (g *Gate) check(place *list.Element) {
 	switch presence := p.caller.Presence(); {
 	case presence == Left:
 		g.refuse(p, left())
+	case g.shutOut(p):
+		g.refuse(p, closed())
 	case p.overdue():
 		g.refuse(p, g.View().timedOut())
 	case presence == Unsure:

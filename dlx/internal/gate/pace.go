@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/torpor/torpor/internal/lifecycle"
@@ -15,53 +17,115 @@ const (
 	redialPause = 20 * time.Millisecond
 )
 
-type pace struct {
-	taken int
+// A lane is the way to one port of one pod. Each has its own pace, so that a port that fails delays no other.
+type lane struct {
+	backend netip.AddrPort
+	taken   int
 	// doubtful means that the last dial failed, so that only one caller at a time tries.
 	doubtful bool
-	resume   *time.Timer
-	turn     uint
+	paused   bool
+	refusals refusals
 }
 
-func (g *Gate) paused() bool { return g.resume != nil }
+func (l *lane) hasRoom() bool {
+	if l.doubtful {
+		return !l.paused && l.taken == 0
+	}
+	return l.taken < slots
+}
 
-func (g *Gate) pause() {
-	g.doubtful = true
-	if g.paused() {
+func (l *lane) sound() bool { return !l.doubtful }
+
+func anyLane(*lane) bool { return true }
+
+func (g *Gate) lane(backend netip.AddrPort) *lane {
+	if g.lanes[backend] == nil {
+		g.lanes[backend] = &lane{backend: backend}
+	}
+	return g.lanes[backend]
+}
+
+// closeLanes forgets the backends that a view no longer has.
+func (g *Gate) closeLanes(view *View) {
+	kept := map[netip.AddrPort]*lane{}
+	for _, backends := range view.Backends {
+		for _, backend := range backends {
+			if l := g.lanes[backend]; l != nil {
+				kept[backend] = l
+			}
+		}
+	}
+	g.lanes = kept
+}
+
+// pick returns the next lane behind a door that fits, taking the pods by turns, or nil.
+func (g *Gate) pick(door Door, fits func(*lane) bool) *lane {
+	backends := g.View().Backends[door]
+	for range backends {
+		g.turn++
+		if l := g.lane(backends[g.turn%uint(len(backends))]); fits(l) {
+			return l
+		}
+	}
+	return nil
+}
+
+// laneFor returns a lane that has room for a pass, or nil. One whose dial has failed tries no other doubtful lane while
+// there is a sound one.
+func (g *Gate) laneFor(p *Pass) *lane {
+	wary := p.lane != nil && slices.ContainsFunc(g.View().Backends[p.door], func(backend netip.AddrPort) bool { return g.lane(backend).sound() })
+	return g.pick(p.door, func(l *lane) bool { return l.hasRoom() && (!wary || l.sound()) })
+}
+
+func (g *Gate) pause(l *lane) {
+	if l.doubtful = true; l.paused {
 		return
 	}
-	g.resume = time.AfterFunc(redialPause, func() {
+	l.paused = true
+	time.AfterFunc(redialPause, func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		g.resume = nil
+		l.paused = false
 		g.release()
 	})
 }
 
-// release lets go the oldest callers that have a backend, while there are slots.
+// release lets go the oldest callers of each door, while its lanes have room.
 func (g *Gate) release() {
-	if g.held.Len() == 0 || g.paused() || len(g.View().Backends) == 0 || g.View().admissionOf(g.held.Len() > g.use.held) != lifecycle.Forward {
+	view := g.View()
+	if g.held.Len() == 0 || len(view.Backends) == 0 || view.admissionOf(g.held.Len() > g.use.held) != lifecycle.Forward {
 		return
 	}
-	for e := g.held.Front(); e != nil && g.taken < slots && (!g.doubtful || g.taken == 0); {
-		p := passOf(e)
-		e = e.Next()
-		if backend, ok := g.pick(p.door, p.own); ok {
+	for _, line := range g.lines {
+		for e := line.Front(); e != nil; {
+			p := passOf(e)
+			if e = e.Next(); view.admissionOf(p.own) != lifecycle.Forward {
+				continue
+			}
+			l := g.laneFor(p)
+			if l == nil {
+				break
+			}
 			g.end(p)
-			p.slot = &slot{}
-			g.taken++
-			g.proceed(p, backend)
+			p.slot = l.take()
+			g.proceed(p, l)
 		}
 	}
 }
 
 // A slot outlives its pass, which may be in use again by the time that the grace ends.
 type slot struct {
+	lane  *lane
 	grace *time.Timer
 	freed bool
 }
 
-func (g *Gate) free(s *slot) {
+func (l *lane) take() *slot {
+	l.taken++
+	return &slot{lane: l}
+}
+
+func (s *slot) free() {
 	if s == nil || s.freed {
 		return
 	}
@@ -69,7 +133,7 @@ func (g *Gate) free(s *slot) {
 		s.grace.Stop()
 	}
 	s.freed = true
-	g.taken--
+	s.lane.taken--
 }
 
 // Connected says that the backend was dialled.
@@ -77,12 +141,13 @@ func (p *Pass) Connected() {
 	g := p.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.doubtful = false
+	p.lane.doubtful, p.lane.refusals = false, refusals{}
+	delete(g.starting, p.lane.backend.Addr())
 	if s := p.slot; s != nil && s.grace == nil {
 		s.grace = time.AfterFunc(acceptGrace, func() {
 			g.mu.Lock()
 			defer g.mu.Unlock()
-			g.free(s)
+			s.free()
 			g.release()
 		})
 	}

@@ -54,9 +54,12 @@ type Pass struct {
 	// The gate's lock guards the rest.
 	state state
 	// own means that the caller is a pod of the app's group.
-	own   bool
-	place *list.Element
-	slot  *slot
+	own bool
+	// place is among all that are held, and inLine among those of its door.
+	place, inLine *list.Element
+	// lane is the last that it was given since it entered.
+	lane *lane
+	slot *slot
 }
 
 func passOf(e *list.Element) *Pass { return e.Value.(*Pass) }
@@ -69,11 +72,14 @@ func (g *Gate) Enter(p *Pass, door Door, caller Caller) {
 	defer g.mu.Unlock()
 	view := g.View()
 	p.gate, p.door, p.caller, p.came = g, door, caller, time.Now()
-	p.own = view.Own[p.From]
-	if g.held.Len() == 0 && !g.paused() {
-		if backend, ok := g.pick(door, p.own); ok {
+	p.own, p.lane = view.Own[p.From], nil
+	if g.lines[door] == nil && view.admissionOf(p.own) == lifecycle.Forward {
+		if l := g.laneFor(p); l != nil {
+			if l.doubtful {
+				p.slot = l.take()
+			}
 			p.used()
-			g.proceed(p, backend)
+			g.proceed(p, l)
 			return
 		}
 	}
@@ -88,7 +94,7 @@ func (g *Gate) Enter(p *Pass, door Door, caller Caller) {
 		if g.nudge == "" && view.admissionOf(p.own) == lifecycle.WakeFirst {
 			g.nudge = caller.String() // The app wakes even if this caller is gone by the time of the write.
 		}
-		g.hold(p, g.held.PushBack(p))
+		g.hold(p, (*list.List).PushBack)
 		p.used()
 		g.release()
 	}
@@ -107,21 +113,27 @@ func (g *Gate) Again(p *Pass, door Door, backend netip.AddrPort) bool {
 	return true
 }
 
-// Retry holds the caller again, ahead of the others, because its backend could not be dialled.
-func (p *Pass) Retry() {
+// Retry holds the caller again, ahead of the others, because its backend could not be dialled. refused means that the
+// pod has answered that nothing listens there.
+func (p *Pass) Retry(refused bool) {
 	g := p.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.pause()
+	g.pause(p.lane)
+	g.noteFailure(p.lane, refused)
 	g.end(p)
 	g.budget.add(1) // It has been let in, so it may pass the cap.
-	g.hold(p, g.held.PushFront(p))
+	g.hold(p, (*list.List).PushFront)
 	p.used()
-	if view := g.View(); view.admission() == lifecycle.Refuse {
+	switch view := g.View(); {
+	case view.admission() == lifecycle.Refuse:
 		g.refuse(p, view.stopped())
-	} else if p.overdue() {
+	case g.shutOut(p):
+		g.refuse(p, closed())
+	case p.overdue():
 		g.refuse(p, view.timedOut())
 	}
+	g.release()
 }
 
 // Stream says that the pass has become a stream. It reports whether the app's owner lets a silent one be closed. If so,
@@ -179,15 +191,13 @@ func (g *Gate) end(p *Pass) {
 	delete(g.open, p)
 	switch p.state {
 	case held:
-		g.held.Remove(p.place)
-		delete(g.leaving, p)
-		g.budget.add(-1)
+		g.unhold(p)
 	case quiet:
 		delete(g.quiet, p)
 	case active, ended:
 	}
-	g.free(p.slot)
-	p.state, p.place, p.slot = ended, nil, nil
+	p.slot.free()
+	p.state, p.place, p.inLine, p.slot = ended, nil, nil, nil
 }
 
 func (g *Gate) activate(p *Pass) {
@@ -195,7 +205,8 @@ func (g *Gate) activate(p *Pass) {
 	g.count(p, 1)
 }
 
-func (g *Gate) proceed(p *Pass, backend netip.AddrPort) {
+func (g *Gate) proceed(p *Pass, l *lane) {
+	p.lane = l
 	g.activate(p)
-	go p.caller.Proceed(backend, nil)
+	go p.caller.Proceed(l.backend, nil)
 }

@@ -20,12 +20,14 @@ const Full = "full"
 
 // Causes returns every cause that a refusal can have.
 func Causes() []string {
-	return []string{string(diagnose.Image), string(diagnose.Crash), string(diagnose.NoCapacity), string(diagnose.Timeout), "stopped", "gone", Full, "left"}
+	return []string{string(diagnose.Image), string(diagnose.Crash), string(diagnose.NoCapacity), string(diagnose.Timeout), "stopped", "gone", Full, "left", "refused"}
 }
 
 func full() *Refusal { return &Refusal{http.StatusServiceUnavailable, Full} }
 
 func left() *Refusal { return &Refusal{http.StatusServiceUnavailable, "left"} }
+
+func closed() *Refusal { return &Refusal{http.StatusBadGateway, "refused"} }
 
 func failed(failure app.Failure) *Refusal {
 	refusal := &Refusal{http.StatusServiceUnavailable, string(diagnose.Timeout)}

@@ -23,7 +23,7 @@ type Progress struct {
 func (g *Gate) Visit(door Door, by func() string) (Progress, bool) {
 	view, now := g.View(), time.Now()
 	r := view.Record
-	if r == nil || view.admission() == lifecycle.Refuse || len(view.Backends[door]) > 0 {
+	if r == nil || view.admission() == lifecycle.Refuse || len(view.Backends[door]) > 0 || view.Closed[door] {
 		return Progress{}, false
 	}
 	progress := Progress{Expected: r.Ledger.MedianStart()}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
@@ -154,6 +155,8 @@ func (c *conn) closeIfIdle(span time.Duration) {
 
 func isTimeout(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
 
+func isRefusal(err error) bool { return errors.Is(err, syscall.ECONNREFUSED) }
+
 // within gives the client's reads a deadline, until the returned function is called.
 func (c *conn) within(span time.Duration) func() {
 	_ = c.client.SetReadDeadline(time.Now().Add(span))
@@ -213,7 +216,7 @@ func (c *conn) Proceed(backend netip.AddrPort, refusal *gate.Refusal) {
 		}
 		up, err := c.dial(backend)
 		if err != nil {
-			c.pass.Retry()
+			c.pass.Retry(isRefusal(err))
 			return parked
 		}
 		c.pass.Connected()

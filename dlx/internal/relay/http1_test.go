@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -96,20 +95,6 @@ func TestRequestThatWasSentIsNeverSentAgain(t *testing.T) {
 	client.expectEnd()
 }
 
-func TestRefusedDialIsRetried(t *testing.T) {
-	t.Parallel()
-	r := newRig(t)
-	// A connected socket keeps its port, and does not listen on it.
-	taken, err := net.DialTCP("tcp", nil, listen(t).Addr().(*net.TCPAddr))
-	check(t, err)
-	defer taken.Close()
-	r.show(app.Drowsy, taken.LocalAddr().(*net.TCPAddr).AddrPort())
-	client := r.dial().send(get)
-	r.awaitUse(1, 0)
-	r.show(app.Drowsy, r.web())
-	client.response(http.StatusOK, "Hello")
-}
-
 func TestAfterHandBackTheNextResponseClosesAndStreamsGoOn(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
@@ -147,20 +132,5 @@ func TestWhatCannotBeReadIsTunnelled(t *testing.T) {
 		pod.expect("\x00").send("\x01")
 		client.expect("\x01")
 		r.awaitUse(0, 1)
-	}
-}
-
-func TestIgnoredRequestNeitherWakesNorCounts(t *testing.T) {
-	t.Parallel()
-	r := newRig(t)
-	const probe = "GET / HTTP/1.1\r\nHost: shop\r\nUser-Agent: Kube-Probe/1\r\n\r\n"
-	if phase := r.dial().send(probe).response(http.StatusOK, "").Get("Torpor-Phase"); phase != "Asleep" {
-		t.Errorf("the phase is %q", phase)
-	}
-	check(t, r.dial().Close())
-	r.show(app.Drowsy, r.web())
-	r.dial().send(probe).response(http.StatusOK, "Hello")
-	if use, _ := r.target.Gate.Use(); !use.Last.IsZero() {
-		t.Errorf("the gate has seen use: %+v", use)
 	}
 }

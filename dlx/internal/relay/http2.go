@@ -16,11 +16,17 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/torpor/torpor/dlx/internal/http1"
+	"github.com/torpor/torpor/internal/app"
 )
 
-const maxStreams = 1000
+const (
+	maxStreams = 1000
+	// grpcServing is one uncompressed message of two bytes: a HealthCheckResponse whose status is SERVING.
+	grpcServing = "\x00\x00\x00\x00\x02\x08\x01"
+)
 
 // http2Relay serves HTTP/2 without TLS. It answers the handshake itself, so a long wake does not time that out.
 type http2Relay struct {
@@ -120,7 +126,7 @@ func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		target = p.Fixed()
 	} else {
 		r.Header["Host"] = []string{r.Host}
-		target = p.Choose(r.Header.Get)
+		target = p.Choose(requestOf(r), r.Header.Get)
 		delete(r.Header, "Host")
 	}
 	if target == nil {
@@ -159,17 +165,30 @@ func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	proxy.ServeHTTP(w, r)
 }
 
+func isGRPC(r *http.Request) bool {
+	return strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc")
+}
+
+func requestOf(r *http.Request) app.Request {
+	return app.Request{Method: r.Method, Path: r.URL.EscapedPath(), Agent: r.UserAgent(), GRPC: isGRPC(r)}
+}
+
 // Error lets an answer take the place of a response.
 func (a *answer) Error() string { return strings.TrimSpace(a.text) }
 
 func (a *answer) writeHTTP2(w http.ResponseWriter, r *http.Request) {
 	maps.Copy(w.Header(), a.header)
-	if !strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
+	if !isGRPC(r) {
 		w.WriteHeader(a.status)
 		_, _ = io.WriteString(w, a.text) // The caller may have left.
 		return
 	}
 	w.Header().Set("Content-Type", "application/grpc")
+	if a.status == http.StatusOK && r.URL.Path == healthv1.Health_Check_FullMethodName {
+		_, _ = io.WriteString(w, grpcServing) // The caller may have left.
+		w.Header().Set(http.TrailerPrefix+"Grpc-Status", strconv.Itoa(int(codes.OK)))
+		return
+	}
 	w.Header().Set("Grpc-Status", strconv.Itoa(int(codes.Unavailable)))
 	w.Header().Set("Grpc-Message", a.Error())
 }

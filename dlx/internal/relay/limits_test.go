@@ -73,7 +73,7 @@ func TestFloodedPortStarvesNeitherAnotherNorItsOwnCallers(t *testing.T) {
 func TestSharedPortChoosesForEachRequest(t *testing.T) {
 	t.Parallel()
 	apps, listener := map[string]*rig{"a": newRig(t), "b": newRig(t)}, listen(t)
-	go apps["a"].server.Serve(listener, Router{Choose: func(header func(string) string) *Target {
+	go apps["a"].server.Serve(listener, Router{Choose: func(_ app.Request, header func(string) string) *Target {
 		if named := apps[header("Name")]; named != nil {
 			return named.target
 		}

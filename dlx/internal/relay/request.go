@@ -8,6 +8,7 @@ import (
 
 	"github.com/torpor/torpor/dlx/internal/http1"
 	"github.com/torpor/torpor/dlx/internal/page"
+	"github.com/torpor/torpor/internal/app"
 )
 
 // This file has the client's side of HTTP/1. Requests go to the pod one at a time, so each passes the wake check.
@@ -97,14 +98,18 @@ func (c *conn) readHead() (http1.Verdict, error) {
 
 func (c *conn) header(name string) string { return string(c.head.Get(name)) }
 
+func (c *conn) request() app.Request {
+	return app.Request{Method: string(c.head.Method), Path: string(c.head.Path()), Agent: string(c.head.Agent)}
+}
+
 func (c *conn) admit() outcome {
 	if c.port.Fixed != nil {
 		c.target = c.port.Fixed()
-	} else if c.target = c.port.Choose(c.header); c.target == nil {
+	} else if c.target = c.port.Choose(c.request(), c.header); c.target == nil {
 		return c.answerItself(unnamed())
 	}
 	g, door := c.target.Gate, c.target.Door
-	ignored := g.View().Settings.Ignores(string(c.head.Path()), string(c.head.Agent))
+	ignored := g.View().Settings.Ignores(c.request())
 
 	c.mu.Lock()
 	up := c.upstream

@@ -133,6 +133,24 @@ func (r *rig) web() netip.AddrPort {
 	return addressOf(listener)
 }
 
+func (r *rig) grpc() netip.AddrPort {
+	server, _ := sample.GRPC()
+	listener := listen(r.t)
+	go server.Serve(listener) //nolint:errcheck // It returns when it is stopped.
+	r.t.Cleanup(server.Stop)
+	return addressOf(listener)
+}
+
+// client returns a client of HTTP/1, or of HTTP/2 without TLS.
+func (r *rig) client(http2 bool) *http.Client {
+	var protocols http.Protocols
+	protocols.SetHTTP1(!http2)
+	protocols.SetUnencryptedHTTP2(http2)
+	client := &http.Client{Transport: &http.Transport{Protocols: &protocols}}
+	r.t.Cleanup(client.CloseIdleConnections)
+	return client
+}
+
 func (r *rig) echo(greeting string) netip.AddrPort {
 	listener := listen(r.t)
 	go sample.Echo(listener, greeting)

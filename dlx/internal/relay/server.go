@@ -16,6 +16,7 @@ import (
 
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/page"
+	"github.com/torpor/torpor/internal/app"
 )
 
 const (
@@ -55,8 +56,8 @@ type Target struct {
 type Router struct {
 	// Fixed returns the target of a whole connection.
 	Fixed func() *Target
-	// Choose returns the target of one HTTP request, given its headers, or nil if it names none.
-	Choose func(header func(name string) string) *Target
+	// Choose returns the target of one HTTP request, given its headers too, or nil if it names none.
+	Choose func(request app.Request, header func(name string) string) *Target
 }
 
 // Limits bound what callers can make a server hold on to.

@@ -52,7 +52,7 @@ func (s *stream) String() string {
 // RoundTrip holds the request until a pod takes it. An error is an *answer if the DLX has one.
 func (s *stream) RoundTrip(out *http.Request) (*http.Response, error) {
 	g, door := s.target.Gate, s.target.Door
-	if g.View().Settings.Ignores(s.request.URL.EscapedPath(), s.request.UserAgent()) {
+	if g.View().Settings.Ignores(requestOf(s.request)) {
 		if backend, ok := g.Open(door); ok {
 			if response, err := s.send(out.Context(), out, backend); !isDialError(err) {
 				return response, err
@@ -68,7 +68,7 @@ func (s *stream) RoundTrip(out *http.Request) (*http.Response, error) {
 	ctx, cut := context.WithCancel(out.Context())
 	context.AfterFunc(s.request.Context(), cut)
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { s.pass.Connected() }})
-	for g.Enter(&s.pass, door, s); ; s.pass.Retry() {
+	for g.Enter(&s.pass, door, s); ; {
 		var v verdict
 		select {
 		case v = <-s.verdicts:
@@ -82,6 +82,7 @@ func (s *stream) RoundTrip(out *http.Request) (*http.Response, error) {
 		}
 		response, err := s.send(ctx, out, v.backend)
 		if isDialError(err) && ctx.Err() == nil {
+			s.pass.Retry(isRefusal(err))
 			continue
 		}
 		if err == nil && response.ContentLength < 0 && s.pass.Stream(cut) {

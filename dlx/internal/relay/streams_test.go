@@ -121,15 +121,12 @@ func TestHTTP2IsHeldRelayedAndSentAwayAfterHandBack(t *testing.T) {
 	r := newRig(t, func(r *rig) { r.target.Prefix = "echo" })
 	backend := r.web()
 	r.wakeOnHold(backend)
-	var cleartext http.Protocols
-	cleartext.SetUnencryptedHTTP2(true)
-	transport := &http.Transport{Protocols: &cleartext}
-	defer transport.CloseIdleConnections()
+	client := r.client(true)
 	call := func() {
 		t.Helper()
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+r.address+"/a%2Fb?c;d", strings.NewReader("body"))
 		check(t, err)
-		response, err := transport.RoundTrip(request)
+		response, err := client.Do(request)
 		check(t, err)
 		_, err = io.Copy(io.Discard, response.Body)
 		check(t, err)

@@ -1,0 +1,48 @@
+package dlx
+
+import (
+	"fmt"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/torpor/torpor/dlx/internal/gate"
+	"github.com/torpor/torpor/internal/object"
+)
+
+func TestViewSaysWhichPodsAndPortsCanBeReliedOn(t *testing.T) {
+	t.Parallel()
+	pod := func(ip, portName string, ready corev1.ConditionStatus, probe *corev1.Probe) *object.Pod {
+		raw := &corev1.Pod{
+			Spec: corev1.PodSpec{Containers: []corev1.Container{{
+				ReadinessProbe: probe, Ports: []corev1.ContainerPort{{Name: portName, ContainerPort: 80, Protocol: corev1.ProtocolTCP}},
+			}}},
+			Status: corev1.PodStatus{PodIPs: []corev1.PodIP{{IP: ip}}, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}}},
+		}
+		raw.UID = types.UID(ip)
+		return object.ReadPod(raw)
+	}
+	doors := map[gate.Door]*door{{}: {service: &corev1.Service{}, port: corev1.ServicePort{TargetPort: intstr.FromString("http")}}}
+	const passing, failing = "10.0.0.1", "10.0.0.2"
+	probe, yes, no := &corev1.Probe{}, corev1.ConditionTrue, corev1.ConditionFalse
+	for name, test := range map[string]struct {
+		pods []*object.Pod
+		want string
+	}{
+		"Ready":                   {[]*object.Pod{pod(passing, "http", yes, probe)}, "[10.0.0.1:80], unconfirmed [], unprobed [], closed false"},
+		"Ready without a probe":   {[]*object.Pod{pod(passing, "http", yes, nil)}, "[10.0.0.1:80], unconfirmed [], unprobed [10.0.0.1], closed false"},
+		"ahead of the kubelet":    {[]*object.Pod{pod(passing, "http", no, probe)}, "[10.0.0.1:80], unconfirmed [10.0.0.1], unprobed [], closed false"},
+		"Ready without the port":  {[]*object.Pod{pod(passing, "web", yes, probe)}, "[], unconfirmed [], unprobed [], closed true"},
+		"a new one has the port":  {[]*object.Pod{pod(passing, "web", yes, probe), pod(failing, "http", no, probe)}, "[], unconfirmed [], unprobed [], closed false"},
+		"there is no pod to tell": {nil, "[], unconfirmed [], unprobed [], closed false"},
+	} {
+		var view gate.View
+		addBackends(&view, doors, test.pods, func(uid types.UID) bool { return uid == passing })
+		got := fmt.Sprintf("%v, unconfirmed %v, unprobed %v, closed %t", view.Backends[gate.Door{}], view.Unconfirmed, view.Unprobed, view.Closed[gate.Door{}])
+		if got != test.want {
+			t.Errorf("%s: %s, want %s", name, got, test.want)
+		}
+	}
+}
