@@ -42,6 +42,11 @@ type Cache struct {
 	reports       *kube.Mirror[*report]
 	ports         *kube.Mirror[*Ports]
 
+	// These outlast the deletion of the objects that they were read from.
+	own    atomic.Pointer[install.Install]
+	table  atomic.Pointer[Ports]
+	leases lastLeases
+
 	reading  sync.Mutex
 	readings map[types.UID]reading
 
@@ -64,6 +69,7 @@ func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cac
 	c.mirrorCronJobs()
 	c.mirrorSurroundings()
 	c.mirrorInstall()
+	c.mirrorPorts()
 
 	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
 	c.stop = stop

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"context"
 	"reflect"
 	"slices"
 	"time"
@@ -12,28 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/object"
 	"github.com/torpor/torpor/internal/route"
 )
-
-// The port table is one key of one ConfigMap in the install's namespace.
-const (
-	portsName = "torpor-ports"
-	portsKey  = "table"
-)
-
-// Ports is the stored port table.
-type Ports struct {
-	metav1.ObjectMeta
-	route.Table
-	// Unreadable is set if a newer Torpor wrote the table.
-	Unreadable error
-}
 
 type report struct {
 	metav1.ObjectMeta
@@ -42,21 +25,14 @@ type report struct {
 	heard time.Time
 }
 
-func readPorts(raw *corev1.ConfigMap) *Ports {
-	table, err := route.ReadTable(raw.Data[portsKey])
-	return &Ports{identity(raw), table, err}
-}
-
 func (c *Cache) mirrorInstall() {
 	home, typed := c.first.Namespace, c.Clients.Typed
+	c.own.Store(c.first)
+	c.leases.last = map[string]lastLease{}
 	c.installs = c.mirrorInstalls(metav1.NamespaceAll)
 	c.dlxPods = kube.NewMirror(typed.Core.Pods(home), kube.Source[*corev1.Pod, *object.Pod]{
 		What: "the DLX's pods", Labels: labels.FormatLabels(route.DLXLabels()), Keep: object.ReadPod,
 		OnChange: func(_, _ *object.Pod) { c.notify(Everything) },
-	})
-	c.ports = kube.NewMirror(typed.Core.ConfigMaps(home), kube.Source[*corev1.ConfigMap, *Ports]{
-		What: "the port table", Fields: "metadata.name=" + portsName, Keep: readPorts,
-		OnChange: func(_, _ *Ports) { c.notify(Everything) },
 	})
 	c.reports = kube.NewMirror(typed.Coordination.Leases(home), kube.Source[*coordinationv1.Lease, *report]{
 		What: "the DLX's reports", Labels: install.ReportSelector,
@@ -83,6 +59,10 @@ func (c *Cache) mirrorInstalls(scope string) *kube.Mirror[*install.Install] {
 	return kube.NewMirror(c.Clients.Typed.Coordination.Leases(scope), kube.Source[*coordinationv1.Lease, *install.Install]{
 		What: "Torpor's Leases", Labels: install.Selector, Keep: install.Read,
 		OnChange: func(before, after *install.Install) {
+			c.leases.note(before, after, time.Now())
+			if after != nil && after.Namespace == c.first.Namespace && after.Name == install.LeaseName && after.Serves == c.first.Serves {
+				c.own.Store(after)
+			}
 			if before == nil || after == nil || !reflect.DeepEqual(before.Spec, after.Spec) || before.Released != after.Released {
 				c.notify(Everything)
 			}
@@ -90,13 +70,8 @@ func (c *Cache) mirrorInstalls(scope string) *kube.Mirror[*install.Install] {
 	})
 }
 
-// Install returns this process's install as it is now.
-func (c *Cache) Install() *install.Install {
-	if in := c.installs.Get(c.first.Namespace, install.LeaseName); in != nil && in.Serves == c.first.Serves {
-		return in
-	}
-	return c.first
-}
+// Install returns this process's install as it is now, or as it last was if its Lease is missing.
+func (c *Cache) Install() *install.Install { return c.own.Load() }
 
 // Serves reports whether it falls to this install to enrol the new apps of a namespace.
 func (c *Cache) Serves(namespace string, now time.Time) bool {
@@ -117,43 +92,10 @@ func (c *Cache) manages(home, namespace string, now time.Time) bool {
 	if home == c.first.Namespace {
 		return true
 	}
-	if other := c.installs.Get(home, install.LeaseName); other != nil && other.Covers(namespace) && !other.Abandoned(now) {
+	if other := c.leases.of(home, now); other != nil && other.Covers(namespace) && !other.Abandoned(now) {
 		return false
 	}
 	return c.Serves(namespace, now)
-}
-
-// Ports returns the port table, which has no resource version if it is not stored yet.
-func (c *Cache) Ports() *Ports {
-	if ports := c.ports.Get(c.first.Namespace, portsName); ports != nil {
-		return ports
-	}
-	return &Ports{}
-}
-
-// SavePorts stores table, on condition that before is still what is stored.
-func (c *Cache) SavePorts(ctx context.Context, before *Ports, table route.Table) error {
-	home := c.first.Namespace
-	client := c.Clients.Typed.Core.ConfigMaps(home)
-	stored := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: portsName, ResourceVersion: before.ResourceVersion},
-		Data:       map[string]string{portsKey: app.Encode(table)},
-	}
-	// The table is of no use without its install.
-	stored.OwnerReferences = []metav1.OwnerReference{{
-		APIVersion: coordinationv1.SchemeGroupVersion.String(), Kind: "Lease", Name: install.LeaseName, UID: c.Install().UID,
-	}}
-	var err error
-	if before.ResourceVersion == "" {
-		stored, err = client.Create(ctx, stored, metav1.CreateOptions{})
-	} else {
-		stored, err = client.Update(ctx, stored, metav1.UpdateOptions{})
-	}
-	if err != nil {
-		return fault.Wrap(err, "store the port table in "+home)
-	}
-	c.ports.Put(readPorts(stored))
-	return nil
 }
 
 // DLXPod returns the DLX pod of that name, or nil.

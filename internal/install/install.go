@@ -95,7 +95,7 @@ func Read(lease *coordinationv1.Lease) *Install {
 	in := &Install{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: lease.Namespace, Name: lease.Name, UID: lease.UID,
-			ResourceVersion: lease.ResourceVersion, CreationTimestamp: lease.CreationTimestamp,
+			ResourceVersion: lease.ResourceVersion, CreationTimestamp: lease.CreationTimestamp, OwnerReferences: lease.OwnerReferences,
 		},
 		Released: lease.Annotations[releasedKey] == "true",
 		Renewed:  lease.CreationTimestamp.Time,

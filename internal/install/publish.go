@@ -92,6 +92,7 @@ func edit(ctx context.Context, clients *kube.Clients, home string, spec Spec, ch
 		if apierrors.IsNotFound(err) {
 			before, err = leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{
 				Name: LeaseName, OwnerReferences: Owners(ctx, clients, home),
+				Labels: map[string]string{roleKey: installRole}, Annotations: map[string]string{specKey: app.Encode(spec)},
 			}}, metav1.CreateOptions{})
 		}
 		if apierrors.IsAlreadyExists(err) {

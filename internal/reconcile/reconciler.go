@@ -37,8 +37,8 @@ type reconciler struct {
 	// The queue gives a key to one worker at a time, so only the map needs the lock.
 	mu       sync.Mutex
 	memories map[types.UID]*memory
-	// unneeded says since when a claim has had no use.
-	unneeded map[route.Claim]time.Time
+
+	allocator route.Allocator
 }
 
 func newReconciler(cache *cluster.Cache, metrics *Metrics, log logs.Logger) *reconciler {
@@ -56,6 +56,8 @@ func (r *reconciler) run(ctx context.Context) {
 	r.queue.Add(cluster.Everything)
 	r.metrics.held.Store(r.cache)
 	defer r.metrics.held.Store(nil)
+	// A lost table is rebuilt from the redirects before any step takes one away. If this fails, the queue tries again.
+	_ = r.work(ctx, portsKey)
 	kube.Work(ctx, r.queue, workers, func(key types.UID) error { return r.work(ctx, key) })
 }
 

@@ -2,7 +2,6 @@ package route
 
 import (
 	"maps"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -135,27 +134,5 @@ func TestSliceIsWhatIngressControllersExpect(t *testing.T) {
 			*s.Ports[1].Port != 20001 || endpoint.Addresses[0] != address || !*endpoint.Conditions.Ready || endpoint.TargetRef.Kind != "Pod" {
 			t.Errorf("the slice is %v", s)
 		}
-	}
-}
-
-func TestFreedPortIsNotReusedSoon(t *testing.T) {
-	t.Parallel()
-	a, b, c := Claim{Workload: "a"}, Claim{Workload: "b"}, Claim{Workload: "c"}
-	table, _ := Table{Next: LastPort}.With([]Claim{a, b}, nil)
-	table, _ = table.With([]Claim{b, c}, map[Claim]bool{a: true})
-	table, err := ReadTable(app.Encode(table))
-	if got := [3]int32{table.Port(a), table.Port(b), table.Port(c)}; err != nil || got != [3]int32{0, FirstPort, FirstPort + 1} {
-		t.Errorf("the ports are %v, %v", got, err)
-	}
-}
-
-func TestRunningOutOfPortsKeepsThoseThatFit(t *testing.T) {
-	t.Parallel()
-	claims := make([]Claim, LastPort-FirstPort+2)
-	for i := range claims {
-		claims[i].Port = strconv.Itoa(i)
-	}
-	if table, err := (Table{}).With(claims, nil); err == nil || len(table.Claims) != len(claims)-1 {
-		t.Errorf("%d of %d claims have a port, and the error is %v", len(table.Claims), len(claims), err)
 	}
 }

@@ -1,0 +1,119 @@
+//go:build cluster
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/install"
+	"github.com/torpor/torpor/internal/route"
+)
+
+// This file takes away the table that says which app owns each DLX port.
+
+const tableName = "configmap/torpor-ports"
+
+// awaitTable returns the install's port table, once one is stored that can be read.
+func (p place) awaitTable() (table route.Table) {
+	p.t.Helper()
+	eventually(p.t, "the port table is stored", func() bool {
+		stored, err := clients.Typed.Core.ConfigMaps(p.home).Get(p.t.Context(), "torpor-ports", metav1.GetOptions{})
+		if err == nil {
+			table, err = route.ReadTable(stored.Data["table"])
+		}
+		return err == nil && len(table.Claims) > 0
+	})
+	return table
+}
+
+func (s *subject) claim() route.Claim {
+	return route.Claim{Workload: s.current().UID, Service: s.Name, Port: "web"}
+}
+
+// wantOwnAnswer fails unless a request to the app's Service is answered by one of its own pods.
+func (s *subject) wantOwnAnswer() {
+	s.t.Helper()
+	if pod := s.call().pod; !strings.HasPrefix(pod, s.Name) {
+		s.t.Errorf("a request for %s was answered by %s", s.Name, pod)
+	}
+}
+
+func TestDeletingThePortTableOrTheLeaseChangesNothing(t *testing.T) {
+	t.Parallel()
+	// The holder of the Lease has started during a release, and must not fall back on that.
+	p := newNamespace(t)
+	check(t, install.SetReleased(t.Context(), clients, &install.Install{ObjectMeta: metav1.ObjectMeta{Namespace: p.namespace}, Spec: install.DefaultSpec(p.namespace)}, true))
+	holder := background(t.Context(), root+"bin/autoscaler", "--namespace", p.namespace)
+	holder.Env = append(os.Environ(), "TORPOR_NAMESPACE="+p.namespace)
+	check(t, holder.Start())
+	t.Cleanup(func() { _ = holder.Wait() })
+	eventually(t, "it holds the Lease", func() bool { return p.holder() != "" })
+	p = p.install("dlx.replicas=1")
+	sleeping := []*subject{p.deploy(asleep, feigned), p.deploy(asleep, feigned, setting("routing", "slice"))}
+	used := p.deploy(setting("stay-in-path", "true"), setting("routing", "slice"))
+	used.awaitDrowsy()
+	flow, before := used.steady(oneShot(), 50*time.Millisecond, 16), p.awaitTable()
+
+	// The second Lease is made by a pod or by the test's process, and the table then belongs to it or to its owner.
+	for _, harm := range [][]string{
+		{"delete", "lease", install.LeaseName},
+		{"delete", tableName, "--wait=false"},
+		{"patch", tableName, "-p", `{"data":{"table":"{\"version\":1,\"ne"}}`},
+		{"patch", tableName, "-p", `{"data":{"table":"{\"version\":1,\"next\":20000}"}}`},
+		{"delete", "lease", install.LeaseName, "--wait=false"},
+	} {
+		p.kubectl(harm...)
+		eventually(t, "the Lease is held", func() bool { return p.holder() != "" })
+		flow.awaitAnswers(t, 20)
+		if diff := cmp.Diff(before.Claims, p.awaitTable().Claims); diff != "" {
+			t.Fatalf("after kubectl %v, the ports have moved:\n%s", harm, diff)
+		}
+	}
+	used.wantOwnAnswer()
+	for _, s := range sleeping {
+		if now := s.state(); now.Phase != app.Asleep || !now.Woke.At.IsZero() || now.Install != p.home {
+			t.Fatalf("%s has woken, or has another install: %v", s.Name, now.Record)
+		}
+		s.awaitAsleep()
+	}
+}
+
+func TestTableThatIsLostWhileTorporIsDownIsRebuiltAndNoPortCanBeStolen(t *testing.T) {
+	t.Parallel()
+	p := newNamespace(t).install("dlx.replicas=1")
+	bySlice := setting("routing", "slice")
+	honest := []*subject{p.deploy(asleep, feigned), p.deploy(asleep, feigned, bySlice)}
+	victim, thief := p.deploy(asleep, bySlice), p.deploy(asleep, feigned, bySlice)
+	before := p.awaitTable()
+	contested := before.Port(victim.claim())
+	p.scalePart("autoscaler", 0)
+	p.scalePart("dlx", 0)
+
+	p.kubectl("delete", tableName)
+	p.kubectl("patch", "endpointslice", thief.Name+"-torpor-ipv4", "--type=json", "-p", fmt.Sprintf(`[{"op":"replace","path":"/ports/0/port","value":%d}]`, contested))
+	p.scalePart("dlx", 1)
+	after := p.awaitTable()
+	for _, s := range honest {
+		if was, is := before.Port(s.claim()), after.Port(s.claim()); was != is {
+			t.Errorf("%s has moved from port %d to %d", s.Name, was, is)
+		}
+	}
+	if owner := after.Claims[contested]; owner != route.Unowned() {
+		t.Errorf("the port that two slices lead to belongs to %v", owner)
+	}
+	victim.awaitAsleep()
+	victim.wantOwnAnswer()
+	for _, s := range append(honest, thief) {
+		if now := s.awaitAsleep(); !now.Woke.At.IsZero() {
+			t.Errorf("%s has woken: %v", s.Name, now.Record)
+		}
+	}
+}
