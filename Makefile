@@ -22,15 +22,25 @@ ARCHIVE := dist/torpor-$(VERSION)-image.tar
 # The regular expression of the tests to run.
 RUN ?= .
 
-.PHONY: help build programs plugin test-plugins rootfs image push dist reference images props deploy demo test verify unit e2e soak bench clean
+.PHONY: help modules tidy sample build programs plugin test-plugins rootfs image push dist reference images props deploy demo test verify unit e2e soak bench clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
 
-programs:
+# Whatever runs go needs this first. A make that another has started takes over its choice.
+modules:
+ifndef TORPOR_MODULES_CHOSEN
+	@hack/modules.sh choose
+endif
+export TORPOR_MODULES_CHOSEN := true
+
+tidy: modules ## Bring go.mod and go.sum up to date, with or without stand-ins
+	hack/modules.sh tidy
+
+programs: modules
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/torpor ./cmd/autoscaler ./cmd/dlx
 
-plugin:
+plugin: modules
 	go build -ldflags '-s -w' -buildmode=plugin -o bin/resourcescaler.so ./cmd/plugin
 
 build: programs plugin ## Build the CLI, the autoscaler, the DLX and the plugin into bin/
@@ -40,11 +50,11 @@ test-plugins: plugin
 	go build -buildmode=plugin -gcflags=github.com/v3io/scaler-types=-l -o bin/test/mismatched.so ./test/plugins/tiny
 	go build -o bin/test/host ./test/plugins/host
 
-rootfs: ## Lay out the image's files in bin/rootfs
+rootfs: modules ## Lay out the image's files in bin/rootfs
 	go build -ldflags '$(LDFLAGS)' -o bin/image ./cmd/image
 	hack/rootfs.sh bin/rootfs bin/image torpor autoscaler dlx
 
-image: ## Build the image for ARCHS, as an OCI archive in dist/
+image: modules ## Build the image for ARCHS, as an OCI archive in dist/
 	hack/image.sh $(ARCHIVE) $(VERSION) '$(LDFLAGS)' $(ARCHS)
 
 push: ## Push that archive to IMAGE; CRANE_ARGS is passed on
@@ -55,12 +65,14 @@ push: ## Push that archive to IMAGE; CRANE_ARGS is passed on
 dist: image ## Build the CLI for PLATFORMS, the image, the chart, a plain manifest and checksums into dist/
 	hack/dist.sh $(VERSION) '$(LDFLAGS)' $(or $(REPOSITORY),torpor) $(TAG) $(PLATFORMS)
 
-reference: ## Write the generated parts of the docs
+reference: modules ## Write the generated parts of the docs
 	go run ./hack/reference
 
-images: programs rootfs
+sample: modules
 	go build -ldflags '-s -w' -o bin/sample ./test/sample/cmd
 	hack/rootfs.sh bin/sample-rootfs bin/sample
+
+images: programs rootfs sample
 	test -n "$${E2E_REGISTRY:-}" || $(CLUSTER) up
 	hack/push.sh torpor bin/rootfs /bin/torpor >bin/torpor.tag
 	hack/push.sh sample bin/sample-rootfs /bin/sample >bin/sample.tag
@@ -69,15 +81,15 @@ deploy: images ## Install Torpor on the local cluster; HELM_ARGS is passed on
 	$(CLUSTER) run helm upgrade --install torpor charts/torpor --namespace torpor-system --create-namespace --wait --timeout 5m \
 		--set image.repository=local.test/torpor --set-string image.tag="$$(<bin/torpor.tag)" $(HELM_ARGS)
 
-demo: ## Watch an app sleep and wake on a local cluster
+demo: modules ## Watch an app sleep and wake on a local cluster
 	@hack/demo.sh
 
-test: ## Run every check and test
+test: modules ## Run every check and test
 	hack/test.sh
 
-verify: ## Run the static checks
+verify: modules ## Run the static checks
 	unformatted=$$(gofmt -l .) && echo "$$unformatted" && test -z "$$unformatted"
-	go mod tidy -diff
+	hack/modules.sh check
 	go vet -tags cluster ./...
 	$(TOOLS) golangci-lint run
 	$(TOOLS) shellcheck .ci/run hack/*.sh hack/cluster/cluster.sh
@@ -90,7 +102,7 @@ verify: ## Run the static checks
 	$(TOOLS) promtool test rules test/alerts/alerts_test.yaml
 	go run ./hack/reference -check
 
-unit: ## Run the tests that need no cluster
+unit: modules ## Run the tests that need no cluster
 	go test -race -run '$(RUN)' ./...
 
 # What only the tests need. An image's tag is its content's, so a second push costs little.

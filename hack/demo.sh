@@ -3,8 +3,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-NAMESPACE=torpor-demo
-cluster() { hack/cluster/cluster.sh "$@"; }
+NAMESPACE=torpor-demo CLUSTER=hack/cluster/cluster.sh
+cluster() { "$CLUSTER" "$@"; }
 kube() { cluster run kubectl --namespace "$NAMESPACE" "$@"; }
 torpor() { cluster run bin/torpor --namespace "$NAMESPACE" "$@"; }
 step() { printf '\n== %s\n' "$*"; }
@@ -60,14 +60,16 @@ cluster status >/dev/null || was_up=false
 trap clean_up EXIT
 trap 'exit 130' INT TERM
 
-step "Building Torpor and starting a local cluster (the first time takes a few minutes)"
-make --silent images
-
-step "Installing Torpor and a sample app"
-cluster run helm upgrade --install torpor charts/torpor --namespace "$NAMESPACE" --create-namespace --wait --timeout 5m \
-  --set clusterWide=false,settle=3s,image.repository=local.test/torpor --set-string image.tag="$(<bin/torpor.tag)" >/dev/null
-sed "s/TAG/$(<bin/sample.tag)/" hack/demo.yaml | kube apply --filename - >/dev/null
-kube rollout status deployment/shop --timeout 3m | tail -n 1
+step "Setting up (the first time takes a few minutes)"
+hack/quietly.sh "Building Torpor" make programs rootfs sample
+hack/quietly.sh "Installing the cluster's tools" "$CLUSTER" install
+hack/quietly.sh "Starting a local cluster" "$CLUSTER" up
+hack/quietly.sh "Pushing the images" make images
+hack/quietly.sh "Installing Torpor" "$CLUSTER" run helm upgrade --install torpor charts/torpor --namespace "$NAMESPACE" --create-namespace \
+  --wait --timeout 5m --set clusterWide=false,settle=3s,image.repository=local.test/torpor --set-string image.tag="$(<bin/torpor.tag)"
+sed "s/TAG/$(<bin/sample.tag)/" hack/demo.yaml |
+  hack/quietly.sh "Deploying a sample app" "$CLUSTER" run kubectl --namespace "$NAMESPACE" apply --filename -
+hack/quietly.sh "Waiting for its pod" "$CLUSTER" run kubectl --namespace "$NAMESPACE" rollout status deployment/shop --timeout 3m
 address=$(kube get service shop --output 'jsonpath={.spec.clusterIP}')
 original=$(selector)
 

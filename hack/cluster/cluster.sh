@@ -5,6 +5,7 @@
 # Needs root on x86-64 Debian, and micromamba.
 #
 #   cluster.sh up [--control-plane] install what is missing and start; the flag leaves the node out
+#   cluster.sh install              only install what is missing, the guest's disk too
 #   cluster.sh run CMD...           run CMD where pods and Services are reachable, KUBECONFIG set
 #   cluster.sh push NAME:TAG DIR EXE,ARG...   make the image local.test/NAME:TAG from the files in DIR
 #   cluster.sh down                 stop everything and delete the state
@@ -188,7 +189,7 @@ outage() {
   start_api_server
 }
 
-usage() { sed -n '2,13s/^# \?//p' "$0" >&2 && exit 2; }
+usage() { sed -n '2,14s/^# \?//p' "$0" >&2 && exit 2; }
 
 down() {
   if [[ -e /run/netns/$NETNS ]]; then
@@ -200,6 +201,7 @@ down() {
 
 case ${1:-} in
   up | down | push | status | outage) "$@" ;;
+  install) check_machine; install_tools; [[ -e $DISK ]] || build_guest ;;
   check) check_machine ;;
   run) exec ip netns exec "$NETNS" "${@:2}" ;;
   *) usage ;;

@@ -17,9 +17,6 @@ import (
 	"github.com/torpor/torpor/internal/fault"
 )
 
-// version is set by the linker.
-var version = "dev"
-
 const (
 	// gcPercent is under Go's default, because most of a large heap is a copy of the cluster that seldom changes.
 	gcPercent = 25
@@ -48,7 +45,7 @@ func Main(root *cobra.Command) int {
 // Run runs root, and returns the exit status.
 func Run(ctx context.Context, root *cobra.Command) int {
 	began := false
-	root.Version, root.SilenceErrors, root.SilenceUsage = version, true, true
+	root.Version, root.SilenceErrors, root.SilenceUsage = fullVersion(), true, true
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 		began = err == nil

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -64,7 +65,7 @@ func TestResourceIsIdleOnlyWhenEveryMetricSaysSo(t *testing.T) {
 		after(scalertypes.ScaleToZeroCompletedScaleEvent, 2*time.Hour),
 	}
 	got := m.idle(slices.Concat(up, idle), now)
-	if !slices.EqualFunc(got, idle, func(a, b scalertypes.Resource) bool { return a.String() == b.String() }) || reads != 4 {
+	if !reflect.DeepEqual(got, idle) || reads != 4 {
 		t.Errorf("after %d reads, these are idle: %v", reads, got)
 	}
 }
