@@ -48,7 +48,10 @@ choose() {
   ((${#missing[@]} > 0)) || return 0
   [[ ! -e go.work && -z ${GOWORK:-} ]] || fail "the module proxy refuses ${missing[*]}, and their stand-ins need go.work: move yours away, or unset GOWORK"
   printf '%s\n%s\n\nuse .\n' "$MARK" "$(grep '^go ' go.mod)" >go.work
-  for module in "${missing[@]}"; do
+  local replaced=("${missing[@]}")
+  # The real nuclio/zap calls more of nuclio/logger than its stand-in has.
+  [[ ${missing[*]} != *nuclio/logger* || ${missing[*]} == *nuclio/zap* ]] || replaced+=(github.com/nuclio/zap)
+  for module in "${replaced[@]}"; do
     lay_out "$module" ".standins/${module##*/}"
     echo "replace $module => ./.standins/${module##*/}" >>go.work
   done

@@ -48,7 +48,7 @@ func Parse(text string) (Schedule, error) {
 			s.place(zone)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: give hours such as %s", err, example)
+			return nil, fmt.Errorf("%w: give hours such as %s", err, example)
 		}
 	}
 	if named {

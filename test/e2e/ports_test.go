@@ -62,7 +62,7 @@ func TestDeletingThePortTableOrTheLeaseChangesNothing(t *testing.T) {
 	used.awaitDrowsy()
 	flow, before := used.steady(oneShot(), 50*time.Millisecond, 16), p.awaitTable()
 
-	// The second Lease is made by a pod or by the test's process, and the table then belongs to it or to its owner.
+	// Nothing owns the first Lease, so it owns the table, and takes it along.
 	for _, harm := range [][]string{
 		{"delete", "lease", install.LeaseName},
 		{"delete", tableName, "--wait=false"},
@@ -93,6 +93,9 @@ func TestTableThatIsLostWhileTorporIsDownIsRebuiltAndNoPortCanBeStolen(t *testin
 	honest := []*subject{p.deploy(asleep, feigned), p.deploy(asleep, feigned, bySlice)}
 	victim, thief := p.deploy(asleep, bySlice), p.deploy(asleep, feigned, bySlice)
 	before := p.awaitTable()
+	if owner := p.kubectl("get", tableName, "-o", "jsonpath={.metadata.ownerReferences[*].kind}"); owner != "ServiceAccount" {
+		t.Errorf("the table is owned by %q, and should go with the chart's accounts, not with the Lease", owner)
+	}
 	contested := before.Port(victim.claim())
 	p.scalePart("autoscaler", 0)
 	p.scalePart("dlx", 0)

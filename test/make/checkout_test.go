@@ -58,7 +58,7 @@ func newCheckout(t *testing.T) *checkout {
 
 func read(t *testing.T, path string) string {
 	t.Helper()
-	text, err := os.ReadFile(path) //nolint:gosec // A file of the checkout.
+	text, err := os.ReadFile(path)
 	check(t, err)
 	return string(text)
 }
@@ -80,7 +80,7 @@ func (c *checkout) has(name string) bool {
 
 // try returns all that a command prints.
 func (c *checkout) try(program string, args ...string) (string, error) {
-	cmd := exec.CommandContext(c.t.Context(), program, args...) //nolint:gosec // The project's own scripts.
+	cmd := exec.CommandContext(c.t.Context(), program, args...)
 	cmd.Dir, cmd.Env = c.dir, c.env
 	out, err := cmd.CombinedOutput()
 	return string(out), err

@@ -48,9 +48,9 @@ func (c *checkout) useHollowProxy(paths string, status int) *httptest.Server {
 	}), "direct")
 }
 
-func (c *checkout) wantStandIns(want string) {
+func (c *checkout) wantStandIns(refused, want string) {
 	c.t.Helper()
-	line := "The module proxy refuses " + want + ": building against stand-ins (see docs/contributing.md)\n"
+	line := "The module proxy refuses " + refused + ": building against stand-ins (see docs/contributing.md)\n"
 	if out := c.run("make", "--silent", "modules"); out != line {
 		c.t.Errorf("make says %q, want %q", out, line)
 	}
@@ -68,15 +68,22 @@ func TestStandInsAreUsedOnlyWhileAndWhereTheProxyRefuses(t *testing.T) {
 	c := newCheckout(t)
 	for _, status := range []int{http.StatusForbidden, http.StatusNotFound, http.StatusGone} {
 		c.useHollowProxy(anyOfTheFour, status)
-		c.wantStandIns(allFour)
+		c.wantStandIns(allFour, allFour)
 	}
 	c.useHollowProxy("nuclio/zap/.*zip", http.StatusForbidden)
-	c.wantStandIns("nuclio/zap")
+	c.wantStandIns("nuclio/zap", "nuclio/zap")
 
 	c.useHollowProxy("^$", 0)
 	if out := c.run("make", "--silent", "modules"); out != "" || c.has("go.work") || c.has(".standins") {
 		t.Errorf("the modules are served, and their stand-ins are left, or make says %q", out)
 	}
+}
+
+func TestLoggersStandInBringsZapsWithIt(t *testing.T) {
+	t.Parallel()
+	c := newCheckout(t)
+	c.useHollowProxy("nuclio/logger", http.StatusForbidden)
+	c.wantStandIns("nuclio/logger", "nuclio/logger nuclio/zap")
 }
 
 func TestProxyThatFailsIsAnErrorAndNoRefusal(t *testing.T) {
@@ -111,7 +118,7 @@ func TestDevelopersOwnWorkspaceIsLeftAlone(t *testing.T) {
 
 func goEnv(t *testing.T, name string) string {
 	t.Helper()
-	value, err := exec.CommandContext(t.Context(), "go", "env", name).Output() //nolint:gosec // A name of the test's own.
+	value, err := exec.CommandContext(t.Context(), "go", "env", name).Output()
 	check(t, err)
 	return strings.TrimSpace(string(value))
 }
@@ -126,7 +133,7 @@ func TestFreshCloneBuildsAndStaysTidyWhereTheModulesAreRefused(t *testing.T) {
 		t.Errorf("the CLI says %q", out)
 	}
 
-	c.wantStandIns(allFour)
+	c.wantStandIns(allFour, allFour)
 	c.run("go", "install", "./cmd/autoscaler")
 	if out, want := c.run("bin/autoscaler", "--version"), "autoscaler version dev, with stand-ins for "+strings.ReplaceAll(allFour, " ", ", ")+"\n"; out != want {
 		t.Errorf("the autoscaler says %q, want %q", out, want)
@@ -142,6 +149,14 @@ func TestFreshCloneBuildsAndStaysTidyWhereTheModulesAreRefused(t *testing.T) {
 			t.Errorf("make tidy has not put %s back as it was", file)
 		}
 	}
+
+	// This is how docs/contributing.md adds a dependency.
+	c.write("internal/fault/added.go", "package fault\n\nimport _ \"github.com/kylelemons/godebug/diff\"\n")
+	c.run("go", "mod", "edit", "-require", "github.com/kylelemons/godebug@v1.1.0")
+	c.run("make", "tidy")
+	c.run("go", "build", "./internal/fault")
+	c.run("hack/modules.sh", "check")
+
 	c.write("go.mod", tidy["go.mod"]+"\nreplace github.com/nuclio/zap v0.3.1 => ./.standins/zap\n")
 	c.wantFailure("only go.work may", "hack/modules.sh", "check")
 }
