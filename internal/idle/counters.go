@@ -117,7 +117,7 @@ func (c *counters) collect(s *source, pods []*object.Pod, now time.Time) {
 	}
 	if r.err != nil {
 		*s = source{since: now, worked: s.worked, problem: r.err.Error()}
-		c.log.WarnWith("Cannot read traffic counters", "error", fault.Line(r.err))
+		c.log.WarnWith("Cannot read traffic counters", "error", s.problem, "cause", fault.Line(r.err))
 		return
 	}
 	*s = source{since: now, worked: now}

@@ -20,9 +20,9 @@ func TestMonitorsWriteWakesAnAppWhoseDeafPortsRefuseOnlyTheirOwnCallers(t *testi
 		*ports = append(*ports, servicePort("deaf", 81, intstr.FromInt32(8081)), servicePort("misspelt", 82, intstr.FromString("htpp")))
 	})
 	prometheus := oneShot().with("User-Agent", "Prometheus/3.5.0")
-	if a := prometheus.do(t.Context(), http.MethodGet, s.address+"/metrics", nil); a.phase != app.Asleep {
-		t.Errorf("a scrape got %d with %q: %v", a.status, a.body, a.err)
-	}
+	awaitAnswer(t, "a scrape is answered in the app's place",
+		func() answer { return prometheus.do(t.Context(), http.MethodGet, s.address+"/metrics", nil) },
+		func(a answer) bool { return a.phase == app.Asleep })
 	check(t, prometheus.echo(t.Context(), s.address+"/echo", 64).err)
 	s.awaitDrowsy()
 
