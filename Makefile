@@ -4,10 +4,10 @@ SHELL := bash
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 
-VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/torpor/Chart.yaml)
+export VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/torpor/Chart.yaml)
 # A plugin loads only into a host that was built with the same flags.
 export GOFLAGS := -buildvcs=false -trimpath
-LDFLAGS := -s -w -X github.com/torpor/torpor/internal/command.version=$(VERSION)
+export LDFLAGS := -s -w -X github.com/torpor/torpor/internal/command.version=$(VERSION)
 
 CLUSTER := hack/cluster/cluster.sh
 TOOLS := hack/tools.sh
@@ -22,7 +22,8 @@ ARCHIVE := dist/torpor-$(VERSION)-image.tar
 # The regular expression of the tests to run.
 RUN ?= .
 
-.PHONY: help modules tidy sample build programs plugin test-plugins rootfs image push dist reference images props deploy demo test verify unit e2e soak bench clean
+.PHONY: help modules tidy build programs plugin test-plugins rootfs image push dist reference images props deploy demo
+.PHONY: test quick verify unit native node e2e soak bench clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -50,12 +51,13 @@ test-plugins: plugin
 	go build -buildmode=plugin -gcflags=github.com/v3io/scaler-types=-l -o bin/test/mismatched.so ./test/plugins/tiny
 	go build -o bin/test/host ./test/plugins/host
 
-rootfs: modules ## Lay out the image's files in bin/rootfs
+rootfs: modules ## Lay out the files of the Dockerfile's image, which loads plugins, in bin/rootfs
 	go build -ldflags '$(LDFLAGS)' -o bin/image ./cmd/image
 	hack/rootfs.sh bin/rootfs bin/image torpor autoscaler dlx
 
 image: modules ## Build the image for ARCHS, as an OCI archive in dist/
-	hack/image.sh $(ARCHIVE) $(VERSION) '$(LDFLAGS)' $(ARCHS)
+	hack/image.sh bin/release torpor $(ARCHS)
+	mkdir -p dist && tar -C bin/release --sort name --mtime @0 --owner 0 --group 0 --numeric-owner -cf $(ARCHIVE) oci-layout index.json blobs
 
 push: ## Push that archive to IMAGE; CRANE_ARGS is passed on
 	@test -n '$(IMAGE)' -a -e $(ARCHIVE) || { echo "run make image push IMAGE=REGISTRY/torpor" >&2; exit 2; }
@@ -68,56 +70,58 @@ dist: image ## Build the CLI for PLATFORMS, the image, the chart, a plain manife
 reference: modules ## Write the generated parts of the docs
 	go run ./hack/reference
 
-sample: modules
-	go build -ldflags '-s -w' -o bin/sample ./test/sample/cmd
-	hack/rootfs.sh bin/sample-rootfs bin/sample
-
-images: programs rootfs sample
-	test -n "$${E2E_REGISTRY:-}" || $(CLUSTER) up
-	hack/push.sh torpor bin/rootfs /bin/torpor >bin/torpor.tag
-	hack/push.sh sample bin/sample-rootfs /bin/sample >bin/sample.tag
+images: programs
+	for name in torpor sample; do hack/image.sh bin/images/$$name $$name; done
 
 deploy: images ## Install Torpor on the local cluster; HELM_ARGS is passed on
+	hack/push.sh torpor sample
 	$(CLUSTER) run helm upgrade --install torpor charts/torpor --namespace torpor-system --create-namespace --wait --timeout 5m \
-		--set image.repository=local.test/torpor --set-string image.tag="$$(<bin/torpor.tag)" $(HELM_ARGS)
+		--set image.repository=local.test/torpor --set-string image.tag="$$(<bin/images/torpor.tag)" $(HELM_ARGS)
 
 demo: modules ## Watch an app sleep and wake on a local cluster
 	@hack/demo.sh
 
-test: modules ## Run every check and test
-	hack/test.sh
+test: modules ## Run quick, and the tests of the real node
+	@hack/test.sh all
+
+quick: modules ## Run the static checks, the unit tests and the native tier, which need no root
+	@hack/test.sh quick
 
 verify: modules ## Run the static checks
 	unformatted=$$(gofmt -l .) && echo "$$unformatted" && test -z "$$unformatted"
 	hack/modules.sh check
 	go vet -tags cluster ./...
-	$(TOOLS) golangci-lint run
+	hack/lint.sh
 	$(TOOLS) shellcheck .ci/run hack/*.sh hack/cluster/cluster.sh
 	$(TOOLS) helm lint --strict charts/torpor
 	$(TOOLS) helm lint --strict charts/torpor --set clusterWide=false,clusterObjects=false
 	$(TOOLS) helm lint --strict charts/torpor --set 'monitoring.podMonitor=true,monitoring.alerts=true,monitoring.dashboard=true' \
 		--set 'networkPolicy.enabled=true,dlx.waitingPage=page,kinds[0].name=rollouts.argoproj.io'
 	! $(TOOLS) helm lint charts/torpor --set settle=10 >/dev/null 2>&1
-	$(TOOLS) promtool check rules charts/torpor/files/alerts.yaml
-	$(TOOLS) promtool test rules test/alerts/alerts_test.yaml
+	$$(hack/debian.sh promtool) check rules charts/torpor/files/alerts.yaml
+	$$(hack/debian.sh promtool) test rules test/alerts/alerts_test.yaml
 	go run ./hack/reference -check
 
 unit: modules ## Run the tests that need no cluster
 	go test -race -run '$(RUN)' ./...
 
-# What only the tests need. An image's tag is its content's, so a second push costs little.
+# What the tests in test/e2e need, on any tier.
 props: images test-plugins
-	hack/apt.sh chromium busybox=busybox-static
-	hack/rootfs.sh bin/busybox-rootfs "$$(command -v busybox)" $$(busybox --list | grep -x '[a-z]*' | grep -vx busybox)
-	hack/push.sh busybox bin/busybox-rootfs /bin/sh >bin/busybox.tag
-	hack/rootfs.sh bin/redis-rootfs "$$($(TOOLS) which redis-server)"
-	hack/push.sh redis bin/redis-rootfs /bin/redis-server >bin/redis.tag
+	for name in busybox redis; do hack/image.sh bin/images/$$name $$name; done
+	go test -tags cluster -race -c -o bin/e2e.test ./test/e2e
 
-e2e: props ## Run the tests that need the local cluster
-	hack/e2e.sh -test.run '$(RUN)' -test.skip '^TestSoak'
+native: props ## Run the cluster's tests on fake nodes
+	hack/e2e.sh native -test.run '$(RUN)'
 
-soak: images ## Run 100 cycles of sleep and wake under traffic, while Torpor restarts
-	hack/e2e.sh -test.run '^TestSoak' -test.timeout 60m
+node: ## Run those that need a real node, or are worth one
+	$(MAKE) e2e RUN='^Test(Kubelet|Node)_'
+
+e2e: props ## Run the cluster's tests on the real node, or on your own cluster
+	hack/push.sh torpor sample busybox redis
+	hack/e2e.sh real -test.run '$(RUN)'
+
+soak: props ## Run 1,000 cycles of sleep and wake under traffic on fake nodes, while Torpor restarts
+	hack/e2e.sh native -test.run '^TestSoak$$' -test.skip '^$$' -test.timeout 30m
 
 bench: programs ## Measure Torpor beside its baselines; this replaces the local cluster
 	@hack/bench.sh '$(RUN)'

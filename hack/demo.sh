@@ -61,13 +61,13 @@ trap clean_up EXIT
 trap 'exit 130' INT TERM
 
 step "Setting up (the first time takes a few minutes)"
-hack/quietly.sh "Building Torpor" make programs rootfs sample
+hack/quietly.sh "Building Torpor" make images
 hack/quietly.sh "Installing the cluster's tools" "$CLUSTER" install
 hack/quietly.sh "Starting a local cluster" "$CLUSTER" up
-hack/quietly.sh "Pushing the images" make images
+hack/quietly.sh "Pushing the images" hack/push.sh torpor sample
 hack/quietly.sh "Installing Torpor" "$CLUSTER" run helm upgrade --install torpor charts/torpor --namespace "$NAMESPACE" --create-namespace \
-  --wait --timeout 5m --set clusterWide=false,settle=3s,image.repository=local.test/torpor --set-string image.tag="$(<bin/torpor.tag)"
-sed "s/TAG/$(<bin/sample.tag)/" hack/demo.yaml |
+  --wait --timeout 5m --set clusterWide=false,settle=3s,image.repository=local.test/torpor --set-string image.tag="$(<bin/images/torpor.tag)"
+sed "s/TAG/$(<bin/images/sample.tag)/" hack/demo.yaml |
   hack/quietly.sh "Deploying a sample app" "$CLUSTER" run kubectl --namespace "$NAMESPACE" apply --filename -
 hack/quietly.sh "Waiting for its pod" "$CLUSTER" run kubectl --namespace "$NAMESPACE" rollout status deployment/shop --timeout 3m
 address=$(kube get service shop --output 'jsonpath={.spec.clusterIP}')

@@ -1,25 +1,34 @@
 #!/usr/bin/env bash
-# e2e.sh FLAG...: runs the tests in test/e2e, with go test's flags, where the cluster can be reached.
+# e2e.sh TIER FLAG...: runs the tests in test/e2e, with go test's flags. TIER is native, or real: the local cluster, or
+# with E2E_REGISTRY the one of KUBECONFIG.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-where=(-exec "$PWD/hack/cluster/cluster.sh run")
-if [[ -n ${E2E_REGISTRY:-} ]]; then
-  : "${KUBECONFIG:?give the path of the kubeconfig of a cluster that the tests may break}"
-  : "${E2E_HOST_IP:?give the address at which pods reach this machine}"
-  where=()
-fi
+export E2E_TIER=$1
+case $E2E_TIER,${E2E_REGISTRY:+own} in
+  # Its tests mostly wait, and so all run at once.
+  native,*) where=(../../hack/tools.sh) flags=(-test.parallel 200 -test.timeout 10m) ;;
+  # The guest is slow, and starts pods no faster for being given more at once.
+  real,) where=(../../hack/cluster/cluster.sh run) flags=(-test.parallel 12 -test.timeout 65m) ;;
+  real,own)
+    : "${KUBECONFIG:?give the path of the kubeconfig of a cluster that the tests may break}"
+    : "${E2E_HOST_IP:?give the address at which pods reach this machine}"
+    where=(../../hack/tools.sh) flags=(-test.parallel 12 -test.timeout 65m)
+    ;;
+esac
 
 # Prints the CPU ticks that this machine has used, and those that its hypervisor has withheld.
-ticks() { if [[ -r /proc/stat ]]; then awk '$1 == "cpu" {print $2 + $3 + $4 + $7 + $8, $9}' /proc/stat; else echo 0 0; fi; }
-report_steal() {
+ticks() { awk '$1 == "cpu" {print $2 + $3 + $4 + $7 + $8, $9}' /proc/stat; }
+report() {
   local used stolen
   read -r used stolen < <(ticks)
   used=$((used - used_before)) stolen=$((stolen - stolen_before))
-  echo "e2e: a hypervisor withheld $((100 * stolen / (used + stolen + 1)))% of the CPU that this machine asked for"
+  echo "e2e: the $E2E_TIER tier took $SECONDS s, and $((used / 100)) s of CPU. A hypervisor withheld $((100 * stolen / (used + stolen + 1)))%."
 }
 read -r used_before stolen_before < <(ticks)
-trap report_steal EXIT
+trap report EXIT
 
-# The guest is slow, and starts pods no faster for being given more at once.
-hack/tools.sh go test -tags cluster -race -count 1 -v -parallel 6 -timeout 65m "${where[@]}" ./test/e2e "$@"
+E2E_CHROMIUM=$(hack/debian.sh chromium)
+export E2E_CHROMIUM
+cd test/e2e
+"${where[@]}" ../../bin/e2e.test -test.v "${flags[@]}" "${@:2}"

@@ -1,39 +1,41 @@
 #!/usr/bin/env bash
-# image.sh ARCHIVE VERSION LDFLAGS ARCH...: builds the image for each ARCH, as one OCI archive. It needs no Docker.
-# Its program is static, so it loads no plugin: the Dockerfile builds one that does.
+# image.sh LAYOUT NAME [ARCH...]: builds an image as the OCI layout LAYOUT, and writes a tag of its content to LAYOUT.tag.
+# It needs no Docker. torpor is the image that is shipped and tested. Its program is static, so it loads no plugin: the
+# Dockerfile builds one that does. The others are for tests. VERSION and LDFLAGS come from make.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-archive=$1 version=$2 ldflags=$3 work=$(mktemp -d)
+layout=$1 name=$2 archs=("${@:3}") work=$(mktemp -d) options=()
+((${#archs[@]} > 0)) || archs=("$(go env GOARCH)")
 trap 'rm -rf "$work"' EXIT
-mkdir -p "$work/layout/blobs/sha256" "$(dirname "$archive")"
-pack() { tar --sort name --mtime @0 --owner 0 --group 0 --numeric-owner -C "$1" -c "${@:2}"; }
-digest() { sha256sum "$1" | cut -c 1-64; }
 
-# blob TYPE: stores its input, and prints the fields that describe it.
-blob() {
-  local file
-  file=$(mktemp -p "$work")
-  cat >"$file"
-  printf '"mediaType": "application/vnd.oci.image.%s", "size": %d, "digest": "sha256:%s"' "$1" "$(wc -c <"$file")" "$(digest "$file")"
-  install -m 644 "$file" "$work/layout/blobs/sha256/$(digest "$file")"
+# static PACKAGE NAME...: lays out a Go program. It is kept, so that Go need not link it again.
+static() {
+  local program=bin/linux-$arch/$name/$2
+  CGO_ENABLED=0 GOOS=linux GOARCH=$arch go build -ldflags "${LDFLAGS:?run this through make}" -o "$program" "$1"
+  hack/rootfs.sh "$work/$arch" "$program" "${@:3}"
 }
 
-manifests=
-for arch in "${@:4}"; do
-  CGO_ENABLED=0 GOOS=linux GOARCH=$arch go build -ldflags "$ldflags" -o "$work/image" ./cmd/image
-  hack/rootfs.sh "$work/root" "$work/image" torpor autoscaler dlx
-  pack "$work/root" . >"$work/layer"
-  layer=$(gzip -n <"$work/layer" | blob layer.v1.tar+gzip)
-  config=$(blob config.v1+json <<END
-{"architecture": "$arch", "os": "linux", "rootfs": {"type": "layers", "diff_ids": ["sha256:$(digest "$work/layer")"]},
- "config": {"User": "65532:65532", "Entrypoint": ["/bin/torpor"], "Labels": {"org.opencontainers.image.version": "$version"}}}
-END
-  )
-  manifest=$(blob manifest.v1+json <<<"{\"schemaVersion\": 2, \"mediaType\": \"application/vnd.oci.image.manifest.v1+json\", \"config\": {$config}, \"layers\": [{$layer}]}")
-  manifests+="${manifests:+, }{$manifest, \"platform\": {\"architecture\": \"$arch\", \"os\": \"linux\"}}"
+for arch in "${archs[@]}"; do
+  case $name in
+    torpor) static ./cmd/image image torpor autoscaler dlx; options=(-entrypoint /bin/torpor -user 65532:65532 -version "$VERSION") ;;
+    sample) static ./test/sample/cmd sample; options=(-entrypoint /bin/sample) ;;
+    redis) hack/rootfs.sh "$work/$arch" "$(hack/tools.sh which redis-server)"; options=(-entrypoint /bin/redis-server) ;;
+    busybox | pause)
+      busybox=$(hack/debian.sh busybox)
+      mapfile -t applets < <("$busybox" --list | grep -x '[a-z]*' | grep -vx busybox)
+      hack/rootfs.sh "$work/$arch" "$busybox" "${applets[@]}"
+      options=(-entrypoint /bin/sh)
+      [[ $name == busybox ]] || options=(-entrypoint '/bin/sleep 2147483647')
+      ;;
+    *) echo "image.sh: there is no image $name" >&2 && exit 2 ;;
+  esac
 done
-index=$(blob index.v1+json <<<"{\"schemaVersion\": 2, \"mediaType\": \"application/vnd.oci.image.index.v1+json\", \"manifests\": [$manifests]}")
-echo "{\"schemaVersion\": 2, \"manifests\": [{$index, \"annotations\": {\"org.opencontainers.image.ref.name\": \"$version\"}}]}" >"$work/layout/index.json"
-echo '{"imageLayoutVersion": "1.0.0"}' >"$work/layout/oci-layout"
-pack "$work/layout" oci-layout index.json blobs >"$archive"
+
+# Compressing takes seconds, so an image is packed again only when something that goes into it has changed.
+inputs=$({ echo "${options[*]}" && cat hack/image/main.go go.sum && tar -C "$work" --sort name --mtime @0 -c .; } | cksum)
+[[ $(cat "$layout.inputs" 2>/dev/null) != "$inputs" ]] || exit 0
+mkdir -p "$(dirname "$layout")" && rm -f "$layout.inputs"
+for arch in "${archs[@]}"; do options+=("$arch=$work/$arch"); done
+go run ./hack/image -layout "$layout" "${options[@]}" >"$layout.tag"
+echo "$inputs" >"$layout.inputs"

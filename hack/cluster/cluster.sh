@@ -7,7 +7,7 @@
 #   cluster.sh up [--control-plane] install what is missing and start; the flag leaves the node out
 #   cluster.sh install              only install what is missing, the guest's disk too
 #   cluster.sh run CMD...           run CMD where pods and Services are reachable, KUBECONFIG set
-#   cluster.sh push NAME:TAG DIR EXE,ARG...   make the image local.test/NAME:TAG from the files in DIR
+#   cluster.sh push NAME:TAG DIR    push the OCI layout in DIR as local.test/NAME:TAG
 #   cluster.sh down                 stop everything and delete the state
 #   cluster.sh status               print "up" or "control-plane"; fail when it is down
 #   cluster.sh check                fail, with the way out, if this machine lacks a prerequisite
@@ -15,12 +15,13 @@
 set -euo pipefail
 
 HERE=$(dirname "$(realpath "$0")")
-STATE=/var/tmp/vm-cluster TOOLS=/var/tmp/cluster-tools NETNS=vm-cluster
+TOOLS=$HERE/../tools.sh
+STATE=/var/tmp/vm-cluster GUEST=/var/tmp/cluster-tools/guest NETNS=vm-cluster
 HOST_IP=198.18.0.1 NODE_IP=198.18.0.2 POD_CIDR=198.18.64.0/20 SERVICE_CIDR=198.19.0.0/16
 # The guest's disk is named for what it holds, so a change here builds a new one.
 GUEST_PACKAGES=linux-image-cloud-amd64,containerd,crun,containernetworking-plugins,iptables,conntrack,busybox-static,mount,kmod
-DISK=$TOOLS/guest/$(cksum <<<"$GUEST_PACKAGES" | cut -d ' ' -f 1).img
-export PATH=$TOOLS/bin:$PATH KUBECONFIG=$STATE/kubeconfig
+DISK=$GUEST/$(cksum <<<"$GUEST_PACKAGES" | cut -d ' ' -f 1).img
+export KUBECONFIG=$STATE/kubeconfig
 
 fail() { echo "cluster: $*" >&2 && exit 1; }
 
@@ -34,32 +35,26 @@ check_machine() {
 }
 
 install_tools() {
-  if ! hash qemu-system-x86_64 mmdebstrap mke2fs ip busybox depmod openssl 2>/dev/null; then
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-      qemu-system-x86 mmdebstrap e2fsprogs iproute2 busybox-static kmod openssl >/dev/null
-  fi
-  [[ -x $TOOLS/bin/crane ]] ||
-    micromamba create -y -p "$TOOLS" -c conda-forge kubernetes-server=1.34.3 kubernetes-client=1.34.3 \
-      kubernetes-helm=4.2.0 etcd coredns traefik=3.7.1 crane
+  "$HERE/../apt.sh" qemu-system-x86_64=qemu-system-x86 mmdebstrap mke2fs=e2fsprogs ip=iproute2 busybox=busybox-static depmod=kmod openssl
+  "$TOOLS" true
 }
 
 # Unpacks Debian packages into the guest's disk; none of their scripts is run.
 build_guest() {
-  local root=$TOOLS/guest/root sources=/etc/apt/sources.list.d/debian.sources version
+  local root=$GUEST/root sources=/etc/apt/sources.list.d/debian.sources version
   [[ -e $sources ]] || sources=
-  rm -rf "$TOOLS/guest" && mkdir -p "$TOOLS/guest/boot/bin"
+  rm -rf "$GUEST" && mkdir -p "$GUEST/boot/bin"
   mmdebstrap --quiet --variant=extract --include="$GUEST_PACKAGES" bookworm "$root" ${sources:+"$sources"}
   version=$(ls "$root/lib/modules")
   depmod -b "$root" "$version"
-  cp "$root/boot/vmlinuz-$version" "$TOOLS/guest/vmlinuz"
-  cp "$root/bin/busybox" "$TOOLS/guest/boot/bin"
+  cp "$root/boot/vmlinuz-$version" "$GUEST/vmlinuz"
+  cp "$root/bin/busybox" "$GUEST/boot/bin"
   modprobe -d "$root" -S "$version" --show-depends -a virtio_pci virtio_blk |
     awk '$1 == "insmod" && !seen[$2]++ {print $2}' |
-    { n=10; while read -r module; do cp "$module" "$TOOLS/guest/boot/$((n++)).ko"; done; }
-  cp "$TOOLS"/bin/{kubelet,kube-proxy} "$root/usr/bin"
-  mke2fs -q -t ext4 -d "$root" "$TOOLS/guest/disk.tmp" 16G >/dev/null
-  mv "$TOOLS/guest/disk.tmp" "$DISK"
+    { n=10; while read -r module; do cp "$module" "$GUEST/boot/$((n++)).ko"; done; }
+  for program in kubelet kube-proxy; do cp "$("$TOOLS" which $program)" "$root/usr/bin"; done
+  mke2fs -q -t ext4 -d "$root" "$GUEST/disk.tmp" 16G >/dev/null
+  mv "$GUEST/disk.tmp" "$DISK"
   rm -rf "$root"
 }
 
@@ -78,10 +73,10 @@ END
   printf '.:53 {\n bind %s\n kubernetes cluster.local {\n  kubeconfig %s c\n }\n}\n' "$HOST_IP" "$KUBECONFIG" >Corefile
 }
 
-run() { ip netns exec "$NETNS" "$@"; }
+run() { "$TOOLS" ip netns exec "$NETNS" "$@"; }
 
 start() {
-  setsid ip netns exec "$NETNS" "$@" >>"$STATE/log/$1.log" 2>&1 </dev/null &
+  setsid "$TOOLS" ip netns exec "$NETNS" "$@" >>"$STATE/log/$1.log" 2>&1 </dev/null &
   echo $! >"$STATE/$1.pid"
 }
 
@@ -102,15 +97,7 @@ make_network() {
   ip -n "$NETNS" route add "$SERVICE_CIDR" via "$NODE_IP"
 }
 
-# The tag is set last: a node that pulls the image before it has its entrypoint keeps it so.
-push() {
-  local image=$HOST_IP:5000/$1 layer
-  layer=$(mktemp)
-  tar -C "$2" --owner 0 --group 0 -cf "$layer" .
-  run crane --insecure append --oci-empty-base -f "$layer" -t "$image-layer" >/dev/null 2>&1
-  run crane --insecure mutate "$image-layer" -t "$image" --set-platform linux/amd64 --entrypoint "$3" --env PATH=/bin >/dev/null 2>&1
-  rm "$layer"
-}
+push() { "$HERE/../quietly.sh" "Pushing $1" "$TOOLS" ip netns exec "$NETNS" crane --insecure push "$2" "$HOST_IP:5000/$1"; }
 
 start_api_server() {
   start kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$HOST_IP" \
@@ -141,8 +128,8 @@ start_control_plane() {
 start_node() {
   [[ -e $DISK ]] || build_guest
   cd "$STATE"
-  rm -rf boot busybox
-  cp -r "$TOOLS/guest/boot" boot
+  rm -rf boot
+  cp -r "$GUEST/boot" boot
   cp -r "$HERE/guest" boot/node && cp tls.crt tls.key kubeconfig boot/node
   install -m 755 "$HERE/guest/init" boot/init
   (cd boot && find . | busybox cpio -o -H newc 2>/dev/null) >initrd
@@ -153,13 +140,13 @@ start_node() {
   fast+=" transparent_hugepage=never cgroup_disable=io,hugetlb,rdma,misc cgroup.memory=nokmem,nosocket"
   fast+=" hardened_usercopy=off randomize_kstack_offset=off lsm=capability ipv6.disable=1"
   start qemu-system-x86_64 -accel tcg -cpu Nehalem -smp 2 -m 4G -nodefaults -display none -serial stdio -no-reboot \
-    -kernel "$TOOLS/guest/vmlinuz" -initrd initrd -append "console=ttyS0 quiet panic=-1 $fast" \
+    -kernel "$GUEST/vmlinuz" -initrd initrd -append "console=ttyS0 quiet panic=-1 $fast" \
     -drive "file=$DISK,format=raw,if=virtio,snapshot=on" -device virtio-rng-pci \
     -nic tap,ifname=tap0,script=no,downscript=no,model=virtio-net-pci
-  mkdir -p busybox/bin && cp "$(command -v busybox)" busybox/bin
-  for applet in $(busybox --list | grep -vx busybox); do ln -s busybox "busybox/bin/$applet"; done
-  push pause:1 busybox /bin/sleep,2147483647
-  push busybox:1 busybox /bin/sh
+  for image in pause busybox; do
+    "$HERE/../image.sh" "$STATE/images/$image" $image
+    push $image:1 "$STATE/images/$image"
+  done
   await run kubectl wait --for condition=Ready node/node
   echo up >"$STATE/status"
 }
@@ -203,6 +190,6 @@ case ${1:-} in
   up | down | push | status | outage) "$@" ;;
   install) check_machine; install_tools; [[ -e $DISK ]] || build_guest ;;
   check) check_machine ;;
-  run) exec ip netns exec "$NETNS" "${@:2}" ;;
+  run) exec "$TOOLS" ip netns exec "$NETNS" "${@:2}" ;;
   *) usage ;;
 esac

@@ -64,7 +64,7 @@ func (s *stage) dlxConnections() (sum float64) {
 
 func BenchmarkOnTheNode(b *testing.B) {
 	const port = 8080
-	tag, err := os.ReadFile(root + "bin/sample.tag")
+	tag, err := os.ReadFile(root + "bin/images/sample.tag")
 	check(b, err)
 	s, pod := newStage(b, ""), unscheduled(port)
 	pod.SchedulerName, pod.Containers[0].Image = corev1.DefaultSchedulerName, "local.test/sample:"+strings.TrimSpace(string(tag))

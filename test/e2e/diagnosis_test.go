@@ -47,7 +47,7 @@ func wantRefusal(t *testing.T, a answer, status int, cause string) {
 	}
 }
 
-func TestStartThatCannotSucceedFailsEarly(t *testing.T) {
+func TestKubelet_StartThatCannotSucceedFailsEarly(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		options       []option
@@ -80,7 +80,7 @@ func TestStartThatCannotSucceedFailsEarly(t *testing.T) {
 	}
 }
 
-func TestStartThatMayStillSucceedIsWaitedFor(t *testing.T) {
+func TestKubelet_StartThatMayStillSucceedIsWaitedFor(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		options       []option
@@ -124,7 +124,7 @@ func TestStartThatMayStillSucceedIsWaitedFor(t *testing.T) {
 	}
 }
 
-func TestMissingImageFailsFastAndWorksOncePushed(t *testing.T) {
+func TestKubelet_MissingImageFailsFastAndWorksOncePushed(t *testing.T) {
 	needsLocalCluster(t)
 	t.Parallel()
 	name := unique("late") + ":1"
@@ -145,7 +145,7 @@ func TestMissingImageFailsFastAndWorksOncePushed(t *testing.T) {
 	s.kubectl("create", "rolebinding", "reader", "--role=reader", "--user=reader")
 	wantText(t, s.torpor("why", s.Name, "--as=reader"), "was not found", "service/"+s.Name, `resources: ["events"], verbs: ["list"]`)
 
-	_, err := execute(t.Context(), "", root+"hack/cluster/cluster.sh", "push", name, root+"bin/sample-rootfs", "/bin/sample")
+	_, err := execute(t.Context(), "", root+"hack/cluster/cluster.sh", "push", name, imageLayout("sample"))
 	check(t, err)
 	s.call()
 }

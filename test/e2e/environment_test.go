@@ -48,7 +48,7 @@ func (p place) savings(args ...string) (all remote.Savings) {
 	return all
 }
 
-func TestEnvironmentSleepsWhileWatchedAndOneRequestBringsItBack(t *testing.T) {
+func TestNode_EnvironmentSleepsWhileWatchedAndOneRequestBringsItBack(t *testing.T) {
 	t.Parallel()
 	p := newNamespace(t)
 	db := p.deployRedis()

@@ -29,8 +29,8 @@ func TestTrafficOutlivesAnAPIServerOutage(t *testing.T) {
 	running.torpor("enable", running.Name)
 	running.awaitDrowsy()
 
-	outage := background(t.Context(), root+"hack/cluster/cluster.sh", "outage", "30")
-	check(t, outage.Start())
+	over := make(chan error, 1)
+	go func() { over <- outage(t.Context(), 30*time.Second) }()
 	eventually(t, "the API server is away", func() bool {
 		_, err := clients.Typed.Discovery.ServerVersion()
 		return err != nil
@@ -40,7 +40,7 @@ func TestTrafficOutlivesAnAPIServerOutage(t *testing.T) {
 	if _, err := clients.Typed.Discovery.ServerVersion(); err == nil {
 		t.Error("the answers came only after the outage")
 	}
-	check(t, outage.Wait())
+	check(t, <-over)
 	held()
 	flows[1].awaitAnswers(t, 5)
 	if now := running.state(); now.workload.Size != 1 || !now.Woke.At.IsZero() {
@@ -63,11 +63,12 @@ func (s *subject) listed() []string {
 	return slices.Sorted(slices.Values(all))
 }
 
+// addresses returns the first address of each serving pod.
 func addresses(pods []*object.Pod) []string {
 	var all []string
 	for _, pod := range pods {
-		if pod.Serving() {
-			all = append(all, pod.IPs...)
+		if pod.Serving() && len(pod.IPs) > 0 {
+			all = append(all, pod.IPs[0])
 		}
 	}
 	return slices.Sorted(slices.Values(all))

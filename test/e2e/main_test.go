@@ -1,11 +1,12 @@
 //go:build cluster
 
-// Package e2e tests Torpor on the local cluster, as pods under the chart's own RBAC. Run it with make e2e.
+// Package e2e tests Torpor on a cluster, as pods under the chart's own RBAC. Run it with make native or make e2e.
 package e2e
 
 import (
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"log"
 	"math"
@@ -21,19 +22,21 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/test/native"
 )
 
 const (
 	// The homes of the two installs that most tests share.
 	clusterHome  = "torpor-system"
 	selectorHome = "torpor-selector"
-	// patience bounds every wait. It is long because the node is emulated, and shared by many tests.
-	patience = 10 * time.Minute
-	root     = "../../"
+	root         = "../../"
 )
 
 // The cluster and the servers beside it are set up once, and not changed afterwards.
 var (
+	patience = tierPatience()
+	// fakes is nil except on the native tier.
+	fakes   *native.Cluster
 	clients *kube.Clients
 	beside  *servers
 	relays  *relayBook
@@ -57,6 +60,14 @@ func TestMain(m *testing.M) {
 }
 
 func setUp(ctx context.Context) (err error) {
+	if err := flag.Set("test.skip", notForThisTier()); err != nil {
+		return err
+	}
+	if isNative() {
+		if fakes, err = startNative(ctx); err != nil {
+			return err
+		}
+	}
 	if clients, err = kube.Open(os.Getenv("KUBECONFIG")); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,7 +23,7 @@ func browse(t *testing.T, url string, scripts bool) func() (title, url string) {
 	profile, err := os.MkdirTemp("", "torpor-chromium") //nolint:usetesting // A removal that fails must not fail the test.
 	check(t, err)
 	ctx, stop := context.WithCancel(t.Context())
-	chromium := background(ctx, "chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", "--disable-background-networking",
+	chromium := background(ctx, cmp.Or(os.Getenv("E2E_CHROMIUM"), "chromium"), "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", "--disable-background-networking",
 		"--disable-dev-shm-usage", "--no-proxy-server", fmt.Sprint("--blink-settings=scriptEnabled=", scripts), "--remote-debugging-port=0", "--user-data-dir="+profile, url)
 	check(t, chromium.Start())
 	t.Cleanup(func() {

@@ -3,41 +3,107 @@
 package e2e
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"log"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/object"
+	"github.com/torpor/torpor/test/native"
 )
 
-// This file has what differs between the local cluster and someone's own.
+// This file has what differs between the tiers: the native one, the local cluster with its real node, and someone's own.
 
-func registry() string { return cmp.Or(os.Getenv("E2E_REGISTRY"), "local.test") }
+// isNative reports whether the tests start a cluster of their own, with fake nodes.
+func isNative() bool { return os.Getenv("E2E_TIER") != "real" }
 
-// hostIP is where pods reach the test's own servers.
-func hostIP() string { return cmp.Or(os.Getenv("E2E_HOST_IP"), "198.18.0.1") }
+func isOwnCluster() bool { return !isNative() && os.Getenv("E2E_REGISTRY") != "" }
+
+// notForThisTier matches the tests that a run leaves out, unless it is given -test.skip. A test's name says where it runs:
+//
+//	TestKubelet_…  needs a kubelet's own behaviour, and so a real node
+//	TestNode_…     runs on every tier, and make test runs it on the real node too
+//	TestNative_…   needs what only the native tier has: nodes that come and die, IPv6, or routing that lags
+//	Test…          runs on every tier
+func notForThisTier() string {
+	if isNative() {
+		return "^Test(Soak|Kubelet_)"
+	}
+	return "^Test(Soak|Native_)"
+}
+
+// tierPatience bounds each wait. An emulated node that is shared by many tests can take minutes to start a pod.
+func tierPatience() time.Duration {
+	if isNative() {
+		return 45 * time.Second
+	}
+	return 10 * time.Minute
+}
+
+// startNative starts the native tier's cluster, and makes it that of every program that the tests run.
+func startNative(ctx context.Context) (*native.Cluster, error) {
+	dir, err := native.Isolate()
+	if err != nil {
+		return nil, err
+	}
+	images := map[string]string{}
+	for _, name := range []string{"torpor", "sample", "busybox", "redis"} {
+		images[image(name)] = imageLayout(name)
+	}
+	cluster, err := native.Start(ctx, dir, images)
+	if err != nil {
+		return nil, err
+	}
+	return cluster, os.Setenv("KUBECONFIG", cluster.Kubeconfig())
+}
+
+func registry() string {
+	if isOwnCluster() {
+		return os.Getenv("E2E_REGISTRY")
+	}
+	return "local.test"
+}
+
+// hostIP is where pods reach the test's own servers. The local cluster has the native tier's address.
+func hostIP() string {
+	if isOwnCluster() {
+		return os.Getenv("E2E_HOST_IP")
+	}
+	return native.HostIP
+}
 
 // needsLocalCluster skips a test that stops the API server, or plays the node's registry.
 func needsLocalCluster(t *testing.T) {
 	t.Helper()
-	if os.Getenv("E2E_REGISTRY") != "" {
+	if isOwnCluster() {
 		t.Skip("this needs the local cluster")
 	}
 }
 
+// outage stops the API server, and returns once it runs again after span.
+func outage(ctx context.Context, span time.Duration) error {
+	if isNative() {
+		return fakes.Outage(ctx, span)
+	}
+	_, err := execute(ctx, "", root+"hack/cluster/cluster.sh", "outage", fmt.Sprint(span.Seconds()))
+	return err
+}
+
+func imageLayout(name string) string { return filepath.Join(root, "bin", "images", name) }
+
 func image(name string) string {
-	tag, err := os.ReadFile(filepath.Join(root, "bin", name+".tag"))
+	tag, err := os.ReadFile(imageLayout(name) + ".tag")
 	if err != nil {
-		log.Fatal(err, ": run the tests with make e2e")
+		log.Fatal(err, ": run the tests with make native or make e2e")
 	}
 	return registry() + "/" + name + ":" + strings.TrimSpace(string(tag))
 }

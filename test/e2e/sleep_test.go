@@ -13,7 +13,7 @@ import (
 	"github.com/torpor/torpor/internal/app"
 )
 
-func TestUnvisitedAppSleepsAndACrowdWakesItOnce(t *testing.T) {
+func TestNode_UnvisitedAppSleepsAndACrowdWakesItOnce(t *testing.T) {
 	forBothRoutings(t, func(t *testing.T, p place) {
 		const idleAfter = 10 * time.Second
 		s := p.deploy(size(3), everyPort, notEnrolled)
@@ -113,7 +113,7 @@ func (s *subject) ingress(annotations string) string {
 		http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: %[1]s, port: {name: web}}}}]}}]}}`, s.Name, annotations)
 }
 
-func TestSteadyClientsSeeNoErrorAcrossRedirectAndHandBack(t *testing.T) {
+func TestNode_SteadyClientsSeeNoErrorAcrossRedirectAndHandBack(t *testing.T) {
 	forBothRoutings(t, func(t *testing.T, p place) {
 		// The clients stay under busy-bytes, and so come to pass the DLX.
 		s := p.deploy(setting("idle-after", "20s"), setting("busy-bytes", "64Ki"), notEnrolled)
@@ -141,7 +141,7 @@ func TestSteadyClientsSeeNoErrorAcrossRedirectAndHandBack(t *testing.T) {
 	})
 }
 
-func TestBusyConnectionFromBeforeTheRedirectVetoesSleep(t *testing.T) {
+func TestKubelet_BusyConnectionFromBeforeTheRedirectVetoesSleep(t *testing.T) {
 	t.Parallel()
 	s := newNamespace(t).deploy(setting("idle-after", "40s"), notEnrolled)
 	s.awaitDirect()

@@ -219,7 +219,7 @@ func TestJobsAndStatefulSetsSleepAndWake(t *testing.T) {
 	}
 }
 
-func TestForcedSleepEndsAPodThatWillNotStop(t *testing.T) {
+func TestKubelet_ForcedSleepEndsAPodThatWillNotStop(t *testing.T) {
 	t.Parallel()
 	s := newNamespace(t).deploy(args("-stop", "1h"), pod(func(spec *corev1.PodSpec) { spec.TerminationGracePeriodSeconds = new(int64(3600)) }))
 	s.awaitDirect()

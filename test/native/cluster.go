@@ -1,0 +1,102 @@
+//go:build linux
+
+// Package native is a Kubernetes cluster for tests that needs no root. Its control plane and DNS are the real programs.
+// Its nodes are fakes, whose pods are plain processes in network namespaces, and nftables rules play its Services. It
+// uses no kubelet, container runtime or cgroup. docs/testing.md says where it differs from a real cluster.
+package native
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/torpor/torpor/internal/kube"
+)
+
+const (
+	firstNodes = 3
+	// startTimeout bounds the start of the control plane.
+	startTimeout = 45 * time.Second
+)
+
+// A Cluster runs until its process ends, which ends all that it has started.
+type Cluster struct {
+	dir     string
+	clients *kube.Clients
+	plane   *controlPlane
+	images  map[string]*image
+	// lastNode and lastPod count the addresses that are given out. None is given twice.
+	lastNode, lastPod atomic.Uint32
+}
+
+// Start starts a cluster of three nodes in the directory that Isolate has returned. images has the directory of an OCI
+// layout for each name that a pod may use. The programs of the control plane must be on PATH.
+func Start(ctx context.Context, dir string, images map[string]string) (c *Cluster, err error) {
+	c = &Cluster{dir: dir, images: map[string]*image{}}
+	for name, layout := range images {
+		c.images[name] = newImage(layout, filepath.Join(dir, "images", filepath.Base(layout)))
+	}
+	if err := setUpHostNetwork(); err != nil {
+		return nil, fmt.Errorf("set up the network: %w", err)
+	}
+	if c.plane, err = startControlPlane(ctx, dir); err != nil {
+		return nil, err
+	}
+	c.clients = c.plane.clients
+	if err := startProxy(ctx, c.clients); err != nil {
+		return nil, fmt.Errorf("start the Services' proxy: %w", err)
+	}
+	for i := range firstNodes {
+		if _, err := c.AddNode(ctx, fmt.Sprint("node-", i+1)); err != nil {
+			return nil, err
+		}
+	}
+	return c, c.plane.await(ctx, "the controllers run", func(ctx context.Context) error {
+		_, err := c.clients.Typed.Core.ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
+		return err
+	})
+}
+
+// Kubeconfig returns the path of an administrator's kubeconfig.
+func (c *Cluster) Kubeconfig() string { return c.plane.kubeconfig() }
+
+// Outage kills the API server, the controller manager and the scheduler, and returns once they run again after span.
+func (c *Cluster) Outage(ctx context.Context, span time.Duration) error {
+	c.plane.stopKubernetes()
+	time.Sleep(span)
+	return c.plane.startKubernetes(ctx)
+}
+
+// persist repeats a request to the API server until it succeeds, its object is gone, or ctx ends.
+func persist(ctx context.Context, what string, request func() error) {
+	const pause, quietTries = 200 * time.Millisecond, 10
+	tries := 0
+	_ = wait.PollUntilContextCancel(ctx, pause, true, func(context.Context) (bool, error) {
+		err := request()
+		done := err == nil || apierrors.IsNotFound(err) || ctx.Err() != nil
+		// Only an answer of the server's is worth a line: an outage is some test's doing.
+		if tries++; !done && tries == quietTries && apierrors.ReasonForError(err) != metav1.StatusReasonUnknown {
+			log.Printf("native: cannot %s: %v", what, err)
+		}
+		return done, nil
+	})
+}
+
+// whole is the Keep of a mirror that keeps all of each object.
+func whole[T kube.Object](object T) T { return object }
+
+// watchPods calls changed, which must not block, for each change of a node's pods until ctx ends.
+func (c *Cluster) watchPods(ctx context.Context, node string, changed func(before, after *corev1.Pod)) error {
+	return kube.NewMirror(c.clients.Typed.Core.Pods(metav1.NamespaceAll), kube.Source[*corev1.Pod, *corev1.Pod]{
+		What: "the pods of " + node, Fields: "spec.nodeName=" + node, Keep: whole[*corev1.Pod], OnChange: changed,
+	}).Start(ctx, new(sync.WaitGroup))
+}
