@@ -121,7 +121,7 @@ e2e: props ## Run the cluster's tests on the real node, or on your own cluster
 	hack/e2e.sh real -test.run '$(RUN)'
 
 soak: props ## Run 1,000 cycles of sleep and wake under traffic on fake nodes, while Torpor restarts
-	hack/e2e.sh native -test.run '^TestSoak$$' -test.skip '^$$' -test.timeout 30m
+	hack/e2e.sh native -test.run '^TestSoak$$' -test.skip '^$$'
 
 bench: programs ## Measure Torpor beside its baselines; this replaces the local cluster
 	@hack/bench.sh '$(RUN)'

@@ -6,14 +6,12 @@ cd "$(dirname "$0")/.."
 
 export E2E_TIER=$1
 case $E2E_TIER,${E2E_REGISTRY:+own} in
-  # Its tests mostly wait, and so all run at once.
-  native,*) where=(../../hack/tools.sh) flags=(-test.parallel 200 -test.timeout 10m) ;;
-  # The guest is slow, and starts pods no faster for being given more at once.
-  real,) where=(../../hack/cluster/cluster.sh run) flags=(-test.parallel 12 -test.timeout 65m) ;;
+  native,*) where=(../../hack/tools.sh) ;;
+  real,) where=(../../hack/cluster/cluster.sh run) ;;
   real,own)
     : "${KUBECONFIG:?give the path of the kubeconfig of a cluster that the tests may break}"
     : "${E2E_HOST_IP:?give the address at which pods reach this machine}"
-    where=(../../hack/tools.sh) flags=(-test.parallel 12 -test.timeout 65m)
+    where=(../../hack/tools.sh)
     ;;
 esac
 
@@ -31,4 +29,5 @@ trap report EXIT
 E2E_CHROMIUM=$(hack/debian.sh chromium)
 export E2E_CHROMIUM
 cd test/e2e
-"${where[@]}" ../../bin/e2e.test -test.v "${flags[@]}" "${@:2}"
+# The tests queue by themselves.
+"${where[@]}" ../../bin/e2e.test -test.v -test.parallel 1000 -test.timeout 65m "${@:2}"

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/torpor/torpor/internal/app"
@@ -160,7 +161,7 @@ func (p place) deploy(options ...option) *subject {
 	if strings.HasPrefix(m.template.Spec.Containers[0].Image, "faulty.test/") {
 		needsLocalCluster(p.t)
 	}
-	p.apply(m.String())
+	p.create(m.String())
 	return p.adopt(m)
 }
 
@@ -174,7 +175,9 @@ func (p place) adopt(m *manifest) *subject {
 		}
 	})
 	if len(m.services) > 0 {
-		s.address = s.stored("").Spec.ClusterIP
+		if s.address = s.stored("").Spec.ClusterIP; strings.Contains(s.address, ":") {
+			s.address = "[" + s.address + "]"
+		}
 		if m.size == 0 && m.Labels[app.EnabledKey] != "" {
 			s.awaitAsleep()
 		}
@@ -220,11 +223,11 @@ func (s *subject) watch(ctx context.Context, w *object.Workload, done func(state
 // await returns the first state for which holds.
 func (s *subject) await(what string, holds func(state) bool) (last state) {
 	s.t.Helper()
-	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
-	defer cancel()
+	ctx := patient(s.t)
 	if err := s.watch(ctx, s.current(), func(now state) bool { last = now; return holds(now) }); err != nil {
-		s.t.Fatalf("waiting until %s %s: %v", s.Name, what, err)
+		s.t.Fatalf("gave up waiting until %s %s: %v", s.Name, what, err)
 	}
+	dog.Progress(s.t.Name())
 	return last
 }
 
@@ -296,7 +299,8 @@ func (s *subject) ungate() {
 	s.t.Helper()
 	now := s.await("has a pod", func(now state) bool { return object.Count(now.pods, (*object.Pod).Live) > 0 })
 	for _, pod := range now.pods {
-		s.kubectl("patch", "pod", pod.Name, "-p", `{"spec":{"schedulingGates":null}}`)
+		_, err := clients.Typed.Core.Pods(s.namespace).Patch(s.t.Context(), pod.Name, types.MergePatchType, []byte(`{"spec":{"schedulingGates":null}}`), metav1.PatchOptions{})
+		check(s.t, err)
 	}
 }
 

@@ -82,9 +82,12 @@ func TestStatusListsAndFollowsApps(t *testing.T) {
 	t.Cleanup(func() { _ = watch.Wait() })
 	lines := bufio.NewScanner(out)
 	for _, want := range []string{"PHASE", "Asleep", "Waking"} {
-		lines.Scan()
+		awaitReturn(t, "status --watch prints "+want, func() { lines.Scan() })
 		if wantText(t, lines.Text(), want); want == "Asleep" {
-			wantText(t, s.torporFails(1, "wake", s.Name, "--timeout", "2s"), "gave up waiting", "waiting for a node")
+			wantText(t, s.torporFails(1, "wake", s.Name, "--timeout", "2s"), "gave up waiting")
 		}
 	}
+	// The controllers may take longer than that to make the pod.
+	s.await("has a pod", func(now state) bool { return len(now.pods) > 0 })
+	wantText(t, s.torporFails(1, "wake", s.Name, "--timeout", "2s"), "gave up waiting", "waiting for a node")
 }

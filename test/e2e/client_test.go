@@ -33,11 +33,14 @@ type answer struct {
 type caller struct {
 	transport *http.Transport
 	header    http.Header
+	timeout   time.Duration
 }
 
-func oneShot() caller { return caller{&http.Transport{DisableKeepAlives: true}, http.Header{}} }
+func oneShot() caller {
+	return caller{&http.Transport{DisableKeepAlives: true}, http.Header{}, patience}
+}
 
-func keepAlive() caller { return caller{&http.Transport{MaxConnsPerHost: 1}, http.Header{}} }
+func keepAlive() caller { return caller{&http.Transport{MaxConnsPerHost: 1}, http.Header{}, patience} }
 
 func (c caller) with(name, value string) caller {
 	c.header = c.header.Clone()
@@ -46,7 +49,7 @@ func (c caller) with(name, value string) caller {
 }
 
 func (c caller) do(ctx context.Context, method, url string, body []byte) answer {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, "http://"+url, bytes.NewReader(body))
 	if err != nil {
@@ -108,14 +111,20 @@ func callLater(t *testing.T, url string, n int) func() {
 	t.Helper()
 	var calling sync.WaitGroup
 	t.Cleanup(calling.Wait)
+	// They may be held over many of the test's steps.
+	held := oneShot()
+	held.timeout = holdTimeout
 	for range n {
 		calling.Go(func() {
-			if err := oneShot().echo(t.Context(), url, 64).err; err != nil && t.Context().Err() == nil {
+			if err := held.echo(t.Context(), url, 64).err; err != nil && t.Context().Err() == nil {
 				t.Error("a request was lost: ", err)
 			}
 		})
 	}
-	return calling.Wait
+	return func() {
+		t.Helper()
+		awaitReturn(t, "the requests to "+url+" are answered", calling.Wait)
+	}
 }
 
 // traffic is a client that checks every answer.

@@ -71,7 +71,7 @@ func TestKubelet_StartThatCannotSucceedFailsEarly(t *testing.T) {
 			s.awaitEvent("StartFailed", c.detail)
 			wantText(t, s.why().Failure.Detail, c.detail)
 			var failure *workload.WaitError
-			if err := newWorkloads(t, nil).WaitReady(t.Context(), s.ref(), 1); !errors.As(err, &failure) || !failure.Final || failure.Class != c.class {
+			if err := newWorkloads(t, nil).WaitReady(patient(t), s.ref(), 1); !errors.As(err, &failure) || !failure.Final || failure.Class != c.class {
 				t.Errorf("the wait ended with %v", err)
 			}
 			awaitAnswer(t, "a monitor gets 503 while the app is Waking", func() answer { return peek(t.Context(), s.address) },

@@ -36,7 +36,7 @@ func (p place) deployRedis() *subject {
 	set.Spec.VolumeClaimTemplates = make([]corev1.PersistentVolumeClaim, 1)
 	check(p.t, json.Unmarshal(fmt.Appendf(nil, `{"metadata": {"name": "data"},
 		"spec": {"accessModes": ["ReadWriteOnce"], "volumeName": %q, "resources": {"requests": {"storage": "1Mi"}}}}`, m.Name), &set.Spec.VolumeClaimTemplates[0]))
-	p.apply(yaml(m.services[0], m.services[1], set) + fmt.Sprintf(`---
+	p.create(yaml(m.services[0], m.services[1], set) + fmt.Sprintf(`---
 {apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Mi},
  hostPath: {path: /var/volumes/%[1]s, type: DirectoryOrCreate}}}`, m.Name))
 	return p.adopt(m)
@@ -49,6 +49,7 @@ func (p place) savings(args ...string) (all remote.Savings) {
 }
 
 func TestNode_EnvironmentSleepsWhileWatchedAndOneRequestBringsItBack(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	p := newNamespace(t)
 	db := p.deployRedis()
@@ -57,7 +58,7 @@ func TestNode_EnvironmentSleepsWhileWatchedAndOneRequestBringsItBack(t *testing.
 	worker := p.deploy(notEnrolled, noService, args("-work", db.Name+":6379"))
 	all := []*subject{db, api, web, worker}
 	p.kubectl("autoscale", "deployment", api.Name, "--min=1", "--max=3")
-	p.apply(cronJob("backup", false))
+	p.create(cronJob("backup", false))
 	eventually(t, "a word is stored", func() bool {
 		return oneShot().do(t.Context(), http.MethodPost, web.address+"/data", []byte("remembered")).status == http.StatusOK
 	})

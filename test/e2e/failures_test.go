@@ -92,6 +92,7 @@ func (p place) scalePart(part string, replicas int) {
 }
 
 func TestEachPartCarriesOnWithoutTheOthers(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	// A process of the test's own holds the Lease, so that it can be killed outright.
 	p := newNamespace(t)

@@ -48,7 +48,7 @@ func (p place) torporLaterDespite(removed string, args ...string) func() string 
 	})
 	return func() string {
 		p.t.Helper()
-		running.Wait()
+		awaitReturn(p.t, "torpor "+strings.Join(args, " ")+" ends", running.Wait)
 		check(p.t, err)
 		return out
 	}
@@ -59,7 +59,7 @@ func TestGroupStartsAndStopsInOrderWithItsCronJobs(t *testing.T) {
 	p := newNamespace(t)
 	p.kubectl("annotate", "namespace", p.namespace, "torpor/group=preview")
 	p.kubectl("label", "namespace", p.namespace, "torpor/enabled=true")
-	p.apply(cronJob("backup", false) + "\n---\n" + cronJob("paused", true) + "\n---\n" + cronJob("claimed", false))
+	p.create(cronJob("backup", false) + "\n---\n" + cronJob("paused", true) + "\n---\n" + cronJob("claimed", false))
 	stored := func() string {
 		return p.kubectl("get", "cronjob", "backup", "paused", "-o", "jsonpath={.items[*]['spec', 'metadata.annotations', 'metadata.labels']}")
 	}
@@ -116,6 +116,7 @@ func TestGroupStartsAndStopsInOrderWithItsCronJobs(t *testing.T) {
 }
 
 func TestScheduleWakesAnAppAndKeepsItUp(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	zone, err := time.LoadLocation("Asia/Kathmandu")
 	check(t, err)
@@ -138,7 +139,10 @@ func TestScheduleWakesAnAppAndKeepsItUp(t *testing.T) {
 	wantText(t, s.torporFails(1, "sleep", s.Name), "Mars/Olympus")
 
 	// Cut to the minute, these hours still end after the wake, also by a node's clock that is ahead.
-	s.annotate("awake", hours(-time.Hour, 65*time.Second))
+	const left = 65 * time.Second
+	end := time.Now().Add(left).Truncate(time.Minute)
+	s.annotate("awake", hours(-time.Hour, time.Until(end)+time.Second))
+	awaitClock(t, end)
 	s.await("sleeps as its hours end", func(now state) bool { return now.Phase == app.Asleep })
 
 	woken := s.torporLater("wake", s.Name, "--for", "3h")
@@ -156,7 +160,7 @@ const herdCRD = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefin
 func TestKindWithAScaleSubresourceSleepsLikeADeployment(t *testing.T) {
 	t.Parallel()
 	p, m := newNamespace(t), newManifest(kind("herd"))
-	p.apply(yaml(m.services[0]) + fmt.Sprintf(`---
+	p.create(yaml(m.services[0]) + fmt.Sprintf(`---
 {apiVersion: example.com/v1, kind: Herd, metadata: {name: %[1]s}, spec: {pool: {size: 2, image: first}}, status: {pods: app=%[1]s}}`, m.Name))
 	s := &subject{place: p, manifest: m}
 	s.address = s.stored("").Spec.ClusterIP

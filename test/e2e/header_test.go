@@ -52,8 +52,8 @@ func TestHeaderRoutingWorksBehindNginx(t *testing.T) {
 	const own = "add_header X-Owner kept; # no line break follows"
 	byHeader := setting("routing", "header")
 	s, canary, bystander := p.deploy(notEnrolled, neverIdle, byHeader), p.deploy(notEnrolled, neverIdle, asleep, byHeader), p.deploy(asleep)
-	s.apply(s.ingress(fmt.Sprintf(`%s: %q, example.com/team: web`, route.SnippetKey, own)))
-	s.apply(canary.ingress(""))
+	s.create(s.ingress(fmt.Sprintf(`%s: %q, example.com/team: web`, route.SnippetKey, own)))
+	s.create(canary.ingress(""))
 	before, canaryBefore := s.ingressNotes(), canary.ingressNotes()
 	s.awaitDirect()
 	s.torpor("enable", s.Name)
@@ -99,16 +99,16 @@ func TestHeaderRoutingWorksBehindNginx(t *testing.T) {
 func TestRejectedSnippetKeepsTheAppUp(t *testing.T) {
 	t.Parallel()
 	s := selectorPlace(t).deploy(notEnrolled, setting("routing", "header"))
-	s.apply(s.ingress(""))
-	s.apply(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: %[1]s}, spec: {
+	s.create(s.ingress(""))
+	s.create(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: %[1]s}, spec: {
 		matchConstraints: {resourceRules: [{operations: [UPDATE], apiGroups: [networking.k8s.io], apiVersions: [v1], resources: [ingresses], resourceNames: [%[1]s]}]},
 		validations: [{expression: "!('%[2]s' in object.metadata.annotations)", message: snippets are disabled by the administrator}]}}
 ---
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: %[1]s}, spec: {policyName: %[1]s, validationActions: [Deny]}}`,
 		s.Name, route.SnippetKey))
 	eventually(t, "the policy is in force", func() bool {
-		_, err := execute(t.Context(), "", "kubectl", "-n", s.namespace, "annotate", "--dry-run=server", "ingress", s.Name, route.SnippetKey+"=x")
-		return err != nil
+		out, _ := execute(t.Context(), "", "kubectl", "-n", s.namespace, "annotate", "--dry-run=server", "ingress", s.Name, route.SnippetKey+"=x")
+		return strings.Contains(out, "snippets are disabled")
 	})
 	s.awaitDirect()
 	flow := s.steady(oneShot(), 200*time.Millisecond, 16)

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"bufio"
-	"context"
 	"io"
 	"net/http"
 	"strings"
@@ -23,13 +22,25 @@ import (
 	"github.com/torpor/torpor/internal/install"
 )
 
-// held returns how many callers of the app the DLX pods have reported.
-func (s *subject) held() (open int) {
+// reported returns what each DLX pod has reported of the app.
+func (s *subject) reported() (uses []install.AppUse) {
 	uid := s.current().UID
 	leases, err := clients.Typed.Coordination.Leases(s.home).List(s.t.Context(), metav1.ListOptions{LabelSelector: install.ReportSelector})
 	check(s.t, err)
-	for i := range leases.Items {
-		open += install.ReadReport(&leases.Items[i]).Apps[uid].Open
+	for _, pod := range s.dlxPods() {
+		for i := range leases.Items {
+			if report := install.ReadReport(&leases.Items[i]); report.Pod == pod.UID {
+				uses = append(uses, report.Apps[uid])
+			}
+		}
+	}
+	return uses
+}
+
+// held returns how many callers of the app the DLX pods have reported.
+func (s *subject) held() (open int) {
+	for _, use := range s.reported() {
+		open += use.Open
 	}
 	return open
 }
@@ -37,8 +48,7 @@ func (s *subject) held() (open int) {
 func TestEachFormOfHTTP1IsHeldAndAnswered(t *testing.T) {
 	t.Parallel()
 	s := newNamespace(t).deploy(asleep, gated)
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
+	ctx := patient(t)
 	transport := &http.Transport{ExpectContinueTimeout: patience}
 	defer transport.CloseIdleConnections()
 	// Each request is made ready, and returns what it has got.
@@ -97,8 +107,7 @@ func TestGRPCHearsOfAFailedStartAsUnavailable(t *testing.T) {
 	conn, err := grpc.NewClient(s.address+":80", grpc.WithTransportCredentials(insecure.NewCredentials()))
 	check(t, err)
 	defer conn.Close()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
+	ctx := patient(t)
 	_, err = healthv1.NewHealthClient(conn).Check(ctx, &healthv1.HealthCheckRequest{})
 	if status.Code(err) != codes.Unavailable || !strings.Contains(err.Error(), "image") || s.state().Phase != app.Waking {
 		t.Error("the call has ended with ", err)

@@ -9,7 +9,6 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"math"
 	"os"
 	"os/exec"
 	"strings"
@@ -18,7 +17,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
 	"github.com/torpor/torpor/internal/kube"
@@ -29,12 +27,14 @@ const (
 	// The homes of the two installs that most tests share.
 	clusterHome  = "torpor-system"
 	selectorHome = "torpor-selector"
-	root         = "../../"
+	settle       = 5 * time.Second
+	// holdTimeout is as long as any tier's patience, so that no test's callers are let go for their wait alone.
+	holdTimeout = 10 * time.Minute
+	root        = "../../"
 )
 
 // The cluster and the servers beside it are set up once, and not changed afterwards.
 var (
-	patience = tierPatience()
 	// fakes is nil except on the native tier.
 	fakes   *native.Cluster
 	clients *kube.Clients
@@ -77,15 +77,17 @@ func setUp(ctx context.Context) (err error) {
 	if err = feignKubelet(ctx); err != nil {
 		return err
 	}
-	if beside, err = startServers(ctx); err != nil {
+	if _, err := execute(ctx, herdCRD+"\n---\n"+keepPolicy, "kubectl", "apply", "-f", "-"); err != nil {
 		return err
 	}
-	for _, command := range [][]string{{"apply", "-f", "-"}, {"wait", "--for", "condition=Established", "-f", "-"}} {
-		if _, err := execute(ctx, herdCRD, "kubectl", command...); err != nil {
-			return err
-		}
+	if _, err := execute(ctx, herdCRD, "kubectl", "wait", "--for", "condition=Established", "-f", "-"); err != nil {
+		return err
 	}
 	var installing errgroup.Group
+	installing.Go(func() (err error) {
+		beside, err = startServers(ctx)
+		return err
+	})
 	installing.Go(func() error {
 		return helmInstall(ctx, clusterHome, "autoscaler.prometheusURL=http://"+prometheusAddress(), "kinds[0].name=herds.example.com", "kinds[1].name=absent.example.com")
 	})
@@ -104,7 +106,7 @@ func helmInstall(ctx context.Context, home string, values ...string) error {
 	repository := registry() + "/torpor"
 	tag := strings.TrimPrefix(image("torpor"), repository+":")
 	args := []string{"upgrade", "--install", "torpor", root + "charts/torpor", "-n", home, "--wait", "--timeout", patience.String(), "--set-string", "image.tag=" + tag}
-	common := []string{"image.repository=" + repository, "settle=5s", "autoscaler.scaleInterval=1s", "dlx.holdTimeout=" + patience.String()}
+	common := []string{"image.repository=" + repository, "settle=" + settle.String(), "autoscaler.scaleInterval=1s", "dlx.holdTimeout=" + holdTimeout.String()}
 	for _, value := range append(common, values...) {
 		args = append(args, "--set", value)
 	}
@@ -114,7 +116,7 @@ func helmInstall(ctx context.Context, home string, values ...string) error {
 
 // execute returns a program's output. Its error has the output too.
 func execute(ctx context.Context, input, program string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience+time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, patience+2*time.Second)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
 	var out, problems bytes.Buffer
@@ -127,24 +129,14 @@ func execute(ctx context.Context, input, program string, args ...string) (string
 
 func check(t *testing.T, err error) {
 	t.Helper()
-	if err != nil {
+	if dog.Progress(t.Name()); err != nil {
 		t.Fatal(err)
-	}
-}
-
-// eventually waits until holds. It asks less often as time passes, since asking takes CPU from what it waits for.
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	pause := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.2, Cap: time.Second, Steps: math.MaxInt}.DelayFunc()
-	if pause.Until(ctx, true, true, func(context.Context) (bool, error) { return holds(), nil }) != nil {
-		t.Fatalf("gave up waiting until %s", what)
 	}
 }
 
 func wantText(t *testing.T, text string, parts ...string) {
 	t.Helper()
+	dog.Progress(t.Name())
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
 			t.Errorf("%q is missing from:\n%s", part, text)

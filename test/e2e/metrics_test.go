@@ -17,6 +17,7 @@ func awaitRounds(t *testing.T, m measure) {
 }
 
 func TestCustomMetricsDecideWhenAnAppSleeps(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	s := newNamespace(t).deploy(feigned, setting("metrics", "requests<=500/5s, jobs<=0/10s"))
 	requests, jobs := measure{s.namespace, s.Name, "requests_per_5s"}, measure{s.namespace, s.Name, "jobs_per_10s"}

@@ -26,7 +26,7 @@ func (p place) metrics() (text string) {
 
 func TestUpgradeLosesNoHeldRequestAndIsWatched(t *testing.T) {
 	t.Parallel()
-	p := newNamespace(t).install(fmt.Sprint("dlx.terminationGracePeriodSeconds=", patience.Seconds()))
+	p := newNamespace(t).install(fmt.Sprint("dlx.terminationGracePeriodSeconds=", holdTimeout.Seconds()))
 	called := []*subject{p.deploy(asleep, gated, neverIdle), p.deploy(asleep, gated, neverIdle, setting("routing", "slice"))}
 	idle := p.deploy(asleep, feigned, neverIdle, setting("waiting-page", "true"), setting("routing", "slice"))
 	ledger, old := idle.state().Ledger, p.dlxPods()
@@ -97,7 +97,7 @@ func TestDoctorNamesEachFaultWithItsFix(t *testing.T) {
 	wantText(t, p.torpor("doctor"), "ok       dlx in "+p.home, "ok       permissions in ", "ok       kubelet access in ", "ok       deployment/"+s.Name, "no kind absent.example.com")
 
 	s.annotate("idle-after", "15")
-	p.apply(`{apiVersion: coordination.k8s.io/v1, kind: Lease, spec: {renewTime: "2020-01-01T00:00:00.000000Z"}, metadata: {name: torpor,
+	p.create(`{apiVersion: coordination.k8s.io/v1, kind: Lease, spec: {renewTime: "2020-01-01T00:00:00.000000Z"}, metadata: {name: torpor,
 		labels: {torpor/role: install}, annotations: {torpor/install: '{"version":1,"serves":"` + p.namespace + `"}'}}}`)
 	out, err := execute(t.Context(), "", root+"bin/torpor", "doctor", "-n", p.namespace)
 	wantText(t, out, "give a unit", "fix: correct the annotation", "nothing has reconciled it", "no sleeping app can be reached",

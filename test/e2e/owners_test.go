@@ -111,7 +111,7 @@ func TestServicesAndWorkloadChangeDuringSleep(t *testing.T) {
 		first := s.address
 		t.Log("A Service is added, and one is changed and deleted")
 		added := s.service("-added", servicePort("other", 80, intstr.FromInt32(8080)))
-		s.apply(yaml(added))
+		s.create(yaml(added))
 		s.address = s.stored("-added").Spec.ClusterIP
 		s.awaitAsleep()
 		s.kubectl("patch", "service", s.Name, "--type=json", "-p", `[{"op":"add","path":"/spec/ports/-","value":{"name":"two","port":81,"targetPort":8080}}]`)

@@ -30,17 +30,22 @@ func unique(name string) string { return name + "-" + strings.ToLower(rand.Text(
 // newNamespace returns a place of the cluster-wide install.
 func newNamespace(t *testing.T) place {
 	t.Helper()
+	begin(t)
 	p := place{t, unique("e2e"), clusterHome, app.Slice}
 	_, err := clients.Typed.Core.Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.namespace}}, metav1.CreateOptions{})
 	check(t, err)
-	t.Cleanup(func() {
-		check(t, clients.Typed.Core.Namespaces().Delete(context.WithoutCancel(t.Context()), p.namespace, metav1.DeleteOptions{}))
-	})
+	// Emptying a namespace costs a hundred requests, and the native tier's cluster ends with the run.
+	if !isNative() {
+		t.Cleanup(func() {
+			check(t, clients.Typed.Core.Namespaces().Delete(context.WithoutCancel(t.Context()), p.namespace, metav1.DeleteOptions{}))
+		})
+	}
 	return p
 }
 
 func selectorPlace(t *testing.T) place {
 	t.Helper()
+	begin(t)
 	return place{t, selectorHome, selectorHome, app.Selector}
 }
 
@@ -81,18 +86,6 @@ func (p place) kubectl(args ...string) string {
 	return p.run("", "kubectl", args...)
 }
 
-// apply creates the objects of a manifest, and deletes them when the test ends.
-func (p place) apply(manifest string) {
-	p.t.Helper()
-	p.t.Cleanup(func() { p.remove(manifest) })
-	p.run(manifest, "kubectl", "apply", "-f", "-")
-}
-
-// remove deletes what is left of a manifest's objects.
-func (p place) remove(manifest string) {
-	_, _ = execute(context.WithoutCancel(p.t.Context()), manifest, "kubectl", "-n", p.namespace, "delete", "--wait=false", "-f", "-")
-}
-
 func (p place) torpor(args ...string) string {
 	p.t.Helper()
 	return p.run("", root+"bin/torpor", args...)
@@ -101,6 +94,7 @@ func (p place) torpor(args ...string) string {
 // torporFails returns the one line that a command prints as it exits with status.
 func (p place) torporFails(status int, args ...string) string {
 	p.t.Helper()
+	dog.Progress(p.t.Name())
 	out, err := execute(p.t.Context(), "", root+"bin/torpor", append([]string{"-n", p.namespace}, args...)...)
 	var exit *exec.ExitError
 	if !errors.As(err, &exit) || exit.ExitCode() != status || strings.Count(out, "\n") != 1 {
@@ -125,6 +119,12 @@ func (p place) dlxPods() []*object.Pod {
 	return listPods(p.t, p.home, "component=dlx")
 }
 
+func (p place) dlxLog() string {
+	p.t.Helper()
+	p.namespace = p.home
+	return p.kubectl("logs", "-l", "component=dlx", "--tail", "-1")
+}
+
 func (p place) isDLX(ip string) bool {
 	p.t.Helper()
 	return slices.ContainsFunc(p.dlxPods(), func(pod *object.Pod) bool { return slices.Contains(pod.IPs, ip) })
@@ -139,6 +139,7 @@ func (p place) report(name string) {
 		{"kubectl", "-n", p.namespace, "get", "events", "--sort-by", "lastTimestamp"},
 		{"kubectl", "-n", p.home, "logs", "-l", "app=scaler", "--tail", "-1"},
 	} {
+		dog.Progress(p.t.Name())
 		out, _ := execute(ctx, "", command[0], command[1:]...)
 		lines := slices.DeleteFunc(strings.Split(out, "\n"), func(line string) bool {
 			// A kubelet's failure bears on every app, and names none.

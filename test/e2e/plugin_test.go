@@ -43,6 +43,7 @@ func TestHostRunsAnyPluginOfTheInterface(t *testing.T) {
 
 func TestPluginThatCannotLoadSaysHowToRebuild(t *testing.T) {
 	t.Parallel()
+	begin(t)
 	for plugin, want := range map[string]string{
 		"missing.so": "no such file", "nameless.so": "exports no New", "mistyped.so": "is a func(string)", "mismatched.so": "different version of package",
 	} {

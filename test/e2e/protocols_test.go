@@ -115,8 +115,7 @@ func TestEachProtocolWakesAnApp(t *testing.T) {
 			s := newNamespace(t).deploy(options...)
 			ip := s.stored("-more").Spec.ClusterIP
 			eventually(t, "the DLX answers on the other Service", func() bool { return peek(t.Context(), ip+":8080").phase == app.Asleep })
-			ctx, cancel := context.WithTimeout(t.Context(), patience)
-			defer cancel()
+			ctx := patient(t)
 			speak(ctx, t, s, ip)
 		})
 	}

@@ -9,43 +9,89 @@ import (
 	"testing"
 
 	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/object"
 )
 
+// keepPolicy refuses a scale to zero of the resource that an object's annotation test/keep names. That holds an app at
+// a step which otherwise lasts milliseconds. A Deployment passes the annotation on to its ReplicaSet.
+const keepPolicy = `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: test-keep}, spec: {
+	matchConstraints: {objectSelector: {matchLabels: {test/kept: "true"}},
+		resourceRules: [{operations: [UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, replicasets]}]},
+	validations: [{expression: "object.spec.replicas > 0 || object.metadata.annotations[?'test/keep'].orValue('') != request.resource.resource"}]}}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: test-keep}, spec: {policyName: test-keep, validationActions: [Deny]}}`
+
+func keep(resource string) option {
+	return func(m *manifest) {
+		m.Annotations["test/keep"], m.Labels["test/kept"], m.template.Labels["test/kept"] = resource, "true", "true"
+	}
+}
+
+// agreed reports whether every DLX pod has agreed to the Closing that has this token.
+func (s *subject) agreed(token string) bool {
+	uses := s.reported()
+	return len(uses) > 0 && !slices.ContainsFunc(uses, func(use install.AppUse) bool { return use.Agreed != token })
+}
+
 func TestRequestAtEachStepOfGoingToSleepIsAnswered(t *testing.T) {
-	steps := []struct {
-		name    string
+	t.Parallel()
+	for name, step := range map[string]struct {
+		options []option
 		reached func(state) bool
+		// held checks that the app has stayed at the step, and returns what the request must then bring about.
+		held func(s *subject, at state) (after func(sleepSaid string))
 	}{
-		{"wished", func(now state) bool { return now.Wish.ID != "" }},
-		{"redirected", func(now state) bool { return now.Watched }},
-		{"closing", func(now state) bool { return now.Phase == app.Closing }},
-		{"zero, with the old pod Ready", func(now state) bool { return now.Phase == app.Asleep }},
-		{"terminating", func(now state) bool {
+		"wished":     {reached: func(now state) bool { return now.Wish.ID != "" }},
+		"redirected": {reached: func(now state) bool { return now.Watched && now.Phase == app.Drowsy }},
+		"closing": {[]option{keep("deployments")}, func(now state) bool { return now.Phase == app.Closing }, func(s *subject, at state) func(string) {
+			eventually(s.t, "every DLX has agreed to the Closing", func() bool { return s.agreed(at.Token) })
+			if now := s.state(); now.Phase != app.Closing || now.Token != at.Token {
+				s.t.Fatal("the request would miss the Closing: ", now.Record)
+			}
+			return func(sleepSaid string) { wantText(s.t, sleepSaid, "it is in use: POST /echo") }
+		}},
+		// The request races the write to zero, and a watch may skip so short a step.
+		"the end of closing": {reached: func(now state) bool { return now.Phase == app.Closing || now.Phase == app.Asleep }},
+		"zero, with the old pod Ready": {[]option{keep("replicasets")}, func(now state) bool { return now.Phase == app.Asleep }, func(s *subject, at state) func(string) {
+			if at.serving() != 1 {
+				s.t.Fatal("the old pod is not Ready")
+			}
+			return func(string) {
+				if pod := s.call().pod; pod != at.pods[0].Name {
+					s.t.Errorf("pod %s answers in place of the old one", pod)
+				}
+			}
+		}},
+		"terminating": {options: []option{args("-stop", "5s")}, reached: func(now state) bool {
 			return slices.ContainsFunc(now.pods, func(pod *object.Pod) bool { return !pod.Live() })
 		}},
-	}
-	forBothRoutings(t, func(t *testing.T, p place) {
-		s := p.deploy()
-		s.awaitDirect()
-		for _, step := range steps {
-			s.torpor("wake", s.Name)
-			s.await("has only ready pods", func(now state) bool { return len(now.pods) == 1 && now.serving() == 1 })
-			var sleeping sync.WaitGroup
-			asked := sync.OnceFunc(func() {
-				sleeping.Go(func() {
-					// Whether it sleeps or is kept up depends on who is first.
-					out, _ := execute(context.WithoutCancel(t.Context()), "", root+"bin/torpor", "-n", s.namespace, "sleep", s.Name)
-					t.Log(step.name, ": ", out)
+	} {
+		t.Run(name, func(t *testing.T) {
+			forBothRoutings(t, func(t *testing.T, p place) {
+				s := p.deploy(step.options...)
+				s.awaitDirect()
+				s.torpor("wake", s.Name)
+				var sleeping sync.WaitGroup
+				var sleepSaid string
+				ask := sync.OnceFunc(func() {
+					sleeping.Go(func() {
+						// Unless the step is held, whether it sleeps or is kept up depends on who is first.
+						sleepSaid, _ = execute(context.WithoutCancel(t.Context()), "", root+"bin/torpor", "-n", s.namespace, "sleep", s.Name)
+					})
 				})
+				at := s.await("is "+name, func(now state) bool {
+					ask()
+					return step.reached(now)
+				})
+				after := func(string) {}
+				if step.held != nil {
+					after = step.held(s, at)
+				}
+				callLater(t, s.address+"/echo", 5)()
+				awaitReturn(t, "torpor sleep ends", sleeping.Wait)
+				after(sleepSaid)
 			})
-			// A watch may skip a short step, and the request then comes at the next.
-			s.await("is "+step.name, func(now state) bool {
-				asked()
-				return step.reached(now) || now.Phase == app.Asleep && step.name != "terminating" || len(now.pods) == 0
-			})
-			callLater(t, s.address+"/echo", 5)()
-			sleeping.Wait()
-		}
-	})
+		})
+	}
 }

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/torpor/torpor/internal/app"
@@ -29,11 +28,10 @@ func (p place) applyCRD(group, kind, subresources string) {
 
 func TestEveryRiskIsRefusedAndNamed(t *testing.T) {
 	t.Parallel()
-	p := newNamespace(t)
-	p.applyCRD("keda.sh", "ScaledObject", "")
-	p.kubectl("create", "configmap", "operator")
-	owner := metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: "operator", Controller: new(true)}
-	owner.UID = types.UID(p.kubectl("get", "configmap", "operator", "-o", "jsonpath={.metadata.uid}"))
+	// It is cluster-scoped, and so can own an app in any namespace.
+	operator, err := clients.Typed.Core.Namespaces().Get(t.Context(), metav1.NamespaceDefault, metav1.GetOptions{})
+	check(t, err)
+	owner := metav1.OwnerReference{APIVersion: "v1", Kind: "Namespace", Name: operator.Name, UID: operator.UID, Controller: new(true)}
 	service := func(change func(*corev1.ServiceSpec)) option {
 		return func(m *manifest) { change(&m.services[0].Spec) }
 	}
@@ -64,16 +62,24 @@ func TestEveryRiskIsRefusedAndNamed(t *testing.T) {
 			spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}}`},
 	} {
 		t.Run(string(risk.name), func(t *testing.T) {
-			p, options := p, []option{gated, setting("idle-after", "1s")}
-			if p.t = t; risk.name == app.KubeSystem {
+			t.Parallel()
+			safe := newNamespace(t)
+			// Only the risk stands between such an app and its sleep, once its idle-after is short.
+			p, options := safe, []option{feigned, setting("stay-in-path", "true"), setting("idle-after", "1h")}
+			if risk.name == app.KubeSystem {
 				p.namespace = metav1.NamespaceSystem
 			}
+			if risk.name == app.KEDA {
+				p.applyCRD("keda.sh", "ScaledObject", "")
+			}
+			twin := safe.deploy(options...)
 			if risk.option != nil {
 				options = append(options, risk.option)
 			}
 			s := p.deploy(options...)
+			sizes := s.history()
+			s.await("has started", func(now state) bool { return now.Phase != "" && now.Starting.IsZero() && now.serving() == 1 })
 			if risk.later != "" {
-				s.await("is enrolled", func(now state) bool { return now.Phase != "" })
 				s.run(strings.ReplaceAll(risk.later, "NAME", s.Name), "kubectl", "apply", "--server-side", "--force-conflicts", "--field-manager=later", "-f", "-")
 			}
 			named := "risk " + string(risk.name) + ":"
@@ -81,12 +87,20 @@ func TestEveryRiskIsRefusedAndNamed(t *testing.T) {
 			wantText(t, s.torpor("why", s.Name), named)
 			wantKeptUp(t, newScaler(t, p.namespace).SetScale(resources(s.Name), 0), named)
 
+			s.annotate("idle-after", "1s")
+			twin.annotate("idle-after", "3s")
+			twin.awaitAsleep()
+			if now := s.state(); now.Phase != app.Awake && now.Phase != app.Drowsy || now.Wish.ID != "" {
+				t.Error("its twin without the risk sleeps, and it is on its way too: ", now.Record)
+			}
+			s.wantSizes(sizes, 1)
+
 			s.annotate("accept", "no-waker, job, headless, network-policy, owned, local-traffic, udp")
 			if (app.Risk{Name: risk.name}).Acceptable() {
-				s.await("is no longer kept up", func(now state) bool { return now.Blocker == "" })
-			} else {
-				wantText(t, s.torporFails(1, "sleep", s.Name), named, "cannot be accepted")
+				s.await("sleeps, with the risk accepted", func(now state) bool { return now.Phase == app.Asleep && now.Blocker == "" })
+				return
 			}
+			wantText(t, s.torporFails(1, "sleep", s.Name), named, "cannot be accepted")
 			if s.current().Size != 1 {
 				t.Error("it was scaled")
 			}
@@ -98,7 +112,7 @@ func TestRiskThatAppearsDuringSleepWakesTheApp(t *testing.T) {
 	t.Parallel()
 	s := newNamespace(t).deploy(feigned, setting("stay-in-path", "true"), setting("idle-after", "1s"))
 	s.awaitAsleep()
-	s.apply(`{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: all}, spec: {podSelector: {}}}`)
+	s.create(`{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: all}, spec: {podSelector: {}}}`)
 	wantText(t, s.awaitHandedBack().Woke.By, "network-policy")
 	s.wantRestored()
 }

@@ -87,7 +87,7 @@ func TestScalerKeepsItsContract(t *testing.T) {
 	}
 	wantEvent(scalertypes.ScaleToZeroCompletedScaleEvent, s.state().Since)
 
-	check(t, scaler.SetScaleCtx(t.Context(), resources(name), 2))
+	check(t, scaler.SetScaleCtx(patient(t), resources(name), 2))
 	if now := s.state(); now.serving() != 2 || len(s.listed()) != 0 {
 		t.Errorf("SetScale(2) returned with %d ready pods, and the DLX at %v", now.serving(), s.listed())
 	}

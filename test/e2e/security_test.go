@@ -15,8 +15,8 @@ func TestTorporsAccountsCanChangeOnlyWhatTorporNeeds(t *testing.T) {
 	t.Parallel()
 	p := newNamespace(t)
 	s, job := p.deploy(notEnrolled, gated), p.deploy(notEnrolled, gated, kind("Job"))
-	p.apply(cronJob("backup", false))
-	s.apply(s.ingress(`nginx.ingress.kubernetes.io/configuration-snippet: "gzip on;"`))
+	p.create(cronJob("backup", false))
+	s.create(s.ingress(`nginx.ingress.kubernetes.io/configuration-snippet: "gzip on;"`))
 	snippet := func(text string) string {
 		return `{"metadata":{"annotations":{"nginx.ingress.kubernetes.io/configuration-snippet":"` + text + `"}}}`
 	}
@@ -53,7 +53,7 @@ func TestTorporsAccountsCanChangeOnlyWhatTorporNeeds(t *testing.T) {
 	} {
 		for _, account := range accounts(clusterHome) {
 			out, err := execute(t.Context(), "", "kubectl", "-n", p.namespace, account, "patch", change.object, "--dry-run=server", "-p", change.patch)
-			if (err == nil) != change.allowed || err != nil && !strings.Contains(out, "Torpor may") {
+			if dog.Progress(t.Name()); (err == nil) != change.allowed || err != nil && !strings.Contains(out, "Torpor may") {
 				t.Errorf("%s patching %s with %s: allowed should be %t: %s", account, change.object, change.patch, change.allowed, out)
 			}
 		}
@@ -64,9 +64,16 @@ func TestTorporsAccountsCanChangeOnlyWhatTorporNeeds(t *testing.T) {
 
 func TestTorporsAccountsHaveNoWiderAccess(t *testing.T) {
 	t.Parallel()
+	begin(t)
 	can := func(account string, what ...string) bool {
-		out, _ := execute(t.Context(), "", "kubectl", append([]string{"auth", "can-i", account}, what...)...)
-		return strings.HasPrefix(out, "yes")
+		out, err := execute(t.Context(), "", "kubectl", append([]string{"auth", "can-i", account}, what...)...)
+		// kubectl also fails when it gets no answer, and says no to a resource that is misspelt.
+		verdict, _, _ := strings.Cut(out, "\n")
+		if verdict != map[bool]string{true: "yes", false: "no"}[err == nil] || strings.Contains(out, "doesn't have a resource type") {
+			t.Fatalf("asking whether %s may %v gave no verdict: %v\n%s", account, what, err, out)
+		}
+		dog.Progress(t.Name())
+		return err == nil
 	}
 	for _, home := range []string{clusterHome, selectorHome} {
 		for _, account := range accounts(home) {

@@ -44,9 +44,16 @@ func notForThisTier() string {
 // tierPatience bounds each wait. An emulated node that is shared by many tests can take minutes to start a pod.
 func tierPatience() time.Duration {
 	if isNative() {
-		return 45 * time.Second
+		return 50 * time.Second
 	}
 	return 10 * time.Minute
+}
+
+func testsPerCore() int {
+	if isNative() {
+		return 10
+	}
+	return 6 // The guest starts pods no faster for being given more at once.
 }
 
 // startNative starts the native tier's cluster, and makes it that of every program that the tests run.

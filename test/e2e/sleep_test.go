@@ -14,6 +14,7 @@ import (
 )
 
 func TestNode_UnvisitedAppSleepsAndACrowdWakesItOnce(t *testing.T) {
+	slow(t)
 	forBothRoutings(t, func(t *testing.T, p place) {
 		const idleAfter = 10 * time.Second
 		s := p.deploy(size(3), everyPort, notEnrolled)
@@ -28,6 +29,7 @@ func TestNode_UnvisitedAppSleepsAndACrowdWakesItOnce(t *testing.T) {
 		wantText(t, s.torpor("status", s.Name, "-o", "json"), `"phase": "Asleep"`, `"kind": "Deployment"`)
 		s.annotate("idle-after", "never")
 
+		generation := s.current().Generation
 		var crowd sync.WaitGroup
 		for i := range 200 {
 			url, bytes := []string{s.address, more.Spec.ClusterIP + ":8080"}[i%2]+"/echo", 100+i
@@ -40,10 +42,21 @@ func TestNode_UnvisitedAppSleepsAndACrowdWakesItOnce(t *testing.T) {
 				}
 			})
 		}
-		crowd.Wait()
+		awaitReturn(t, "the crowd is answered", crowd.Wait)
 
 		s.awaitDirect()
 		s.wantSizes(sizes, 3, 0, 3)
+		// Each write of a Deployment's size or annotations raises its generation. A wake and a hand-back take a few.
+		const mostWrites = 8
+		wakes := 0
+		for line := range strings.Lines(s.dlxLog()) {
+			if strings.Contains(line, "Woke an app") && strings.Contains(line, s.Name) {
+				wakes++
+			}
+		}
+		if writes := s.current().Generation - generation; wakes != 1 || writes > mostWrites {
+			t.Errorf("the DLX pods wrote %d wakes, want one, and the workload had %d writes, want at most %d", wakes, writes, mostWrites)
+		}
 		s.wantRestored()
 		if diff := cmp.Diff(web.Spec, s.stored("").Spec) + cmp.Diff(more.Spec, s.stored("-more").Spec); diff != "" {
 			t.Error("a Service's spec has changed:\n", diff)
@@ -63,6 +76,7 @@ func TestNode_UnvisitedAppSleepsAndACrowdWakesItOnce(t *testing.T) {
 }
 
 func TestUseKeepsAnAppAwake(t *testing.T) {
+	slow(t)
 	forBothRoutings(t, func(t *testing.T, p place) {
 		const idleAfter = 12 * time.Second
 		s := p.deploy(notEnrolled)
@@ -89,7 +103,7 @@ func TestUseKeepsAnAppAwake(t *testing.T) {
 func TestCallersInTheClusterAndBehindTraefikWakeAnApp(t *testing.T) {
 	forBothRoutings(t, func(t *testing.T, p place) {
 		s := p.deploy(asleep)
-		s.apply(s.ingress(""))
+		s.create(s.ingress(""))
 		outside := oneShot().with("Host", s.Name+".test")
 		traefikReachesDLX := func() bool {
 			return outside.with("User-Agent", "kube-probe/test").do(t.Context(), "GET", traefikAddress(), nil).phase == app.Asleep
@@ -114,6 +128,7 @@ func (s *subject) ingress(annotations string) string {
 }
 
 func TestNode_SteadyClientsSeeNoErrorAcrossRedirectAndHandBack(t *testing.T) {
+	slow(t)
 	forBothRoutings(t, func(t *testing.T, p place) {
 		// The clients stay under busy-bytes, and so come to pass the DLX.
 		s := p.deploy(setting("idle-after", "20s"), setting("busy-bytes", "64Ki"), notEnrolled)

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"strconv"
 	"sync"
@@ -12,13 +13,14 @@ import (
 	"time"
 
 	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/test/native"
 )
 
 // TestSoak is for make soak. Each app goes to zero by itself, and a burst of requests comes at some moment after that.
 func TestSoak(t *testing.T) {
 	t.Parallel()
-	const apps, wanted, burst = 6, 100, 100
-	// The other install would only take the node's time.
+	const apps, wanted, burst = 48, 1000, 100
+	// The other install would only take CPU.
 	_, err := execute(t.Context(), "", "helm", "uninstall", "torpor", "-n", clusterHome, "--no-hooks")
 	check(t, err)
 	p := selectorPlace(t)
@@ -35,7 +37,7 @@ func TestSoak(t *testing.T) {
 			}
 			select {
 			case <-restarting.Done():
-			case <-time.After(30 * time.Second):
+			case <-time.After(10 * time.Second):
 			}
 		}
 	})
@@ -43,6 +45,9 @@ func TestSoak(t *testing.T) {
 		stop()
 		restarter.Wait()
 		t.Logf("%d lost of %d requests, over %d cycles and %d restarts of Torpor's parts", lost.Load(), sent.Load(), cycles.Load(), restarts.Load())
+		if !t.Failed() && (sent.Load() < wanted*burst || restarts.Load() < 4) {
+			t.Error("the soak has done too little")
+		}
 	})
 
 	for i := range apps {
@@ -51,8 +56,10 @@ func TestSoak(t *testing.T) {
 			t.Parallel()
 			p := p
 			p.t = t
-			// Two apps are handed back in each cycle. The others stay behind the DLX, and so need no counters to sleep again.
-			s := p.deploy(setting("routing", routing), setting("idle-after", "2s"), setting("stay-in-path", strconv.FormatBool(i >= 2)))
+			// A third of the apps are handed back in each cycle. The others stay behind the DLX, and so need no counters to sleep again.
+			s := p.deploy(setting("routing", routing), setting("idle-after", "2s"), setting("stay-in-path", strconv.FormatBool(i%3 != 0)), func(m *manifest) {
+				m.services[0].Annotations = map[string]string{native.LagKey: fmt.Sprint(i%4*500, "ms")}
+			})
 			kept := keepAlive()
 			// keptDirect tells a close by the DLX from one by a pod that is going.
 			var keptDirect atomic.Bool
@@ -77,7 +84,7 @@ func TestSoak(t *testing.T) {
 						}
 					})
 				}
-				calling.Wait()
+				awaitReturn(t, "the burst is answered", calling.Wait)
 				cycles.Add(1)
 			}
 		})

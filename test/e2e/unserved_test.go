@@ -26,7 +26,7 @@ func TestMonitorsWriteWakesAnAppWhoseDeafPortsRefuseOnlyTheirOwnCallers(t *testi
 	check(t, prometheus.echo(t.Context(), s.address+"/echo", 64).err)
 	s.awaitDrowsy()
 
-	// The hold timeout is as long as the test's patience, so only a refusal ends these.
+	// The hold timeout is at least the test's patience, so only a refusal ends these.
 	refused := make(chan answer, 2)
 	for _, port := range []string{":81", ":82"} {
 		go func() { refused <- oneShot().do(t.Context(), http.MethodGet, s.address+port, nil) }()

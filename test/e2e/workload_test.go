@@ -54,7 +54,7 @@ func TestEveryKindIsScaledUnderItsPreconditions(t *testing.T) {
 	t.Parallel()
 	p, client := newNamespace(t), newWorkloads(t, nil)
 	p.applyCRD("example.com", "Pool", "scale: {specReplicasPath: .spec.workers, statusReplicasPath: .status.workers}")
-	p.apply(`{apiVersion: example.com/v1alpha1, kind: Pool, metadata: {name: pool, labels: {app: pool}}, spec: {workers: 1}}`)
+	p.create(`{apiVersion: example.com/v1alpha1, kind: Pool, metadata: {name: pool, labels: {app: pool}}, spec: {workers: 1}}`)
 	for kindName, field := range map[string]string{"Deployment": "replicas", "StatefulSet": "replicas", "Job": "parallelism", "pools.example.com": "workers"} {
 		name, called := "pool", "replicas"
 		if field != "workers" {
@@ -153,11 +153,11 @@ func TestWaitsFollowPodsAndNeverCountZeroAsReady(t *testing.T) {
 	s.torpor("scale", s.Name, "--replicas", "1", "--wait")
 	first := s.state()
 	s.kubectl("set", "env", "statefulset/"+s.Name, "RELEASE=2")
-	check(t, client.WaitRollout(t.Context(), s.ref()))
+	check(t, client.WaitRollout(patient(t), s.ref()))
 	if second := s.state(); first.serving() != 1 || second.serving() != 1 || second.pods[0].UID == first.pods[0].UID {
 		t.Errorf("the waits ended with %d and %d ready pods, or with the old one", first.serving(), second.serving())
 	}
-	check(t, client.WaitReady(t.Context(), s.ref(), 1))
+	check(t, client.WaitReady(patient(t), s.ref(), 1))
 	s.torpor("scale", s.Name, "--replicas", "0", "--wait")
 	if left := s.state().pods; len(left) != 0 {
 		t.Errorf("the wait ended with %d pods left", len(left))
@@ -170,7 +170,7 @@ func TestJobsAreScaledByTheirParallelism(t *testing.T) {
 	job := func(script, spec string, options ...option) *subject {
 		m := newManifest(append(options, notEnrolled, asleep, kind("Job"), shell(script))...)
 		m.template.Spec.Containers[0].ReadinessProbe = nil
-		p.apply(strings.Replace(m.String(), `"parallelism":0`, `"parallelism":0,`+spec, 1))
+		p.create(strings.Replace(m.String(), `"parallelism":0`, `"parallelism":0,`+spec, 1))
 		return p.adopt(m)
 	}
 
@@ -188,12 +188,12 @@ func TestJobsAreScaledByTheirParallelism(t *testing.T) {
 	queue.await("has a pod that succeeded", func(now state) bool { return now.workload.Job.Succeeded == 1 })
 	wantText(t, p.torpor("scale", queue.Name, "--remove", "1"), "will not shrink")
 	p.kubectl("patch", "pod", pods[1].Name, "-p", `{"spec":{"schedulingGates":null}}`)
-	check(t, newWorkloads(t, nil).WaitReady(t.Context(), queue.ref(), 5))
+	check(t, newWorkloads(t, nil).WaitReady(patient(t), queue.ref(), 5))
 	wantText(t, p.torporFails(1, "scale", queue.Name, "--add", "1"), "has finished (Complete)")
 
 	failing := job("exit 1", `"backoffLimit":0`)
 	p.torpor("scale", failing.Name, "--replicas", "1")
-	if err := newWorkloads(t, nil).WaitReady(t.Context(), failing.ref(), 2); err == nil || !strings.Contains(err.Error(), "the Job has failed") {
+	if err := newWorkloads(t, nil).WaitReady(patient(t), failing.ref(), 2); err == nil || !strings.Contains(err.Error(), "the Job has failed") {
 		t.Errorf("waiting for a Job that fails gave %v", err)
 	}
 }

@@ -38,7 +38,7 @@ func (p *controlPlane) kubeconfig() string { return filepath.Join(p.dir, "kubeco
 
 func startControlPlane(ctx context.Context, dir string) (p *controlPlane, err error) {
 	p = &controlPlane{dir: dir}
-	if _, err := p.start(ctx, "etcd", "--data-dir=etcd", "--unsafe-no-fsync", "--heartbeat-interval=10", "--election-timeout=100"); err != nil {
+	if _, err := p.start(ctx, "etcd", "--data-dir=etcd", "--unsafe-no-fsync", "--heartbeat-interval=50", "--election-timeout=250"); err != nil {
 		return nil, err
 	}
 	if err := p.writeConfig(); err != nil {
@@ -93,9 +93,7 @@ func (p *controlPlane) startKubernetes(ctx context.Context) error {
 	}
 	shared := []string{"--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"}
 	return errors.Join(start("kube-scheduler", shared...), start("kube-controller-manager", append(shared,
-		"--root-ca-file="+certFile, "--node-monitor-period=1s", "--node-monitor-grace-period="+nodeGrace.String(), "--node-eviction-rate=100",
-		// Emptying a namespace asks for every kind, twice. One at a time leaves the CPU to the tests that still run.
-		"--concurrent-namespace-syncs=1")...))
+		"--root-ca-file="+certFile, "--node-monitor-period=1s", "--node-monitor-grace-period="+nodeGrace.String(), "--node-eviction-rate=100")...))
 }
 
 func (p *controlPlane) stopKubernetes() {
