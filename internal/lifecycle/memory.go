@@ -46,14 +46,17 @@ func (m *Memory) Date(seen *Observation, now time.Time) {
 		r := &seen.Routes[i]
 		r.Since, r.JoinedSince = now, now
 		for _, old := range m.routes {
-			if old.Service != r.Service || old.Intact != r.Intact || old.Bound != r.Bound {
+			if old.Service != r.Service {
 				continue
 			}
-			if old.Position == r.Position {
+			// A hand-back takes the DLX's side away in several writes, if it has two slices or two Ingresses. That must not
+			// start its wait again.
+			steady := old.Intact == r.Intact && old.Bound == r.Bound
+			if old.Position == r.Position && (steady || r.Position == route.Joined) {
 				r.Since = old.Since
 			}
 			// A deploy that puts the pods back leaves the DLX in place, so the repair has nothing to wait for.
-			if old.Position != route.Direct && old.Routing == r.Routing {
+			if steady && old.Position != route.Direct && old.Routing == r.Routing {
 				r.JoinedSince = old.JoinedSince
 			}
 		}

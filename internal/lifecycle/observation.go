@@ -59,8 +59,8 @@ type Route struct {
 	Allocated, Bound bool
 	// Intact means that callers go where Position says, and Current that the DLX's addresses are up to date too.
 	Intact, Current bool
-	// Since is when Position, Intact and Bound took their values, and JoinedSince when the DLX's side last came to be in
-	// place. Memory fills them in.
+	// Since is when Position took its value and, unless that is Joined, Intact and Bound theirs. JoinedSince is when the
+	// DLX's side last came to be in place. Memory fills them in.
 	Since, JoinedSince time.Time
 }
 
