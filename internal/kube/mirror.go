@@ -96,6 +96,9 @@ func NewMirror[List, Raw runtime.Object, T Object](client ListWatcher[List], sou
 
 func (m *Mirror[T]) fail(err error) {
 	m.live.Store(false)
+	if apierrors.IsTooManyRequests(err) {
+		return // The reflector tries again, and a start waits for that.
+	}
 	select {
 	case m.failure <- err:
 	default:

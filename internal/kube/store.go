@@ -1,12 +1,14 @@
 package kube
 
 import (
+	"maps"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/cache"
 )
@@ -23,6 +25,8 @@ type store[T Object] struct {
 	writing sync.Mutex
 	// watched is the resource version up to which the watch has told everything.
 	watched string
+	// dropped has the last version of each object that this process has deleted, until the watch has told of that.
+	dropped map[types.UID]string
 }
 
 func (s *store[T]) init(keep func(runtime.Object) T, index func(T) []string, onChange func(before, after T)) {
@@ -32,7 +36,7 @@ func (s *store[T]) init(keep func(runtime.Object) T, index func(T) []string, onC
 	if onChange == nil {
 		onChange = func(_, _ T) {}
 	}
-	s.keep, s.onChange, s.filled = keep, onChange, make(chan struct{})
+	s.keep, s.onChange, s.filled, s.dropped = keep, onChange, make(chan struct{}), map[types.UID]string{}
 	s.items = cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{
 		indexName: func(item any) ([]string, error) { return index(item.(T)), nil },
 	})
@@ -75,11 +79,18 @@ func (s *store[T]) Put(object T) {
 func (s *store[T]) Drop(object T) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	s.drop(object)
+	var none T
+	if last := s.Get(object.GetNamespace(), object.GetName()); last != none && last.GetUID() == object.GetUID() {
+		s.drop(last)
+		s.dropped[last.GetUID()] = last.GetResourceVersion()
+	}
 }
 
 func (s *store[T]) put(object T) {
 	var none T
+	if last, gone := s.dropped[object.GetUID()]; gone && !newer(object.GetResourceVersion(), last) {
+		return
+	}
 	before := s.Get(object.GetNamespace(), object.GetName())
 	if before != none && !newer(object.GetResourceVersion(), before.GetResourceVersion()) {
 		return
@@ -90,6 +101,7 @@ func (s *store[T]) put(object T) {
 
 func (s *store[T]) drop(object T) {
 	var none T
+	delete(s.dropped, object.GetUID())
 	if before := s.Get(object.GetNamespace(), object.GetName()); before != none && before.GetUID() == object.GetUID() {
 		_ = s.items.Delete(before) // Fails only for an object without metadata.
 		s.onChange(before, none)
@@ -160,17 +172,19 @@ func (s *store[T]) Replace(items []any, version string) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	s.watched = version
-	listed := make(map[cache.ObjectName]bool, len(items))
+	listed := make(map[types.UID]bool, len(items))
 	for _, item := range items {
 		object := s.kept(item)
-		listed[cache.MetaObjectToName(object)] = true
+		listed[object.GetUID()] = true
 		s.put(object)
 	}
 	for _, object := range s.All() {
-		if !listed[cache.MetaObjectToName(object)] && !newer(object.GetResourceVersion(), version) {
+		if !listed[object.GetUID()] && !newer(object.GetResourceVersion(), version) {
 			s.drop(object)
 		}
 	}
+	// The watch goes on from this list, so it will not tell of a deletion that the list shows.
+	maps.DeleteFunc(s.dropped, func(uid types.UID, last string) bool { return !listed[uid] && !newer(last, version) })
 	select {
 	case <-s.filled:
 	default:
