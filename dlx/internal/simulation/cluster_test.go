@@ -1,4 +1,4 @@
-// Package simulation runs the real life cycle and the DLX's wake check against a model cluster, under random schedules.
+// Package simulation runs the real life cycle and the DLX's real gate against a model cluster, under random schedules.
 package simulation
 
 import (
@@ -31,8 +31,9 @@ type (
 		version, template int
 		size              int32
 		record            *app.Record
-		observed          bool
-		optedOut, risky   bool
+		// byHand means that the size is not Torpor's doing.
+		observed, byHand bool
+		optedOut, risky  bool
 	}
 	service struct {
 		version  int
@@ -51,11 +52,13 @@ type (
 // A world is the model: one app, its controllers, a proxy, a Lease holder and some DLX replicas.
 type world struct {
 	view
-	now     time.Time
-	routing app.Routing
-	stays   bool
+	// now follows the fake clock of the bubble that the world is in.
+	began, now time.Time
+	routing    app.Routing
+	stays      bool
 	// deploymentSize and replicaSetSize are the sizes that the two controllers have last acted on.
 	deploymentSize, replicaSetSize int32
+	deploymentByHand               bool
 	// broken means that new pods cannot start.
 	broken bool
 	serial int
@@ -69,9 +72,12 @@ type world struct {
 	withoutAgreement bool
 	excuses
 	tally
-	writes    int
-	violation error
+	everStopped bool
+	writes      int
+	violation   error
 }
+
+func (w workload) zeroByHand() bool { return w.byHand && w.size == 0 }
 
 type cache struct {
 	view
@@ -79,9 +85,10 @@ type cache struct {
 }
 
 func newWorld(routing app.Routing, stays bool) *world {
-	w := &world{now: time.Unix(1e9, 0), routing: routing, stays: stays, deploymentSize: 1, replicaSetSize: 1}
+	w := &world{began: time.Now(), now: time.Now(), routing: routing, stays: stays, deploymentSize: 1, replicaSetSize: 1}
 	w.workload = workload{size: 1, observed: true}
-	w.pods = []*object.Pod{{ObjectMeta: metav1.ObjectMeta{UID: "first"}, Ready: true}}
+	w.pods = []*object.Pod{w.newPod()}
+	w.pods[0].Ready = true
 	for range 2 {
 		w.addReplica().ready = true
 	}
@@ -94,13 +101,17 @@ func newWorld(routing app.Routing, stays bool) *world {
 
 func (w *world) fail(rule string) {
 	if w.violation == nil {
-		w.violation = fmt.Errorf("%s, at %s with size %d and the Service %s: %v", rule, w.now.Sub(time.Unix(1e9, 0)), w.workload.size, w.service.position, w.workload.record)
+		w.violation = fmt.Errorf("%s, at %s with size %d and the Service %s: %v", rule, w.now.Sub(w.began), w.workload.size, w.service.position, w.workload.record)
 	}
 }
 
 func (w *world) name() string {
 	w.serial++
 	return fmt.Sprint("n", w.serial)
+}
+
+func (w *world) newPod() *object.Pod {
+	return &object.Pod{ObjectMeta: metav1.ObjectMeta{UID: types.UID(w.name())}, IPs: []string{fmt.Sprintf("fd00::%x", w.serial)}}
 }
 
 func (w *world) edit(change func(*workload)) {
@@ -121,7 +132,7 @@ func (w *world) save(on workload, step lifecycle.Step) bool {
 			stored.record = nil
 		}
 		if step.Size != nil {
-			stored.size = *step.Size
+			stored.size, stored.byHand = *step.Size, false
 		}
 	})
 	return true
@@ -133,12 +144,19 @@ func (w *world) passTime() {
 			*c = cache{w.view, w.now}
 		}
 	}
-	w.now = w.now.Add(tick)
+	w.sleep(tick)
+}
+
+// sleep lets the gates' timers run.
+func (w *world) sleep(span time.Duration) {
+	time.Sleep(span)
+	w.now = time.Now()
+	w.dial()
 }
 
 func (w *world) runDeploymentController() {
 	if !w.workload.observed {
-		w.deploymentSize, w.workload.observed = w.workload.size, true
+		w.deploymentSize, w.deploymentByHand, w.workload.observed = w.workload.size, w.workload.byHand, true
 		w.workload.version++
 	}
 }
@@ -152,12 +170,14 @@ func (w *world) runReplicaSetController() {
 			if live++; live > w.replicaSetSize {
 				deleted := *pod
 				deleted.DeletionTimestamp = &metav1.Time{Time: w.now}
-				w.pods[i] = &deleted
+				if w.pods[i] = &deleted; w.deploymentByHand {
+					w.taken = append(w.taken, pod.UID)
+				}
 			}
 		}
 	}
 	for ; live < w.replicaSetSize; live++ {
-		w.pods = append(w.pods, &object.Pod{ObjectMeta: metav1.ObjectMeta{UID: types.UID(w.name())}})
+		w.pods = append(w.pods, w.newPod())
 	}
 }
 

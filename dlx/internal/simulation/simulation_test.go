@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"pgregory.net/rapid"
@@ -41,7 +42,7 @@ func ordinaryMoves() []move {
 		{"the proxy catches up", 2, func(w *world, _ int) { w.proxy = cache{w.view, w.now} }},
 		{"a DLX works", 3, func(w *world, pick int) { w.serve(w.replica(pick), false) }},
 		{"a DLX sees the workload", 6, func(w *world, pick int) { w.serve(w.replica(pick), true) }},
-		{"a DLX sees the pods", 3, func(w *world, pick int) { w.replica(pick).pods = w.pods }},
+		{"a DLX sees the pods", 3, func(w *world, pick int) { w.replica(pick).pods = w.pods; w.show(w.replica(pick)) }},
 		{"a DLX reports", 6, func(w *world, pick int) { w.publish(w.replica(pick)) }},
 		{"the DLX is rolled", 1, func(w *world, _ int) { w.roll(true) }},
 		{"the Deployment's controller runs", 8, func(w *world, _ int) { w.runDeploymentController() }},
@@ -62,22 +63,21 @@ func outsideMoves() []move {
 		}},
 		{"someone scales up", 1, func(w *world, _ int) {
 			w.stopped = false
-			w.edit(func(stored *workload) { stored.size = min(stored.size+1, 3) })
+			w.edit(func(stored *workload) { stored.size, stored.byHand = min(stored.size+1, 3), true })
 		}},
 		{"someone scales to zero", 1, func(w *world, _ int) {
 			if r := w.workload.record; w.workload.size > 0 {
 				// Until Torpor has seen that the app runs, zero pods mean what they meant before.
 				w.stopped, w.everStopped = r != nil && r.Phase != app.Asleep, true
-				w.edit(func(stored *workload) { stored.size = 0 })
+				w.giveUpPods()
+				w.edit(func(stored *workload) { stored.size, stored.byHand = 0, true })
 			}
 		}},
 		{"a release comes", 1, func(w *world, _ int) { w.edit(func(stored *workload) { stored.template++ }) }},
 		{"a deploy drops the record", 1, func(w *world, _ int) {
-			for _, pod := range w.pods {
-				w.forgotten = append(w.forgotten, pod.UID)
-			}
-			w.stopped, w.everForgotten = false, true
-			w.edit(func(stored *workload) { stored.record, stored.size = nil, max(stored.size, 1) })
+			w.stopped = false
+			w.giveUpPods()
+			w.edit(func(stored *workload) { stored.record, stored.size, stored.byHand = nil, max(stored.size, 1), stored.byHand || stored.size == 0 })
 		}},
 		{"a deploy resets the Service", 1, func(w *world, _ int) {
 			if w.service.position == route.Diverted {
@@ -90,7 +90,7 @@ func outsideMoves() []move {
 			w.edit(func(stored *workload) { stored.optedOut = !stored.optedOut })
 		}},
 		{"a risk comes or goes", 1, func(w *world, _ int) { w.edit(func(stored *workload) { stored.risky = !stored.risky }) }},
-		{"the image breaks or is mended", 1, func(w *world, _ int) { w.broken, w.everBroken = !w.broken, true }},
+		{"the image breaks or is mended", 1, func(w *world, _ int) { w.broken, w.down = !w.broken, true }},
 	}
 }
 
@@ -150,7 +150,12 @@ func anySchedule() *rapid.Generator[schedule] {
 }
 
 // run plays a schedule, and then lets the world come to rest.
-func (s schedule) run(withoutAgreement bool) *world {
+func (s schedule) run(t *testing.T, withoutAgreement bool) (w *world) {
+	synctest.Test(t, func(*testing.T) { w = s.play(withoutAgreement) })
+	return w
+}
+
+func (s schedule) play(withoutAgreement bool) *world {
 	w := newWorld(s.Routing, s.StayInPath)
 	w.withoutAgreement = withoutAgreement
 	for i := range s.Lead {
@@ -159,7 +164,7 @@ func (s schedule) run(withoutAgreement bool) *world {
 		}
 	}
 	for i, next := range s.Turns {
-		w.now = w.now.Add(time.Microsecond)
+		w.sleep(time.Microsecond)
 		next.Move.make(w, next.Pick)
 		if w.checkRules(); w.violation != nil {
 			w.violation = fmt.Errorf("turn %d (%s): %w", i, next.Move.name, w.violation)
@@ -182,15 +187,15 @@ func TestRulesHoldUnderAnySchedule(t *testing.T) {
 	t.Parallel()
 	var total tally
 	runs, generator := 0, anySchedule()
-	rapid.Check(t, func(t *rapid.T) {
-		w := generator.Draw(t, "schedule").run(false)
+	rapid.Check(t, func(check *rapid.T) {
+		w := generator.Draw(check, "schedule").run(t, false)
 		if w.violation != nil {
-			t.Fatal(w.violation)
+			check.Fatal(w.violation)
 		}
-		runs, total = runs+1, tally{total.sleeps + w.sleeps, total.wakes + w.wakes, total.answered + w.answered}
+		runs, total = runs+1, tally{total.sleeps + w.sleeps, total.wakes + w.wakes, total.answered + w.answered, total.afterStop + w.afterStop}
 	})
 	t.Logf("%d schedules: %+v", runs, total)
-	if !t.Failed() && (runs < schedules || total.sleeps < runs/4 || total.wakes < runs/4) {
+	if !t.Failed() && (runs < schedules || total.sleeps < runs/4 || total.wakes < runs/4 || total.afterStop < runs) {
 		t.Error("the schedules reach too little")
 	}
 }
@@ -199,8 +204,8 @@ func TestSimulationFailsWithoutTheClosingAgreement(t *testing.T) {
 	t.Parallel()
 	generator := anySchedule()
 	for seed := range schedules {
-		if s := generator.Example(seed); s.run(true).violation != nil && s.run(false).violation == nil {
-			t.Logf("schedule %d: %v", seed, s.run(true).violation)
+		if s := generator.Example(seed); s.run(t, true).violation != nil && s.run(t, false).violation == nil {
+			t.Logf("schedule %d: %v", seed, s.run(t, true).violation)
 			return
 		}
 	}
