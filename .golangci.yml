@@ -29,11 +29,6 @@ linters:
           files: ["!**/internal/logs/jsonlog/jsonlog.go"]
           deny:
             - {pkg: github.com/nuclio/zap, desc: use jsonlog.New}
-        pure:
-          files: ["**/internal/lifecycle/**", "**/internal/route/**", "**/dlx/internal/gate/**"]
-          deny:
-            - {pkg: k8s.io/client-go, desc: a decision does no I/O}
-            - {pkg: github.com/torpor/torpor/internal/cluster, desc: a decision does no I/O}
   exclusions:
     presets: [std-error-handling, common-false-positives]
     rules:

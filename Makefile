@@ -21,9 +21,11 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 ARCHIVE := dist/torpor-$(VERSION)-image.tar
 # The regular expression of the tests to run.
 RUN ?= .
+# These tests take one step at a time, and ten times as long with the race detector.
+NO_RACE := /(simulation|test/make)$$
 
 .PHONY: help modules tidy build programs plugin test-plugins rootfs image push dist reference images props deploy demo
-.PHONY: test quick verify unit native node e2e soak bench clean
+.PHONY: test quick verify unit native race node e2e soak bench clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -103,25 +105,28 @@ verify: modules ## Run the static checks
 	go run ./hack/reference -check
 
 unit: modules ## Run the tests that need no cluster
-	go test -race -run '$(RUN)' ./...
+	go test -race -run '$(RUN)' $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -Ev '$(NO_RACE)')
+	go test -run '$(RUN)' $$(go list ./... | grep -E '$(NO_RACE)')
 
 # What the tests in test/e2e need, on any tier.
 props: images test-plugins
 	for name in busybox redis; do hack/image.sh bin/images/$$name $$name; done
-	go test -tags cluster -race -c -o bin/e2e.test ./test/e2e
 
 native: props ## Run the cluster's tests on fake nodes
-	hack/e2e.sh native -test.run '$(RUN)'
+	hack/e2e.sh native '' -test.run '$(RUN)'
+
+race: props ## Run those whose own process has the scaler, with the race detector
+	hack/e2e.sh native -race -test.run "$$(grep -ho '^func Test[A-Za-z]*' test/e2e/{scaler,withdraw}_test.go | cut -c 6- | paste -sd '|')"
 
 node: ## Run those that need a real node, or are worth one
 	$(MAKE) e2e RUN='^Test(Kubelet|Node)_'
 
 e2e: props ## Run the cluster's tests on the real node, or on your own cluster
 	hack/push.sh torpor sample busybox redis
-	hack/e2e.sh real -test.run '$(RUN)'
+	hack/e2e.sh real -race -test.run '$(RUN)'
 
 soak: props ## Run 1,000 cycles of sleep and wake under traffic on fake nodes, while Torpor restarts
-	hack/e2e.sh native -test.run '^TestSoak$$' -test.skip '^$$'
+	hack/e2e.sh native '' -test.run '^TestSoak$$' -test.skip '^$$'
 
 bench: programs ## Measure Torpor beside its baselines; this replaces the local cluster
 	@hack/bench.sh '$(RUN)'

@@ -16,6 +16,7 @@ import (
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/object"
+	"github.com/torpor/torpor/internal/ownership"
 )
 
 const (
@@ -107,6 +108,6 @@ func (r *reporter) publish(ctx context.Context, pod *object.Pod, report install.
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
 	_, err = r.cache.Clients.Typed.Coordination.Leases(pod.Namespace).
-		Patch(ctx, lease.Name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: kube.FieldManager, Force: new(true)})
+		Patch(ctx, lease.Name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: ownership.FieldManager, Force: new(true)})
 	return err
 }

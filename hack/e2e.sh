@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
-# e2e.sh TIER FLAG...: runs the tests in test/e2e, with go test's flags. TIER is native, or real: the local cluster, or
-# with E2E_REGISTRY the one of KUBECONFIG.
+# e2e.sh TIER RACE FLAG...: runs the tests in test/e2e, with go test's flags. TIER is native, or real: the local cluster,
+# or with E2E_REGISTRY the one of KUBECONFIG. RACE is -race or empty.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 export E2E_TIER=$1
+program=bin/e2e$2.test
+go test -tags cluster ${2:+"$2"} -c -o "$program" ./test/e2e
 case $E2E_TIER,${E2E_REGISTRY:+own} in
   native,*) where=(../../hack/tools.sh) ;;
   real,) where=(../../hack/cluster/cluster.sh run) ;;
@@ -21,8 +23,9 @@ report() {
   local used stolen
   read -r used stolen < <(ticks)
   used=$((used - used_before)) stolen=$((stolen - stolen_before))
-  echo "e2e: the $E2E_TIER tier took $SECONDS s, and $((used / 100)) s of CPU. A hypervisor withheld $((100 * stolen / (used + stolen + 1)))%."
+  echo "e2e: the $E2E_TIER tier took $((SECONDS - began)) s, and $((used / 100)) s of CPU. A hypervisor withheld $((100 * stolen / (used + stolen + 1)))%."
 }
+began=$SECONDS
 read -r used_before stolen_before < <(ticks)
 trap report EXIT
 
@@ -30,4 +33,4 @@ E2E_CHROMIUM=$(hack/debian.sh chromium)
 export E2E_CHROMIUM
 cd test/e2e
 # The tests queue by themselves.
-"${where[@]}" ../../bin/e2e.test -test.v -test.parallel 1000 -test.timeout 65m "${@:2}"
+"${where[@]}" "../../$program" -test.v -test.parallel 1000 -test.timeout 65m "${@:3}"

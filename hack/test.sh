@@ -1,17 +1,37 @@
 #!/usr/bin/env bash
-# Runs the static checks, the unit tests and the cluster's tests. A cluster that it starts, it also stops.
+# test.sh quick|all: runs the static checks, the unit tests and the native tier, and with all the real node's tests too.
+# A cluster that it starts, it also stops.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 unset E2E_REGISTRY E2E_PUSH_REGISTRY E2E_HOST_IP
-hack/cluster/cluster.sh check
-hack/cluster/cluster.sh status >/dev/null || trap 'hack/cluster/cluster.sh down' EXIT
-hack/apt.sh chromium busybox=busybox-static
-hack/tools.sh true
-# Setting the cluster up mostly waits for downloads, so it goes beside the checks.
-hack/cluster/cluster.sh up &
-checked=0
-make verify unit || checked=$?
-wait $!
-((checked == 0)) || exit "$checked"
-make e2e
+CLUSTER=hack/cluster/cluster.sh times=() skipped=
+
+stage() {
+  local began=$SECONDS
+  make --no-print-directory "$@"
+  times+=("$* $((SECONDS - began)) s,")
+}
+
+if [[ $1 == all ]] && ! skipped=$("$CLUSTER" install 2>&1); then
+  skipped="the real node's tests, because ${skipped#cluster: }"
+  [[ -z ${CI:-} ]] || { echo "test: CI may skip nothing, and would skip $skipped" >&2 && exit 1; }
+else
+  skipped=
+fi
+
+stage verify
+stage unit
+stage native
+if [[ $1 == all && -n $skipped ]]; then
+  stage race
+elif [[ $1 == all ]]; then
+  "$CLUSTER" status >/dev/null || trap '"$CLUSTER" down' EXIT
+  # The guest boots on one core.
+  "$CLUSTER" up &
+  stage race
+  wait $!
+  stage node
+fi
+echo "test: passed in $SECONDS s: ${times[*]}" | sed 's/,$//'
+[[ -z $skipped ]] || echo "test: SKIPPED $skipped"

@@ -12,6 +12,7 @@ import (
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/live"
 	"github.com/torpor/torpor/internal/object"
+	"github.com/torpor/torpor/internal/ownership"
 )
 
 func (c *Cache) mirrorCronJobs() {
@@ -61,6 +62,6 @@ func (c *Cache) SavePause(ctx context.Context, cron *CronJob, to lifecycle.Pause
 	if to.Marked {
 		change.Annotations[app.SuspendedKey] = new(app.Suspension{Install: c.first.Namespace, Applied: cron.Applied}.String())
 	}
-	_, err := live.Patch(ctx, c.Clients, live.TargetOf(&cron.Workload), change, kube.FieldManager)
+	_, err := live.Patch(ctx, c.Clients, live.TargetOf(&cron.Workload), change, ownership.FieldManager)
 	return err
 }

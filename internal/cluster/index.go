@@ -15,6 +15,7 @@ import (
 
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/object"
+	"github.com/torpor/torpor/internal/ownership"
 	"github.com/torpor/torpor/internal/route"
 )
 
@@ -47,10 +48,10 @@ func markKeys(owner types.UID) []string {
 
 // trim keeps of managedFields only whether Torpor is among them.
 func trim[T metav1.Object](raw T) T {
-	owned := kube.Owns(raw.GetManagedFields())
+	owned := ownership.Owns(raw.GetManagedFields())
 	raw.SetManagedFields(nil)
 	if owned {
-		raw.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: kube.FieldManager}})
+		raw.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: ownership.FieldManager}})
 	}
 	return raw
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/ownership"
 	"github.com/torpor/torpor/internal/route"
 	"github.com/torpor/torpor/pkg/workload"
 )
@@ -40,7 +41,7 @@ func patch[T kube.Object](ctx context.Context, client patcher[T], mirror *kube.M
 	if err != nil {
 		return err
 	}
-	written, err := client.Patch(ctx, before.GetName(), types.MergePatchType, body, metav1.PatchOptions{FieldManager: kube.FieldManager})
+	written, err := client.Patch(ctx, before.GetName(), types.MergePatchType, body, metav1.PatchOptions{FieldManager: ownership.FieldManager})
 	if err != nil {
 		return err
 	}
@@ -63,7 +64,7 @@ func (c *Cache) Disown(ctx context.Context, r route.Route) error {
 }
 
 func disown[T kube.Object](ctx context.Context, client patcher[T], mirror *kube.Mirror[T], cached T) error {
-	if !kube.Owns(cached.GetManagedFields()) {
+	if !ownership.Owns(cached.GetManagedFields()) {
 		return nil
 	}
 	err := workload.Retry{Interval: 10 * time.Millisecond}.Do(ctx, func(ctx context.Context) error {
@@ -71,12 +72,12 @@ func disown[T kube.Object](ctx context.Context, client patcher[T], mirror *kube.
 		if err != nil {
 			return err
 		}
-		if kube.Owns(current.GetManagedFields()) {
-			body, err := kube.DisownPatch(current)
+		if ownership.Owns(current.GetManagedFields()) {
+			body, err := ownership.DisownPatch(current)
 			if err != nil {
 				return err
 			}
-			current, err = client.Patch(ctx, current.GetName(), types.MergePatchType, body, metav1.PatchOptions{FieldManager: kube.FieldManager})
+			current, err = client.Patch(ctx, current.GetName(), types.MergePatchType, body, metav1.PatchOptions{FieldManager: ownership.FieldManager})
 			if err != nil {
 				return err
 			}
@@ -101,10 +102,10 @@ func (c *Cache) writeSlice(ctx context.Context, before, after *discoveryv1.Endpo
 	var written *discoveryv1.EndpointSlice
 	var err error
 	if before == nil {
-		written, err = client.Create(ctx, after, metav1.CreateOptions{FieldManager: kube.FieldManager})
+		written, err = client.Create(ctx, after, metav1.CreateOptions{FieldManager: ownership.FieldManager})
 	} else {
 		after.ManagedFields = nil // The cache's are trimmed. With none given, the server keeps its own.
-		written, err = client.Update(ctx, after, metav1.UpdateOptions{FieldManager: kube.FieldManager})
+		written, err = client.Update(ctx, after, metav1.UpdateOptions{FieldManager: ownership.FieldManager})
 	}
 	if err != nil {
 		return fault.Wrap(err, "write endpointslice/"+after.Name)

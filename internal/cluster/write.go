@@ -11,6 +11,7 @@ import (
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/live"
 	"github.com/torpor/torpor/internal/object"
+	"github.com/torpor/torpor/internal/ownership"
 	"github.com/torpor/torpor/pkg/workload"
 )
 
@@ -25,7 +26,7 @@ func DisownWorkload(ctx context.Context, clients *kube.Clients, w *object.Worklo
 // Write makes a change on the version of the workload that it was decided on, and returns the new version.
 func Write(ctx context.Context, clients *kube.Clients, w *object.Workload, change live.Change) (*object.Workload, error) {
 	change.ResourceVersion = w.ResourceVersion
-	raw, err := live.Patch(ctx, clients, live.TargetOf(w), change, kube.FieldManager)
+	raw, err := live.Patch(ctx, clients, live.TargetOf(w), change, ownership.FieldManager)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/object"
+	"github.com/torpor/torpor/internal/ownership"
 )
 
 // A Change is made at once, or not at all. What is nil is left alone.
@@ -77,12 +78,12 @@ func Patch(ctx context.Context, clients *kube.Clients, target Target, change Cha
 func Disown(ctx context.Context, clients *kube.Clients, target Target) error {
 	resource := clients.Dynamic.Resource(target.Kind.Resource).Namespace(target.Namespace)
 	current, err := resource.Get(ctx, target.Name, metav1.GetOptions{})
-	if err != nil || !kube.Owns(current.GetManagedFields()) {
+	if err != nil || !ownership.Owns(current.GetManagedFields()) {
 		return fault.Wrap(err, "read "+target.String())
 	}
-	patch, err := kube.DisownPatch(current)
+	patch, err := ownership.DisownPatch(current)
 	if err == nil {
-		_, err = resource.Patch(ctx, target.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
+		_, err = resource.Patch(ctx, target.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: ownership.FieldManager})
 	}
 	return fault.Wrap(err, "clear the managedFields of "+target.String())
 }

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/ownership"
 )
 
 // CronJobKind is for writing. A CronJob has no size, and is no app.
@@ -30,7 +30,7 @@ func ReadCronJob(raw *batchv1.CronJob) *CronJob {
 	var applied batchv1.CronJob
 	_ = json.Unmarshal([]byte(raw.Annotations[corev1.LastAppliedConfigAnnotation]), &applied) // It may never have been applied.
 	return &CronJob{
-		Workload: Workload{Kind: CronJobKind(), Owned: kube.Owns(raw.ManagedFields), ObjectMeta: metav1.ObjectMeta{
+		Workload: Workload{Kind: CronJobKind(), Owned: ownership.Owns(raw.ManagedFields), ObjectMeta: metav1.ObjectMeta{
 			Namespace: raw.Namespace, Name: raw.Name, UID: raw.UID, ResourceVersion: raw.ResourceVersion,
 			Labels: Ours(raw.Labels), Annotations: Ours(raw.Annotations),
 		}},

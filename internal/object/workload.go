@@ -20,7 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/torpor/torpor/internal/diagnose"
-	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/ownership"
 )
 
 // Prefix starts the key of every label and annotation that is meant for Torpor.
@@ -83,7 +83,7 @@ func Compare(a, b *Workload) int {
 // ReadWorkload reads an object of an inline kind. Of any other, it reads the metadata.
 func ReadWorkload(kind Kind, raw *unstructured.Unstructured) *Workload {
 	managers, annotations := raw.GetManagedFields(), raw.GetAnnotations()
-	w := &Workload{Kind: kind, Owned: kube.Owns(managers), ObjectMeta: metav1.ObjectMeta{
+	w := &Workload{Kind: kind, Owned: ownership.Owns(managers), ObjectMeta: metav1.ObjectMeta{
 		Namespace: raw.GetNamespace(), Name: raw.GetName(), UID: raw.GetUID(), ResourceVersion: raw.GetResourceVersion(),
 		Generation: raw.GetGeneration(), DeletionTimestamp: raw.GetDeletionTimestamp(),
 		Labels: Ours(raw.GetLabels()), Annotations: Ours(annotations), OwnerReferences: raw.GetOwnerReferences(),
@@ -185,7 +185,7 @@ func specManager(entries []metav1.ManagedFieldsEntry, field string) string {
 			Spec map[string]json.RawMessage `json:"f:spec"`
 		}
 		if entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil &&
-			fields.Spec["f:"+field] != nil && !kube.Owns(entries[i:i+1]) {
+			fields.Spec["f:"+field] != nil && !ownership.Owns(entries[i:i+1]) {
 			return entry.Manager
 		}
 	}

@@ -12,9 +12,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/torpor/torpor/internal/fault"
-	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/live"
 	"github.com/torpor/torpor/internal/object"
+	"github.com/torpor/torpor/internal/ownership"
 )
 
 const conflictPause = 10 * time.Millisecond
@@ -82,7 +82,7 @@ func (c *Client) Scale(ctx context.Context, ref Ref, change Change, options Opti
 		if result, err = plan(w, change, options); err != nil || result.From == result.To {
 			return err
 		}
-		write := &sent{before: w, size: result.To, manager: kube.UniqueManager(strings.ToLower(rand.Text()))}
+		write := &sent{before: w, size: result.To, manager: ownership.UniqueManager(strings.ToLower(rand.Text()))}
 		if err = c.send(ctx, write); isUnanswered(err) {
 			unanswered = write
 		}

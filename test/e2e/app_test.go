@@ -20,9 +20,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/live"
 	"github.com/torpor/torpor/internal/object"
+	"github.com/torpor/torpor/internal/ownership"
 	"github.com/torpor/torpor/internal/route"
 )
 
@@ -329,7 +329,7 @@ func (s *subject) wantRestored() {
 			own, err := clients.Typed.Slices.EndpointSlices(s.namespace).List(s.t.Context(),
 				metav1.ListOptions{LabelSelector: route.SliceSelector + ",kubernetes.io/service-name=" + want.Name})
 			text, _ := json.Marshal(got)
-			return err == nil && len(own.Items) == 0 && !strings.Contains(string(text), route.RedirectKey) && !kube.Owns(got.ManagedFields)
+			return err == nil && len(own.Items) == 0 && !strings.Contains(string(text), route.RedirectKey) && !ownership.Owns(got.ManagedFields)
 		})
 		for i := range got.Spec.Ports {
 			got.Spec.Ports[i].Protocol = ""

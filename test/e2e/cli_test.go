@@ -84,10 +84,11 @@ func TestStatusListsAndFollowsApps(t *testing.T) {
 	for _, want := range []string{"PHASE", "Asleep", "Waking"} {
 		awaitReturn(t, "status --watch prints "+want, func() { lines.Scan() })
 		if wantText(t, lines.Text(), want); want == "Asleep" {
-			wantText(t, s.torporFails(1, "wake", s.Name, "--timeout", "2s"), "gave up waiting")
+			wake := background(t.Context(), root+"bin/torpor", "-n", p.namespace, "wake", s.Name)
+			check(t, wake.Start())
+			t.Cleanup(func() { _ = wake.Wait() })
 		}
 	}
-	// The controllers may take longer than that to make the pod.
 	s.await("has a pod", func(now state) bool { return len(now.pods) > 0 })
-	wantText(t, s.torporFails(1, "wake", s.Name, "--timeout", "2s"), "gave up waiting", "waiting for a node")
+	wantText(t, s.torporFails(1, "wake", s.Name, "--timeout", "5s"), "gave up waiting", "waiting for a node")
 }

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,6 +62,12 @@ const poolKey = "test/pool"
 // addPool adds two nodes that only the pods of this place may use.
 func (p place) addPool() map[string]*native.Node {
 	nodes := map[string]*native.Node{}
+	p.t.Cleanup(func() {
+		if p.t.Failed() {
+			taints, _ := execute(context.WithoutCancel(p.t.Context()), "", "kubectl", "get", "nodes", "-l", poolKey+"="+p.namespace, "-o", "custom-columns=NAME:.metadata.name,TAINTS:.spec.taints")
+			p.t.Log(taints)
+		}
+	})
 	for _, name := range []string{p.namespace + "-a", p.namespace + "-b"} {
 		node, err := fakes.AddNode(p.t.Context(), name, corev1.Taint{Key: poolKey, Value: p.namespace, Effect: corev1.TaintEffectNoSchedule})
 		check(p.t, err)

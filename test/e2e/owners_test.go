@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/ownership"
 	"github.com/torpor/torpor/internal/route"
 )
 
@@ -87,7 +87,7 @@ func (s *subject) awaitRest() {
 		if versions := w.ResourceVersion + " " + service.ResourceVersion; versions != seen {
 			seen, since = versions, time.Now()
 		}
-		return w.RolledOut && !w.Owned && !kube.Owns(service.ManagedFields) && time.Since(since) > time.Second
+		return w.RolledOut && !w.Owned && !ownership.Owns(service.ManagedFields) && time.Since(since) > time.Second
 	})
 }
 

@@ -51,7 +51,7 @@ func tierPatience() time.Duration {
 
 func testsPerCore() int {
 	if isNative() {
-		return 10
+		return 8
 	}
 	return 6 // The guest starts pods no faster for being given more at once.
 }

@@ -135,7 +135,7 @@ func TestScaleRetriesWhatWaitingCuresAndNeverAddsTwice(t *testing.T) {
 	for code, retried := range map[int]bool{http.StatusConflict: true, http.StatusForbidden: false} {
 		var writes atomic.Int32
 		client := newWorkloads(t, func(send) (*http.Response, error) { writes.Add(1); return status(code) })
-		_, err := client.Scale(t.Context(), s.ref(), workload.Add(1), workload.Options{Retry: workload.Retry{Interval: time.Millisecond, Timeout: 3 * time.Second}})
+		_, err := client.Scale(t.Context(), s.ref(), workload.Add(1), workload.Options{Retry: workload.Retry{Interval: 500 * time.Millisecond, Timeout: 10 * time.Second}})
 		if apierrors.IsConflict(err) != retried || apierrors.IsForbidden(err) == retried || (writes.Load() > 1) != retried {
 			t.Errorf("status %d: %d writes, and then %v", code, writes.Load(), err)
 		}

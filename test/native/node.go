@@ -73,7 +73,9 @@ func (n *Node) register(ctx context.Context, taints []corev1.Taint) error {
 		return err
 	}
 	leases := n.clients.Typed.Coordination.Leases(corev1.NamespaceNodeLease)
-	if _, err := leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: n.name}}, metav1.CreateOptions{}); err != nil {
+	// Once Kubernetes has seen a Lease without a time, it takes no later one as a renewal.
+	first := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: n.name}, Spec: coordinationv1.LeaseSpec{RenewTime: new(metav1.NowMicro())}}
+	if _, err := leases.Create(ctx, first, metav1.CreateOptions{}); err != nil {
 		return err
 	}
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {

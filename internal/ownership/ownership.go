@@ -1,11 +1,11 @@
-package kube
+// Package ownership names Torpor in an object's managedFields, and takes it out again.
+package ownership
 
 import (
 	"encoding/json"
 	"slices"
 	"strings"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/internal/fault"
@@ -36,23 +36,4 @@ func DisownPatch(object metav1.Object) ([]byte, error) {
 		ObjectMeta: metav1.ObjectMeta{ResourceVersion: object.GetResourceVersion(), ManagedFields: others},
 	})
 	return patch, fault.Wrap(err, "encode managedFields")
-}
-
-// MergePatch returns the patch that turns before into after. The server refuses it once the object has changed.
-func MergePatch[T metav1.Object](before, after T) ([]byte, error) {
-	from, err := json.Marshal(before)
-	if err != nil {
-		return nil, fault.Wrap(err, "encode "+before.GetName())
-	}
-	to, err := json.Marshal(after)
-	if err != nil {
-		return nil, fault.Wrap(err, "encode "+after.GetName())
-	}
-	patch, err := jsonpatch.CreateMergePatch(from, to)
-	if err != nil {
-		return nil, fault.Wrap(err, "compare "+after.GetName())
-	}
-	precondition := `{"metadata":{"resourceVersion":"` + before.GetResourceVersion() + `"}}`
-	patch, err = jsonpatch.MergeMergePatches(patch, []byte(precondition))
-	return patch, fault.Wrap(err, "compare "+after.GetName())
 }

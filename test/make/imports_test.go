@@ -1,0 +1,23 @@
+package make_test
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// The linter sees only a package's own imports. This follows them to their ends.
+func TestDecisionsReachNoClientOfTheCluster(t *testing.T) {
+	t.Parallel()
+	c := &checkout{t: t, dir: root}
+	client := regexp.MustCompile(`(?m)^(k8s\.io/client-go/|.*/torpor/internal/(kube|cluster|live)$).*`)
+	reached := func(pkg string) []string { return client.FindAllString(c.run("go", "list", "-deps", pkg), 3) }
+	for _, pure := range []string{"./internal/lifecycle", "./internal/route", "./dlx/internal/gate"} {
+		if found := reached(pure); len(found) > 0 {
+			t.Errorf("%s does no I/O, and reaches %s", pure, strings.Join(found, ", "))
+		}
+	}
+	if len(reached("./cmd/torpor")) == 0 {
+		t.Error("the check misses the clients of the CLI, which imports none by itself")
+	}
+}
