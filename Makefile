@@ -19,8 +19,9 @@ TAG := $(or $(word 2,$(subst :, ,$(IMAGE_NAME))),$(VERSION))
 ARCHS ?= amd64 arm64
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 ARCHIVE := dist/torpor-$(VERSION)-image.tar
-# The regular expression of the tests to run.
+# The regular expressions of the tests to run, and of the cluster's tests to leave out.
 RUN ?= .
+SKIP ?=
 # These tests take one step at a time, and ten times as long with the race detector.
 NO_RACE := /(simulation|test/make)$$
 
@@ -105,7 +106,7 @@ verify: modules ## Run the static checks
 	go run ./hack/reference -check
 
 unit: modules ## Run the tests that need no cluster
-	go test -race -run '$(RUN)' $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -Ev '$(NO_RACE)')
+	GORACE=atexit_sleep_ms=0 go test -race -run '$(RUN)' $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -Ev '$(NO_RACE)')
 	go test -run '$(RUN)' $$(go list ./... | grep -E '$(NO_RACE)')
 
 # What the tests in test/e2e need, on any tier.
@@ -113,7 +114,7 @@ props: images test-plugins
 	for name in busybox redis; do hack/image.sh bin/images/$$name $$name; done
 
 native: props ## Run the cluster's tests on fake nodes
-	hack/e2e.sh native '' -test.run '$(RUN)'
+	hack/e2e.sh native '' -test.run '$(RUN)' -test.skip '$(SKIP)'
 
 race: props ## Run those whose own process has the scaler, with the race detector
 	hack/e2e.sh native -race -test.run "$$(grep -ho '^func Test[A-Za-z]*' test/e2e/{scaler,withdraw}_test.go | cut -c 6- | paste -sd '|')"
@@ -123,10 +124,10 @@ node: ## Run those that need a real node, or are worth one
 
 e2e: props ## Run the cluster's tests on the real node, or on your own cluster
 	hack/push.sh torpor sample busybox redis
-	hack/e2e.sh real -race -test.run '$(RUN)'
+	hack/e2e.sh real -race -test.run '$(RUN)' -test.skip '$(SKIP)'
 
 soak: props ## Run 1,000 cycles of sleep and wake under traffic on fake nodes, while Torpor restarts
-	hack/e2e.sh native '' -test.run '^TestSoak$$' -test.skip '^$$'
+	hack/e2e.sh native '' -test.run '^TestSoak$$'
 
 bench: programs ## Measure Torpor beside its baselines; this replaces the local cluster
 	@hack/bench.sh '$(RUN)'

@@ -14,20 +14,28 @@ stage() {
 }
 
 if [[ $1 == all ]] && ! skipped=$("$CLUSTER" install 2>&1); then
-  skipped="the real node's tests, because ${skipped#cluster: }"
-  [[ -z ${CI:-} ]] || { echo "test: CI may skip nothing, and would skip $skipped" >&2 && exit 1; }
+  skipped="the real node's tests, since ${skipped#cluster: }"
+  [[ -z ${CI:-} ]] || { echo "test: CI may skip nothing, and this would skip $skipped" >&2 && exit 1; }
 else
   skipped=
 fi
+times+=("set-up $SECONDS s,")
 
+stage props
+# These leave the CPU idle, so they get a cluster of their own beside the checks.
+hack/e2e.sh native '' -test.run '^TestAlone_' >bin/alone.log 2>&1 &
+trap wait EXIT
 stage verify
 stage unit
-stage native
+wait $! || failed=$?
+cat bin/alone.log
+[[ -z ${failed:-} ]] || exit "$failed"
+SKIP='^TestAlone_' stage native
+
 if [[ $1 == all && -n $skipped ]]; then
   stage race
 elif [[ $1 == all ]]; then
-  "$CLUSTER" status >/dev/null || trap '"$CLUSTER" down' EXIT
-  # The guest boots on one core.
+  "$CLUSTER" status >/dev/null || trap 'wait; "$CLUSTER" down' EXIT
   "$CLUSTER" up &
   stage race
   wait $!

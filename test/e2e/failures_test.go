@@ -20,7 +20,7 @@ import (
 // This file takes away the parts that Torpor needs, one at a time.
 
 // It is not parallel, so it runs while no other test does.
-func TestTrafficOutlivesAnAPIServerOutage(t *testing.T) {
+func TestAlone_TrafficOutlivesAnAPIServerOutage(t *testing.T) {
 	needsLocalCluster(t)
 	p := newNamespace(t)
 	running, sleeping := p.deploy(setting("stay-in-path", "true"), setting("idle-after", "20s"), notEnrolled), p.deploy(asleep)

@@ -139,11 +139,10 @@ func TestScheduleWakesAnAppAndKeepsItUp(t *testing.T) {
 	wantText(t, s.torporFails(1, "sleep", s.Name), "Mars/Olympus")
 
 	// Cut to the minute, these hours still end after the wake, also by a node's clock that is ahead.
-	const left = 65 * time.Second
-	end := time.Now().Add(left).Truncate(time.Minute)
+	end := time.Now().Add(65 * time.Second).Truncate(time.Minute)
 	s.annotate("awake", hours(-time.Hour, time.Until(end)+time.Second))
 	awaitClock(t, end)
-	s.await("sleeps as its hours end", func(now state) bool { return now.Phase == app.Asleep })
+	s.await("sleeps as its hours end", func(now state) bool { return now.Phase == app.Asleep && len(now.pods) == 0 })
 
 	woken := s.torporLater("wake", s.Name, "--for", "3h")
 	s.feignReady()

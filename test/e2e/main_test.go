@@ -6,7 +6,6 @@ package e2e
 import (
 	"bytes"
 	"context"
-	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -60,7 +59,7 @@ func TestMain(m *testing.M) {
 }
 
 func setUp(ctx context.Context) (err error) {
-	if err := flag.Set("test.skip", notForThisTier()); err != nil {
+	if err := chooseTests(); err != nil {
 		return err
 	}
 	if isNative() {

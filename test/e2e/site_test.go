@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -28,17 +29,26 @@ func isNative() bool { return os.Getenv("E2E_TIER") != "real" }
 
 func isOwnCluster() bool { return !isNative() && os.Getenv("E2E_REGISTRY") != "" }
 
-// notForThisTier matches the tests that a run leaves out, unless it is given -test.skip. A test's name says where it runs:
+// chooseTests adds the tests that are not for this tier to -test.skip. A test's name says where it runs:
 //
-//	TestKubelet_…  needs a kubelet's own behaviour, and so a real node
-//	TestNode_…     runs on every tier, and make test runs it on the real node too
-//	TestNative_…   needs what only the native tier has: nodes that come and die, IPv6, or routing that lags
-//	Test…          runs on every tier
-func notForThisTier() string {
+//	Test…          on every tier
+//	TestAlone_…    on every tier, while no other test uses the cluster
+//	TestNode_…     on every tier, and in make test on the real node too
+//	TestKubelet_…  on a real node only, since it needs a kubelet's own behaviour
+//	TestNative_…   on the native tier only, since it needs nodes that come and die, IPv6, or routing that lags
+func chooseTests() error {
+	flag.Parse()
+	skipped := []string{"^TestNative_"}
 	if isNative() {
-		return "^Test(Soak|Kubelet_)"
+		skipped = []string{"^TestKubelet_"}
 	}
-	return "^Test(Soak|Native_)"
+	if !strings.Contains(flag.Lookup("test.run").Value.String(), "Soak") {
+		skipped = append(skipped, "^TestSoak")
+	}
+	if given := flag.Lookup("test.skip").Value.String(); given != "" {
+		skipped = append(skipped, given)
+	}
+	return flag.Set("test.skip", strings.Join(skipped, "|"))
 }
 
 // tierPatience bounds each wait. An emulated node that is shared by many tests can take minutes to start a pod.

@@ -77,7 +77,9 @@ func outsideMoves() []move {
 		{"a deploy drops the record", 1, func(w *world, _ int) {
 			w.stopped = false
 			w.giveUpPods()
-			w.edit(func(stored *workload) { stored.record, stored.size, stored.byHand = nil, max(stored.size, 1), stored.byHand || stored.size == 0 })
+			w.edit(func(stored *workload) {
+				stored.record, stored.size, stored.byHand = nil, max(stored.size, 1), stored.byHand || stored.size == 0
+			})
 		}},
 		{"a deploy resets the Service", 1, func(w *world, _ int) {
 			if w.service.position == route.Diverted {
