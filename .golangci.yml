@@ -34,7 +34,7 @@ linters:
     rules:
       # The tests run the programs that they have built, and read their files.
       - {path: test/(e2e|bench)/, linters: [gosec], text: "G70[23]"}
-      - {path: test/native/, linters: [gosec], text: "G(122|204)"}
+      - {path: test/native/, linters: [gosec], text: "G(122|204|702)"}
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0
