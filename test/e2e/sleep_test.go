@@ -56,6 +56,8 @@ func TestNode_UnvisitedAppSleepsAndACrowdWakesItOnce(t *testing.T) {
 		}
 		if writes := s.current().Generation - generation; wakes != 1 || writes > mostWrites {
 			t.Errorf("the DLX pods wrote %d wakes, want one, and the workload had %d writes, want at most %d", wakes, writes, mostWrites)
+		} else {
+			t.Log("the workload had writes: ", writes)
 		}
 		s.wantRestored()
 		if diff := cmp.Diff(web.Spec, s.stored("").Spec) + cmp.Diff(more.Spec, s.stored("-more").Spec); diff != "" {
