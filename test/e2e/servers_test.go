@@ -50,6 +50,8 @@ type servers struct {
 	dir      string
 	programs []*exec.Cmd
 	own      []*httptest.Server
+	// startTraefik is left to the tests that need it. After an outage, it would wait for up to a minute before it watched again.
+	startTraefik func() error
 
 	mu sync.Mutex
 	// values are served as custom metrics. Prometheus scrapes those whose metric starts with test_.
@@ -95,21 +97,27 @@ func startServers(ctx context.Context) (s *servers, err error) {
 	if err := os.WriteFile(config, []byte(scrape), 0o600); err != nil {
 		return s, err
 	}
-	for _, command := range [][]string{
-		{"prometheus", "--config.file", config, "--storage.tsdb.path", s.dir + "/data", "--web.listen-address", prometheusAddress()},
-		{"traefik", "--entrypoints.web.address=" + traefikAddress(), "--entrypoints.web.transport.respondingTimeouts.readTimeout=0", "--providers.kubernetesingress=true", "--global.checknewversion=false"},
-	} {
-		cmd := background(ctx, command[0], command[1:]...)
-		if err := cmd.Start(); err != nil {
-			return s, err
-		}
-		s.programs = append(s.programs, cmd)
+	if err := s.start(ctx, "prometheus", "--config.file", config, "--storage.tsdb.path", s.dir+"/data", "--web.listen-address", prometheusAddress()); err != nil {
+		return s, err
 	}
+	s.startTraefik = sync.OnceValue(func() error {
+		return s.start(ctx, "traefik", "--entrypoints.web.address="+traefikAddress(), "--entrypoints.web.transport.respondingTimeouts.readTimeout=0",
+			"--providers.kubernetesingress=true", "--global.checknewversion=false")
+	})
 	if _, err := execute(ctx, adapterManifest(), "kubectl", "apply", "-f", "-"); err != nil {
 		return s, err
 	}
 	_, err = execute(ctx, "", "kubectl", "wait", "--for", "condition=Available", "--timeout", patience.String(), "apiservice/v1beta2.custom.metrics.k8s.io")
 	return s, err
+}
+
+func (s *servers) start(ctx context.Context, program string, args ...string) error {
+	cmd := background(ctx, program, args...)
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	s.programs = append(s.programs, cmd)
+	return nil
 }
 
 // background returns a command that is told to stop when ctx ends.

@@ -56,8 +56,6 @@ func TestNode_UnvisitedAppSleepsAndACrowdWakesItOnce(t *testing.T) {
 		}
 		if writes := s.current().Generation - generation; wakes != 1 || writes > mostWrites {
 			t.Errorf("the DLX pods wrote %d wakes, want one, and the workload had %d writes, want at most %d", wakes, writes, mostWrites)
-		} else {
-			t.Log("the workload had writes: ", writes)
 		}
 		s.wantRestored()
 		if diff := cmp.Diff(web.Spec, s.stored("").Spec) + cmp.Diff(more.Spec, s.stored("-more").Spec); diff != "" {
@@ -106,6 +104,7 @@ func TestCallersInTheClusterAndBehindTraefikWakeAnApp(t *testing.T) {
 	forBothRoutings(t, func(t *testing.T, p place) {
 		s := p.deploy(asleep)
 		s.create(s.ingress(""))
+		check(t, beside.startTraefik())
 		outside := oneShot().with("Host", s.Name+".test")
 		traefikReachesDLX := func() bool {
 			return outside.with("User-Agent", "kube-probe/test").do(t.Context(), "GET", traefikAddress(), nil).phase == app.Asleep

@@ -69,7 +69,7 @@ func Start(ctx context.Context, dir string, images map[string]string) (c *Cluste
 // Kubeconfig returns the path of an administrator's kubeconfig.
 func (c *Cluster) Kubeconfig() string { return c.plane.kubeconfig() }
 
-// Outage kills the API server, the controller manager and the scheduler, and returns once they run again after span.
+// Outage kills the control plane and DNS, and returns once they run again after span.
 func (c *Cluster) Outage(ctx context.Context, span time.Duration) error {
 	c.plane.stopKubernetes()
 	time.Sleep(span)

@@ -30,7 +30,8 @@ const (
 type controlPlane struct {
 	dir     string
 	clients *kube.Clients
-	// kubernetes are the programs that an outage stops.
+	// kubernetes are the programs that an outage stops. A client that had outlived it would wait for up to a minute
+	// before it watched again.
 	kubernetes []*exec.Cmd
 }
 
@@ -47,11 +48,7 @@ func startControlPlane(ctx context.Context, dir string) (p *controlPlane, err er
 	if p.clients, err = kube.Open(p.kubeconfig()); err != nil {
 		return nil, err
 	}
-	if err := p.startKubernetes(ctx); err != nil {
-		return nil, err
-	}
-	_, err = p.start(ctx, "coredns", "-conf", "Corefile")
-	return p, err
+	return p, p.startKubernetes(ctx)
 }
 
 func (p *controlPlane) writeConfig() error {
@@ -92,7 +89,7 @@ func (p *controlPlane) startKubernetes(ctx context.Context) error {
 		return err
 	}
 	shared := []string{"--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"}
-	return errors.Join(start("kube-scheduler", shared...), start("kube-controller-manager", append(shared,
+	return errors.Join(start("coredns", "-conf", "Corefile"), start("kube-scheduler", shared...), start("kube-controller-manager", append(shared,
 		"--root-ca-file="+certFile, "--node-monitor-period=1s", "--node-monitor-grace-period="+nodeGrace.String(), "--node-eviction-rate=100")...))
 }
 
