@@ -111,7 +111,7 @@ unit: modules ## Run the tests that need no cluster
 
 # What the tests in test/e2e need, on any tier.
 props: images test-plugins
-	for name in busybox redis; do hack/image.sh bin/images/$$name $$name; done
+	for name in busybox commandless redis postgres; do hack/image.sh bin/images/$$name $$name; done
 
 native: props ## Run the cluster's tests on fake nodes
 	hack/e2e.sh native '' -test.run '$(RUN)' -test.skip '$(SKIP)'
@@ -123,7 +123,7 @@ node: ## Run those that need a real node, or are worth one
 	$(MAKE) e2e RUN='^Test(Kubelet|Node)_'
 
 e2e: props ## Run the cluster's tests on the real node, or on your own cluster
-	hack/push.sh torpor sample busybox redis
+	hack/push.sh torpor sample busybox commandless redis postgres
 	hack/e2e.sh real -race -test.run '$(RUN)' -test.skip '$(SKIP)'
 
 soak: props ## Run 1,000 cycles of sleep and wake under traffic on fake nodes, while Torpor restarts

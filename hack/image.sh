@@ -16,18 +16,35 @@ static() {
   hack/rootfs.sh "$work/$arch" "$program" "${@:3}"
 }
 
+busybox() {
+  local program applets
+  program=$(hack/debian.sh busybox)
+  mapfile -t applets < <("$program" --list | grep -x '[a-z]*' | grep -vx busybox)
+  hack/rootfs.sh "$work/$arch" "$program" "${applets[@]}"
+}
+
+# postgres lays out the server, initdb and a shell. They look for their other files where they were installed.
+postgres() {
+  local home root=$work/$arch
+  home=$(dirname "$(hack/tools.sh pg_config --bindir)")
+  busybox
+  for program in postgres initdb; do hack/rootfs.sh "$work/part" "$home/bin/$program" && cp -a "$work/part/." "$root"; done
+  rm -rf "$work/part"
+  mkdir -p "$root/etc" "$root$home"/{share,lib}
+  cp -r "$home"/share/{*.bki,*.sql,*.sample,sql_features.txt,extension,timezonesets,tsearch_data,zoneinfo} "$root$home/share"
+  cp "$home"/lib/{plpgsql,dict_snowball}.so "$root$home/lib"
+  echo 'postgres:x:65532:65532::/tmp:/bin/sh' >"$root/etc/passwd"
+}
+
 for arch in "${archs[@]}"; do
   case $name in
     torpor) static ./cmd/image image torpor autoscaler dlx; options=(-entrypoint /bin/torpor -user 65532:65532 -version "$VERSION") ;;
     sample) static ./test/sample/cmd sample; options=(-entrypoint /bin/sample) ;;
     redis) hack/rootfs.sh "$work/$arch" "$(hack/tools.sh which redis-server)"; options=(-entrypoint /bin/redis-server) ;;
-    busybox | pause)
-      busybox=$(hack/debian.sh busybox)
-      mapfile -t applets < <("$busybox" --list | grep -x '[a-z]*' | grep -vx busybox)
-      hack/rootfs.sh "$work/$arch" "$busybox" "${applets[@]}"
-      options=(-entrypoint /bin/sh)
-      [[ $name == busybox ]] || options=(-entrypoint '/bin/sleep 2147483647')
-      ;;
+    postgres) postgres; options=(-entrypoint /bin/sh) ;;
+    busybox) busybox; options=(-entrypoint /bin/sh) ;;
+    pause) busybox; options=(-entrypoint '/bin/sleep 2147483647') ;;
+    commandless) busybox ;;
     *) echo "image.sh: there is no image $name" >&2 && exit 2 ;;
   esac
 done

@@ -5,6 +5,7 @@ set -euo pipefail
 case $1 in
   helm | crane) kit=ship packages=(kubernetes-helm=4.2.0 crane) ;;
   golangci-lint | shellcheck) kit=lint packages=(golangci-lint=2.12.2 shellcheck=0.11.0) ;;
+  psql | pg_config) kit=postgres packages=(postgresql=18.6) ;;
   *) kit=cluster packages=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 kubernetes-helm=4.2.0 etcd coredns crane
     traefik=3.7.1 nginx=1.31.1 prometheus=2.34.0 redis-server=8.8.0) ;;
 esac

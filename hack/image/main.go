@@ -31,8 +31,8 @@ func main() {
 	entrypoint := flag.String("entrypoint", "", "program that the image runs")
 	user := flag.String("user", "", "user and group that it runs as")
 	version := flag.String("version", "test", "version in its labels, and its name in the layout")
-	if flag.Parse(); *dir == "" || *entrypoint == "" || flag.NArg() == 0 {
-		log.Fatal("image: give -layout, -entrypoint, and ARCH=DIR for each architecture")
+	if flag.Parse(); *dir == "" || flag.NArg() == 0 {
+		log.Fatal("image: give -layout, and ARCH=DIR for each architecture")
 	}
 	config := v1.Config{User: *user, Entrypoint: strings.Fields(*entrypoint), Labels: map[string]string{"org.opencontainers.image.version": *version}}
 	tag, err := write(*dir, *version, config, flag.Args())

@@ -24,10 +24,12 @@ type container struct {
 	corev1.Container
 	pod    *pod
 	status corev1.ContainerStatus
+	// pid is that of its first process, while it runs.
+	pid int
 }
 
 func newContainer(p *pod, spec corev1.Container) *container {
-	return &container{spec, p, corev1.ContainerStatus{
+	return &container{Container: spec, pod: p, status: corev1.ContainerStatus{
 		Name: spec.Name, Image: spec.Image, Started: new(false), State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}},
 	}}
 }
@@ -88,7 +90,12 @@ func (c *container) runOnce(ctx context.Context, network *sandbox, args, env []s
 	defer kill()
 	cmd := exec.CommandContext(killing, args[0], args[1:]...)
 	// As the first of its process namespace, it takes its children with it.
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", env, &syscall.SysProcAttr{Chroot: c.root(), Cloneflags: syscall.CLONE_NEWPID}
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", env, &syscall.SysProcAttr{Chroot: c.root(), Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWIPC}
+	if own := c.SecurityContext; own != nil && own.RunAsUser != nil {
+		// The test's only user gets another number, which is enough for a program that refuses to run as root.
+		as := []syscall.SysProcIDMap{{ContainerID: int(*own.RunAsUser), Size: 1}}
+		cmd.SysProcAttr.Cloneflags, cmd.SysProcAttr.UidMappings, cmd.SysProcAttr.GidMappings = cmd.SysProcAttr.Cloneflags|syscall.CLONE_NEWUSER, as, as
+	}
 	log, err := os.Create(c.logFile())
 	if err == nil {
 		cmd.Stdout, cmd.Stderr = log, log
@@ -103,7 +110,7 @@ func (c *container) runOnce(ctx context.Context, network *sandbox, args, env []s
 		if c.become(corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: end.StartedAt}}); c.status.LastTerminationState.Terminated != nil {
 			c.status.RestartCount++
 		}
-		c.status.Started, c.status.Ready = new(true), c.ReadinessProbe == nil
+		c.status.Started, c.status.Ready, c.pid = new(true), c.ReadinessProbe == nil, cmd.Process.Pid
 	})
 
 	var probing sync.WaitGroup

@@ -66,6 +66,8 @@ func (c *container) provide(volume corev1.Volume, path string) (err error) {
 	switch {
 	case volume.PersistentVolumeClaim != nil:
 		return c.mountDir(filepath.Join(c.pod.node.dir, "claims", c.pod.Namespace, volume.PersistentVolumeClaim.ClaimName), path)
+	case volume.EmptyDir != nil:
+		return c.mountDir(filepath.Join(filepath.Dir(c.root()), "volumes", volume.Name), path)
 	case volume.ConfigMap != nil:
 		return c.writeConfigMap(volume.ConfigMap.Name, path)
 	case volume.Projected == nil:

@@ -4,7 +4,6 @@ package native
 
 import (
 	"context"
-	"encoding/json"
 	"net"
 	"net/http"
 	"net/netip"
@@ -15,7 +14,6 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	stats "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
 )
 
 // This file has the part of a kubelet's API that Torpor and kubectl logs use.
@@ -28,7 +26,9 @@ func (n *Node) serve(ctx context.Context) error {
 		return err
 	}
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /stats/summary", n.serveStats)
+	mux.HandleFunc("GET /stats/summary", n.guard("stats", n.serveStats))
+	// It runs no exec and no port-forward, so it has none to count.
+	mux.HandleFunc("GET /metrics", n.guard("metrics", func(http.ResponseWriter, *http.Request) {}))
 	mux.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", n.serveLog)
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
@@ -36,8 +36,8 @@ func (n *Node) serve(ctx context.Context) error {
 	return nil
 }
 
-// mayReadStats asks the API server, so that the chart's RBAC decides.
-func (n *Node) mayReadStats(r *http.Request) (bool, error) {
+// mayRead asks the API server, so that the chart's RBAC decides.
+func (n *Node) mayRead(r *http.Request, subresource string) (bool, error) {
 	who, err := n.clients.Typed.Authentication.TokenReviews().Create(r.Context(), &authenticationv1.TokenReview{
 		Spec: authenticationv1.TokenReviewSpec{Token: strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")},
 	}, metav1.CreateOptions{})
@@ -47,35 +47,23 @@ func (n *Node) mayReadStats(r *http.Request) (bool, error) {
 	access, err := n.clients.Typed.Authorization.SubjectAccessReviews().Create(r.Context(), &authorizationv1.SubjectAccessReview{
 		Spec: authorizationv1.SubjectAccessReviewSpec{
 			User: who.Status.User.Username, Groups: who.Status.User.Groups,
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "get", Resource: "nodes", Subresource: "stats", Name: n.name},
+			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "get", Resource: "nodes", Subresource: subresource, Name: n.name},
 		},
 	}, metav1.CreateOptions{})
 	return err == nil && access.Status.Allowed, err
 }
 
-func (n *Node) serveStats(w http.ResponseWriter, r *http.Request) {
-	if allowed, err := n.mayReadStats(r); err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
-	} else if !allowed {
-		http.Error(w, "Forbidden", http.StatusForbidden)
-		return
+func (n *Node) guard(subresource string, serve http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch allowed, err := n.mayRead(r, subresource); {
+		case err != nil:
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		case !allowed:
+			http.Error(w, "Forbidden", http.StatusForbidden)
+		default:
+			serve(w, r)
+		}
 	}
-	summary := stats.Summary{Node: stats.NodeStats{NodeName: n.name}}
-	for _, p := range n.all() {
-		// A pod whose link cannot be read has no counters, as on a real node.
-		_ = p.withSandbox(func(s *sandbox) error {
-			received, sent, err := s.traffic()
-			if eth := (stats.InterfaceStats{Name: "eth0", RxBytes: &received, TxBytes: &sent}); err == nil {
-				summary.Pods = append(summary.Pods, stats.PodStats{
-					PodRef:  stats.PodReference{Namespace: p.Namespace, Name: p.Name, UID: string(p.UID)},
-					Network: &stats.NetworkStats{Time: metav1.Now(), InterfaceStats: eth, Interfaces: []stats.InterfaceStats{eth}},
-				})
-			}
-			return err
-		})
-	}
-	_ = json.NewEncoder(w).Encode(summary)
 }
 
 // serveLog gives the whole log, whatever the options.

@@ -27,6 +27,7 @@ func main() {
 	store := flag.String("store", "", "address of a Redis in which /data keeps a word")
 	api := flag.String("api", "", "URL to pass /data on to")
 	work := flag.String("work", "", "address of a Redis to keep busy")
+	queue := flag.String("queue", "", "address of a Redis to take jobs from; :8081 says whether it has one")
 	flag.Parse()
 	if *get != "" {
 		fetch(*get)
@@ -53,6 +54,13 @@ func main() {
 	}
 	if *work != "" {
 		go sample.Work(*work)
+	}
+	if *queue != "" {
+		var worker sample.Worker
+		go worker.Run(*queue)
+		go func(l net.Listener) {
+			log.Print((&http.Server{Handler: &worker, ReadHeaderTimeout: time.Minute}).Serve(l))
+		}(listen(":8081"))
 	}
 	secure := &httptest.Server{Listener: listen(":8443"), Config: &http.Server{Handler: web.Handler, ReadHeaderTimeout: time.Minute}}
 	secure.StartTLS()
