@@ -8,15 +8,17 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
+	"github.com/torpor/torpor/dlx/internal/probe"
 	"github.com/torpor/torpor/internal/model"
 )
 
 // addBackends says in a view where each port leads: to the pods that are Ready, or pass their probes already. It takes
 // every address from a pod of the workload, so no annotation or header can name another host.
-func addBackends(view *gate.View, servicePorts map[gate.ServicePort]*servicePort, pods []*model.Pod, passing func(types.UID) bool) {
+func addBackends(view *gate.View, servicePorts map[gate.ServicePort]*servicePort, pods []*model.Pod, verdict func(types.UID) probe.Verdict) {
 	view.Backends, view.Closed = map[gate.ServicePort][]netip.AddrPort{}, map[gate.ServicePort]bool{}
 	for _, pod := range pods {
-		if len(pod.IPs) == 0 || !pod.Ready && !passing(pod.UID) {
+		early := verdict(pod.UID)
+		if len(pod.IPs) == 0 || !pod.Ready && early == probe.NotReady {
 			continue
 		}
 		ip, err := netip.ParseAddr(pod.IPs[0])
@@ -25,6 +27,9 @@ func addBackends(view *gate.View, servicePorts map[gate.ServicePort]*servicePort
 		}
 		if !pod.Ready {
 			view.Unconfirmed = append(view.Unconfirmed, ip)
+		}
+		if !pod.Ready && early == probe.ReadyForHTTP {
+			view.HTTPOnly = append(view.HTTPOnly, ip)
 		}
 		if pod.Unprobed {
 			view.Unprobed = append(view.Unprobed, ip)

@@ -88,7 +88,7 @@ func (r *reporter) compose(pod *model.Pod) (report stored.Report, news bool) {
 			continue
 		}
 		use, agreed := s.gate.Use()
-		now, before := stored.AppUse{LastUse: use.Last, Open: use.Held + use.Active, Agreed: agreed}, r.last.Apps[uid]
+		now, before := stored.AppUse{LastUse: use.Last, Open: use.Held + use.Active, IgnoredBytes: s.gate.IgnoredBytes(), Agreed: agreed}, r.last.Apps[uid]
 		if now != (stored.AppUse{}) {
 			report.Apps[uid] = now
 		}

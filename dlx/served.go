@@ -20,6 +20,7 @@ import (
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/routing"
+	"github.com/torpor/torpor/internal/settings"
 )
 
 // served is one app as a replica serves it. The queue gives it to one worker at a time.
@@ -61,7 +62,7 @@ func (s *served) target(key gate.ServicePort) *relay.Target {
 // show passes on to the gate how the app is now. current is nil if its workload is gone.
 func (s *served) show(current *app.App) {
 	if current == nil {
-		s.probes.Follow(nil)
+		s.probes.Follow(nil, false)
 		s.gate.Show(&gate.View{Gone: true})
 		return
 	}
@@ -77,16 +78,16 @@ func (s *served) show(current *app.App) {
 	s.servicePorts.Store(&servicePorts)
 
 	pods := slices.DeleteFunc(s.cache.Pods(w), func(pod *model.Pod) bool { return !lifecycle.Trusted(record, pod) })
-	early := current.Settings.EarlyProbe && record != nil && record.Redirected() && !record.StartHasFailed() && w.Size > 0 && len(servicePorts) > 0
+	early := current.Settings.EarlyProbe != settings.ProbeNever && record != nil && record.Redirected() && !record.StartHasFailed() && w.Size > 0 && len(servicePorts) > 0
 	if early && !slices.ContainsFunc(pods, (*model.Pod).Serving) {
-		s.probes.Follow(pods)
+		s.probes.Follow(pods, current.Settings.EarlyProbe == settings.ProbeEagerly)
 	} else {
-		s.probes.Follow(nil)
+		s.probes.Follow(nil, false)
 	}
 	view := &gate.View{Record: record, Size: w.Size, Settings: current.Settings, Delay: model.Diagnose(w, pods).Class, Gone: w.Finished()}
 	view.Settings.HoldTimeout = cmp.Or(view.Settings.HoldTimeout, s.options.ResourceReadinessTimeout)
-	addBackends(view, servicePorts, pods, s.probes.Passing)
-	view.Own = s.ownAddresses(current)
+	addBackends(view, servicePorts, pods, s.probes.Verdict)
+	view.Own, view.Affinity = s.ownAddresses(current), s.cache.Affinity(current)
 	s.gate.Show(view)
 }
 

@@ -1,6 +1,7 @@
 package resourcescaler
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -99,16 +100,26 @@ func (s *scaler) Survey(ctx context.Context) (idle, others []scalertypes.Resourc
 		return nil, nil, errors.New("the scaler has no idle sources: call Attach first")
 	}
 	apps := s.served(cache)
-	idleApps, err := judge.Review(ctx, cache, apps)
+	sleepers, err := judge.Review(ctx, cache, apps)
 	if err != nil {
 		return nil, nil, err
 	}
-	isIdle := map[types.UID]bool{}
-	for _, a := range idleApps {
-		isIdle[a.Workload.UID] = true
+	idleFor := map[types.UID]time.Duration{}
+	for _, sleeper := range sleepers {
+		idleFor[sleeper.Workload.UID] = sleeper.IdleFor
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	verdicts := map[string]time.Duration{}
+	defer func() { s.verdicts = verdicts }()
 	for i, resource := range s.resources(apps) {
-		if a := apps[i]; isIdle[a.Workload.UID] {
+		a := apps[i]
+		span, isIdle := idleFor[a.Workload.UID]
+		// The host may act on a verdict after the next round has taken it back.
+		if span = cmp.Or(span, s.verdicts[resource.Name]); span > 0 && a.Workload.Size > 0 {
+			verdicts[resource.Name] = span
+		}
+		if isIdle {
 			idle = append(idle, resource)
 		} else if r := a.Record; r != nil && !r.Rule.Exists() && !r.Starting() {
 			others = append(others, resource)
@@ -128,7 +139,8 @@ func (s *scaler) sleepAfterHours(ctx context.Context, cached *cache.Cache) {
 	}
 	now, hasQuery := time.Now(), func(a *app.App) bool { return a.Settings.Query != "" }
 	for _, a := range s.served(cached) {
-		if !a.Settings.SleepsAfterHours() || !cached.Snapshot(a, "").HoursEnded(now) || hasQuery(a) || slices.ContainsFunc(cached.GroupOf(a).Apps, hasQuery) {
+		if !a.Settings.SleepsAfterHours() || !cached.Snapshot(a, "").HoursEnded(now) || hasQuery(a) || slices.ContainsFunc(cached.GroupOf(a).Apps, hasQuery) ||
+			s.askBusyProbes(ctx, a).Exists() {
 			continue
 		}
 		// If this fails, the next round tries again.

@@ -15,17 +15,13 @@ import (
 	scalertypes "github.com/v3io/scaler-types"
 
 	"github.com/torpor/torpor/internal/actions"
-	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/cache"
 	"github.com/torpor/torpor/internal/controller"
 	"github.com/torpor/torpor/internal/finder"
 	"github.com/torpor/torpor/internal/idle"
 	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/logs/jsonlog"
-	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/pkg/workload"
 )
 
@@ -55,6 +51,8 @@ type scaler struct {
 	failure    error
 	judge      *idle.Judge
 	prometheus idle.Prometheus
+	// verdicts says for how long a survey has found a resource idle, until the host acts on that.
+	verdicts map[string]time.Duration
 }
 
 // New returns the scaler of one namespace, or of all for "" and "*". An empty kubeconfigPath means the pod's service
@@ -128,30 +126,4 @@ func (s *scaler) SetScaleCtx(ctx context.Context, resources []scalertypes.Resour
 	}
 	scaling.Wait()
 	return stderrors.Join(failures...)
-}
-
-func (s *scaler) sleepOptions(ctx context.Context, resource scalertypes.Resource) actions.SleepOptions {
-	options := actions.SleepOptions{KeepAwake: func(a *app.App) keepawake.Reason { return s.askQuery(ctx, a) }}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	// An attached host judges from a cache, which may lag. Any other caller may keep its resources for as long as it likes.
-	if s.judge != nil {
-		options.Outdated = func(w *model.Workload, r *lifecycle.Record) bool { return outdated(resource, w, r) }
-	}
-	return options
-}
-
-// askQuery asks an app's query, which a host that judges by metrics knows nothing of.
-func (s *scaler) askQuery(ctx context.Context, a *app.App) keepawake.Reason {
-	if a.Settings.Query == "" {
-		return keepawake.Reason{}
-	}
-	s.mu.Lock()
-	prometheus := s.prometheus
-	s.mu.Unlock()
-	reason := prometheus.KeepAwake(ctx, a.Settings.Query)
-	if err := s.actions.RecordEvidence(ctx, a, reason); err != nil {
-		s.log.WarnWith("Cannot record a query's result", "app", a.Workload.Title(), "error", err.Error())
-	}
-	return reason
 }

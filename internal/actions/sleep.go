@@ -29,6 +29,8 @@ type SleepOptions struct {
 	Manual bool
 	// Force gives pods one second to stop.
 	Force bool
+	// IdleFor is for how long the app was found idle, if its traffic was judged.
+	IdleFor time.Duration
 	// KeepAwake, if set, may give a reason to stay up.
 	KeepAwake func(*app.App) keepawake.Reason
 	// Outdated, if set, reports whether the app has moved on since it was judged idle. It sees the version that is written to.
@@ -50,7 +52,7 @@ func (c *Client) Sleep(ctx context.Context, ref workload.Ref, options SleepOptio
 			return nil, &KeptUpError{w.Title(), reason.Message}
 		}
 	}
-	request := lifecycle.SleepRequest{ID: rand.Text()[:12], Manual: options.Manual}
+	request := lifecycle.SleepRequest{ID: rand.Text()[:12], Manual: options.Manual, IdleFor: options.IdleFor}
 	record, err := c.write(ctx, w, func(w *model.Workload, r lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
 		if w.Size == 0 && !r.Runs() {
 			return lifecycle.Step{}, nil

@@ -109,6 +109,20 @@ func (c *Cache) Services(w *model.Workload) []*corev1.Service {
 	return services
 }
 
+// Affinity returns how the app's callers must be kept on one pod each.
+func (c *Cache) Affinity(a *app.App) (affinity routing.Affinity) {
+	w, sticky := a.Workload, a.Settings.Sticky
+	if sticky != nil && *sticky {
+		return routing.ByForwarded
+	}
+	for _, service := range c.selecting(w.Namespace, w.PodLabels) {
+		if sticky == nil && routing.CanRedirect(service) {
+			affinity = max(affinity, c.route(w.UID, service).Affinity())
+		}
+	}
+	return affinity
+}
+
 // Claims returns the Service ports of a workload that need a DLX port.
 func (c *Cache) Claims(w *model.Workload) []stored.PortClaim {
 	var claims []stored.PortClaim

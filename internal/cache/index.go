@@ -82,10 +82,7 @@ func (c *Cache) mirrorApps() {
 	c.pods = kube.NewMirror(typed.Core.Pods(scope), kube.Source[*corev1.Pod, *model.Pod]{
 		What: "pods", Keep: model.ReadPod,
 		Index: func(pod *model.Pod) []string {
-			keys := labelKeys(pod.Namespace, maps.Collect(pod.Labels.All()))
-			if len(c.kinds) > len(scaling.BuiltInKinds()) {
-				keys = append(keys, namespaceKey(pod.Namespace))
-			}
+			keys := append(labelKeys(pod.Namespace, maps.Collect(pod.Labels.All())), namespaceKey(pod.Namespace))
 			if pod.Workload != "" {
 				keys = append(keys, ownerKey(pod.Namespace, pod.Workload))
 			}

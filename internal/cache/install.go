@@ -23,8 +23,9 @@ import (
 type report struct {
 	metav1.ObjectMeta
 	stored.Report
-	// heard is by this process's clock, so no skew makes a replica look silent.
-	heard time.Time
+	// heard and the report's times are by this process's clock. behind is how far the replica's lags that.
+	heard  time.Time
+	behind time.Duration
 }
 
 func (c *Cache) mirrorInstall() {
@@ -39,7 +40,9 @@ func (c *Cache) mirrorInstall() {
 	c.reports = kube.NewMirror(typed.Coordination.Leases(home), kube.Source[*coordinationv1.Lease, *report]{
 		What: "the DLX's reports", Labels: install.ReportSelector,
 		Keep: func(raw *coordinationv1.Lease) *report {
-			return &report{identity(raw), stored.ReadReport(raw), time.Now()}
+			r := &report{ObjectMeta: identity(raw), heard: time.Now()}
+			r.Report, r.behind = install.ReadReport(raw, r.heard)
+			return r
 		},
 		OnChange: func(before, after *report) {
 			if before == nil || after == nil || before.Pod != after.Pod || !reflect.DeepEqual(before.Ports, after.Ports) {
@@ -134,6 +137,7 @@ func (r replica) about(uid types.UID) lifecycle.Replica {
 	if r.report != nil {
 		use := r.report.Apps[uid]
 		seen.Heard, seen.Started, seen.Open, seen.LastUse, seen.Agreed = r.report.heard, r.report.Started, use.Open, use.LastUse, use.Agreed
+		seen.Behind, seen.IgnoredBytes = r.report.behind, use.IgnoredBytes
 	}
 	return seen
 }

@@ -3,6 +3,7 @@ package cache
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/risk"
 	"github.com/torpor/torpor/internal/routing"
 	"github.com/torpor/torpor/internal/stored"
@@ -37,13 +39,20 @@ func (c *Cache) Snapshot(a *app.App, refusal string) *Snapshot {
 		Install: in.Namespace, Settle: in.Settle.Duration, Workload: w, Record: a.Record, Settings: a.Settings,
 		Enrolled: a.Settings.Enabled && !in.Restoring && !w.Finished() && w.DeletionTimestamp == nil,
 		Risks:    risk.Find(around, a.Settings.Accept), MinSize: c.minSize(w), Pods: c.Pods(w),
-		Group: c.observeGroup(group, a, replicas),
+		Group: c.observeGroup(group, a, replicas), HasAffinity: c.Affinity(a) != routing.NoAffinity,
+		PastHours: slices.ContainsFunc(append([]*app.App{a}, group.Apps...), func(member *app.App) bool {
+			return lifecycle.PastHours(member.Settings, member.Record, time.Now())
+		}),
 	}}
+	if slices.ContainsFunc(s.Pods, (*model.Pod).HasCrashed) {
+		s.Neighbours = slices.DeleteFunc(c.pods.Lookup(namespaceKey(w.Namespace)), w.Runs)
+	}
 	for _, r := range replicas {
 		s.Replicas = append(s.Replicas, r.about(w.UID))
 	}
 	for _, service := range services {
 		s.Unreadable = cmp.Or(s.Unreadable, routing.Unreadable(service))
+		s.Headless = s.Headless || service.Spec.ClusterIP == corev1.ClusterIPNone
 		if routing.CanRedirect(service) && c.mayTouch(w.UID, routing.ServiceOwner(service)) {
 			s.Objects = append(s.Objects, c.route(w.UID, service))
 		}

@@ -83,7 +83,13 @@ func statusTable(statuses []status.App, everywhere, header bool, now time.Time) 
 			rows[i] = rows[i][1:]
 		}
 	}
-	return table(rows)
+	text := table(rows)
+	for _, s := range statuses {
+		if s.Caution != "" && header {
+			text += fmt.Sprintf("\nWarning: %s/%s in %s: %s", strings.ToLower(s.Kind), s.Name, s.Namespace, s.Caution)
+		}
+	}
+	return text
 }
 
 func table(rows [][]string) string {

@@ -41,6 +41,9 @@ func explain(e *status.Explanation, now time.Time) string {
 	} else if d != nil {
 		facts = append(facts, []string{"Waiting:", d.Detail})
 	}
+	if e.Caution != "" {
+		facts = append(facts, []string{"Warning:", e.Caution})
+	}
 	for _, problem := range e.Problems {
 		facts = append(facts, []string{"Problem:", problem})
 	}
@@ -54,6 +57,9 @@ func explain(e *status.Explanation, now time.Time) string {
 	}
 	if len(parts) > 0 {
 		sections = append(sections, table(parts))
+	}
+	if e.PortForward != "" {
+		sections = append(sections, e.PortForward)
 	}
 	if len(e.Warnings) > 0 {
 		rows := [][]string{{"AGE", "OBJECT", "WARNING"}}

@@ -69,3 +69,16 @@ func TestWarningsAreTheNewestTwentyAndSafeToShow(t *testing.T) {
 		t.Errorf("got %d, starting with %+v", len(got), got[:2])
 	}
 }
+
+func TestImageThatCannotBeRunIsFinal(t *testing.T) {
+	t.Parallel()
+	for state, final := range map[corev1.ContainerStateWaiting]bool{
+		{Reason: "CreateContainerError", Message: "failed to generate spec: no command specified"}:               true,
+		{Reason: "CreateContainerError", Message: "context deadline exceeded"}:                                   false,
+		{Reason: "CreateContainerConfigError", Message: "container has runAsNonRoot and image will run as root"}: true,
+	} {
+		if got := Pod(podWith(corev1.ContainerStatus{State: corev1.ContainerState{Waiting: &state}})); got.Final != final || got.Detail == "" {
+			t.Errorf("%s: %+v", state.Message, got)
+		}
+	}
+}

@@ -32,7 +32,7 @@ const (
 // A Finding is one reason why a pod is not ready. The zero value means that none is known.
 type Finding struct {
 	Class Class
-	// Final means that waiting will not help.
+	// Final means that waiting will not help, for all that the pod shows. What a crash lacks may yet come from outside.
 	Final  bool
 	Detail string
 }
@@ -102,7 +102,7 @@ func exit(spec corev1.Container, end *corev1.ContainerStateTerminated, restarts 
 	case runsOnce && end.ExitCode == 0:
 		return Finding{}
 	case runsOnce:
-		return Finding{Crash, true, fmt.Sprintf("init container %s failed with exit code %d: read its log", spec.Name, end.ExitCode)}
+		return Finding{Crash, restarts >= restartsOfALoop, fmt.Sprintf("init container %s failed with exit code %d: read its log", spec.Name, end.ExitCode)}
 	case restarts >= restartsOfALoop:
 		return Finding{Crash, true, fmt.Sprintf("container %s is in a crash loop, with exit code %d after %d restarts: read its log",
 			spec.Name, end.ExitCode, restarts)}
@@ -119,7 +119,14 @@ func waiting(spec corev1.Container, state *corev1.ContainerStateWaiting) Finding
 		return Finding{Image, true, image + " is not on the node, and its pull policy is Never: load it, or change the policy"}
 	case "ErrImagePull", "ImagePullBackOff", "RegistryUnavailable":
 		return pull(image, strings.ToLower(strings.ReplaceAll(state.Message, spec.Image, "")))
+	case "CreateContainerError":
+		if strings.Contains(strings.ToLower(state.Message), "no command specified") {
+			return Finding{Image, true, image + " has no command: give container " + spec.Name + " one"}
+		}
 	case "CreateContainerConfigError":
+		if strings.Contains(state.Message, "has runAsNonRoot and image") {
+			return Finding{Image, true, image + " does not run as a user that runAsNonRoot allows: give container " + spec.Name + " a runAsUser"}
+		}
 		return Finding{Class: Timeout, Detail: "container " + spec.Name + " lacks its configuration: " + fault.Cut(state.Message, maxMessage)}
 	case "PodInitializing":
 		return Finding{}

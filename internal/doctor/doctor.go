@@ -13,6 +13,7 @@ import (
 	"github.com/torpor/torpor/internal/finder"
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/keepawake"
+	"github.com/torpor/torpor/internal/status"
 )
 
 // A Level is how grave a finding is.
@@ -67,8 +68,11 @@ func Examine(ctx context.Context, find *finder.Finder, namespace string) ([]Find
 		found.checkParts(ctx, find.Clients, in)
 		found.checkAccounts(ctx, find.Clients, in)
 	}
+	silent := find.SilentWorkers(ctx, apps)
 	for _, a := range apps {
-		found.checkApp(a)
+		if found.checkApp(a); slices.Contains(silent, a) {
+			found.add(Warning, a.Workload.Title(), status.SilentWorker, status.SilentWorkerFix)
+		}
 	}
 	return found, nil
 }

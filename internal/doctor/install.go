@@ -105,6 +105,7 @@ func (f *findings) checkAccounts(ctx context.Context, clients *kube.Clients, in 
 		return err == nil && review.Status.Allowed
 	}
 	counts := may("autoscaler", authorizationv1.ResourceAttributes{Resource: "nodes", Subresource: "stats", Verb: "get"})
+	sessions := may("autoscaler", authorizationv1.ResourceAttributes{Resource: "nodes", Subresource: "metrics", Verb: "get"})
 	var lacking []string
 	for _, part := range []string{"dlx", "autoscaler"} {
 		for _, need := range needs(in) {
@@ -122,7 +123,9 @@ func (f *findings) checkAccounts(ctx context.Context, clients *kube.Clients, in 
 	default:
 		f.add(OK, subject, "both accounts may do what they need", "")
 	}
-	if subject = "kubelet access in " + in.Namespace; counts {
+	if subject = "kubelet access in " + in.Namespace; counts && !sessions {
+		f.add(Warning, subject, "the autoscaler may not read nodes/metrics, so it does not see kubectl exec and port-forward", "put the chart's roles back with helm upgrade")
+	} else if counts {
 		f.add(OK, subject, "the autoscaler may read nodes/stats; an app whose kubelet does not answer is listed below", "")
 	} else {
 		f.add(Warning, subject, "the autoscaler may not read nodes/stats, so it counts no traffic", "set the chart's clusterObjects to true, or give each app torpor/stay-in-path")

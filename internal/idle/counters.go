@@ -1,7 +1,9 @@
 package idle
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,7 +12,6 @@ import (
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/cache"
 	"github.com/torpor/torpor/internal/fault"
-	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/logs"
 	"github.com/torpor/torpor/internal/model"
 )
@@ -23,14 +24,21 @@ const (
 	roundPatience = 2 * time.Second
 	// kubeletTimeout is long, because a kubelet that is starting many pods waits for their runtime before it answers.
 	kubeletTimeout = time.Minute
+	// sessionsKept is how long the sessions of a node are remembered after it was last asked.
+	sessionsKept = 7 * 24 * time.Hour
 )
 
-// counters are the Source of the bytes that pods receive. They keep a meter supplied from the kubelets.
+// counters are the Source of what kubelets count: bytes, CPU, processes and sessions. They keep a meter supplied from the kubelets.
 type counters struct {
 	meter
 	log   logs.Logger
-	read  func(ctx context.Context, node string) (map[types.UID]reading, error)
+	read  func(ctx context.Context, node string) (nodeReading, error)
 	nodes map[string]*nodeState
+	// sessions outlast a node's last app, so that the next is known to be younger than they are.
+	sessions map[string]*sessionLog
+	// unclaimed has the nodes with a port-forward of which no pod shows a trace.
+	unclaimed map[string]bool
+	relays    map[types.UID]relayLog
 	// turns has an element for each request that is under way.
 	turns chan struct{}
 }
@@ -48,28 +56,27 @@ type nodeState struct {
 // A request ends with its context or with kubeletTimeout, and then closes done.
 type request struct {
 	done     chan struct{}
-	readings map[types.UID]reading
+	readings nodeReading
 	err      error
 }
 
-func newCounters(log logs.Logger, read func(context.Context, string) (map[types.UID]reading, error)) counters {
+func newCounters(log logs.Logger, read func(context.Context, string) (nodeReading, error)) counters {
 	const kubeletsAtOnce = 64
-	return counters{log: log, read: read, turns: make(chan struct{}, kubeletsAtOnce)}
+	return counters{log: log, read: read, turns: make(chan struct{}, kubeletsAtOnce), sessions: map[string]*sessionLog{}, relays: map[types.UID]relayLog{}}
 }
 
 func (c *counters) Gather(ctx context.Context, cached *cache.Cache, apps []*app.App, now time.Time) {
 	var pods []*model.Pod
+	relays := map[types.UID]relayLog{}
 	for _, a := range apps {
 		// Counting starts before judging can, so that a rate is there by then.
-		if s := a.Settings; !s.StayInPath && len(s.Metrics) == 0 || s.DryRun || s.Group != "" {
+		if s := a.Settings; len(s.Metrics) == 0 || s.DryRun {
 			pods = append(pods, slices.DeleteFunc(cached.Pods(a.Workload), func(pod *model.Pod) bool { return !metered(pod) })...)
+			relays[a.Workload.UID] = c.relays[a.Workload.UID]
 		}
 	}
+	c.relays = relays
 	c.count(ctx, pods, now)
-}
-
-func (c *counters) Evidence(subject Subject, now time.Time) lifecycle.Evidence {
-	return c.evidence(subject.Pods, subject.GroupPods, subject.Settings.BusyBytes, now)
 }
 
 // count asks each node that runs one of pods, once.
@@ -99,9 +106,14 @@ func (c *counters) count(ctx context.Context, pods []*model.Pod, now time.Time) 
 		case <-patience.Done():
 		}
 	}
-	c.nodes, c.problems, c.late = nodes, map[string]string{}, map[string]bool{}
+	c.nodes, c.problems, c.late, c.unclaimed = nodes, map[string]string{}, map[string]bool{}, map[string]bool{}
+	maps.DeleteFunc(c.sessions, func(_ string, log *sessionLog) bool { return now.Sub(log.heard) > sessionsKept })
 	for node, s := range nodes {
-		c.collect(s, onNode[node], now)
+		c.collect(s, node, onNode[node], now)
+		if log := c.sessions[node]; log != nil {
+			traces := model.Count(onNode[node], func(pod *model.Pod) bool { return new(c.counters[pod.UID].work).mayHaveForward() })
+			c.unclaimed[node] = log.last.open[forward] > float64(traces)
+		}
 		c.late[node] = s.problem != "" || s.request != nil && now.Sub(s.since) >= readEvery
 		// A container that is being removed can fail its whole node's read. The next readings cover the gap.
 		if now.Sub(s.worked) > staleAfter {
@@ -124,7 +136,7 @@ func (c *counters) ask(ctx context.Context, node string) *request {
 }
 
 // collect takes a node's answer, if it has come.
-func (c *counters) collect(s *nodeState, pods []*model.Pod, now time.Time) {
+func (c *counters) collect(s *nodeState, node string, pods []*model.Pod, now time.Time) {
 	r := s.request
 	if r == nil {
 		return
@@ -135,14 +147,24 @@ func (c *counters) collect(s *nodeState, pods []*model.Pod, now time.Time) {
 		return
 	}
 	if r.err != nil {
+		if s.problem != r.err.Error() {
+			c.log.WarnWith("Cannot read traffic counters", "error", r.err.Error(), "cause", fault.Line(r.err))
+		}
 		*s = nodeState{since: now, worked: s.worked, problem: r.err.Error()}
-		c.log.WarnWith("Cannot read traffic counters", "error", s.problem, "cause", fault.Line(r.err))
 		return
+	}
+	log := &sessionLog{}
+	if r.readings.sessions != nil {
+		log = cmp.Or(c.sessions[node], log)
+		log.note(*r.readings.sessions, now)
+		c.sessions[node] = log
+	} else if delete(c.sessions, node); s.worked.IsZero() {
+		c.log.WarnWith("Cannot see kubectl exec and port-forward: the autoscaler needs get on nodes/metrics", "node", node)
 	}
 	*s = nodeState{since: now, worked: now}
 	for _, pod := range pods {
-		if next, ok := r.readings[pod.UID]; ok {
-			c.note(pod.UID, next, now)
+		if next, ok := r.readings.pods[pod.UID]; ok {
+			c.note(pod, next, log.mayLeadTo(next.work.started), now)
 		}
 	}
 }

@@ -20,8 +20,21 @@ import (
 type Judge struct {
 	sources []Source
 	log     logs.Logger
-	// lastUse has the last use of each app that the last round has judged.
-	lastUse map[types.UID]time.Time
+	// memories has one for each app that the last round has judged.
+	memories map[types.UID]memory
+}
+
+// A memory is what the judge keeps of an app from round to round.
+type memory struct {
+	lastUse time.Time
+	clock   lifecycle.IdleClock
+}
+
+// A Sleeper is an app to request sleep for.
+type Sleeper struct {
+	*app.App
+	// IdleFor goes into the request.
+	IdleFor time.Duration
 }
 
 // NewJudge returns a judge that knows nothing yet.
@@ -32,7 +45,7 @@ func NewJudge(options Options) (*Judge, error) {
 
 // Review is one round. It moves apps between Awake and Drowsy, and returns those that are due to sleep: one for each
 // group, which the others follow.
-func (j *Judge) Review(ctx context.Context, cached *cache.Cache, apps []*app.App) ([]*app.App, error) {
+func (j *Judge) Review(ctx context.Context, cached *cache.Cache, apps []*app.App) ([]Sleeper, error) {
 	if !cached.Live() {
 		return nil, errors.New("the API server is out of reach, so no app is judged idle")
 	}
@@ -40,35 +53,34 @@ func (j *Judge) Review(ctx context.Context, cached *cache.Cache, apps []*app.App
 	for _, source := range j.sources {
 		source.Gather(ctx, cached, running, time.Now())
 	}
-	round := round{Judge: j, cache: cached, used: map[types.UID]time.Time{}}
-	var due []*app.App
+	round := round{Judge: j, cache: cached, reviewed: map[types.UID]memory{}}
+	var due []Sleeper
 	for _, stale := range running {
 		a := cached.App(stale.Workload.UID)
-		if _, done := round.used[stale.Workload.UID]; a == nil || done {
+		if _, done := round.reviewed[stale.Workload.UID]; a == nil || done {
 			continue
 		}
 		group := cached.GroupOf(a)
 		if len(group.Apps) == 0 {
 			group.Apps = []*app.App{a}
 		}
-		if sleeper := round.review(ctx, group); sleeper != nil {
+		if sleeper := round.review(ctx, group); sleeper.App != nil {
 			due = append(due, sleeper)
 		}
 	}
-	j.lastUse = round.used
+	j.memories = round.reviewed
 	return due, nil
 }
 
 // A round is one call of Review.
 type round struct {
 	*Judge
-	cache *cache.Cache
-	// used has the last use of each app that has been reviewed.
-	used map[types.UID]time.Time
+	cache    *cache.Cache
+	reviewed map[types.UID]memory
 }
 
 // review judges apps that sleep as one. If they are due to, it returns the one to request sleep for.
-func (r round) review(ctx context.Context, group app.Group) (sleeper *app.App) {
+func (r round) review(ctx context.Context, group app.Group) (sleeper Sleeper) {
 	now := time.Now()
 	var groupPods []*model.Pod
 	if len(group.Apps)+len(group.Jobs) > 1 {
@@ -77,21 +89,26 @@ func (r round) review(ctx context.Context, group app.Group) (sleeper *app.App) {
 	members := make([]lifecycle.Member, len(group.Apps))
 	for i, a := range group.Apps {
 		m := &members[i]
-		m.Seen, m.Evidence.LastUse = r.cache.Snapshot(a, "").Observation, r.lastUse[a.Workload.UID]
+		kept := r.memories[a.Workload.UID]
+		m.Seen, m.Evidence.LastUse = r.cache.Snapshot(a, "").Observation, kept.lastUse
+		if since := kept.clock.Read(&m.Seen, now); !m.Seen.InDryRun() {
+			m.Evidence.LastUse = lifecycle.Latest(kept.lastUse, since)
+		}
+		r.reviewed[a.Workload.UID] = kept
 		for _, source := range r.sources {
-			m.Evidence = m.Evidence.And(source.Evidence(Subject{a, m.Seen.Pods, groupPods}, now))
+			m.Evidence = m.Evidence.And(source.Evidence(Subject{a, m.Seen.Pods, groupPods, &m.Seen}, now))
 		}
 	}
 	verdict := lifecycle.JudgeGroup(members, now)
 	for i, a := range group.Apps {
-		r.used[a.Workload.UID] = members[i].Evidence.LastUse
+		r.reviewed[a.Workload.UID] = memory{members[i].Evidence.LastUse, r.reviewed[a.Workload.UID].clock}
 		if step := verdict.Steps[i]; step.Action == lifecycle.Save {
 			if err := r.cache.Save(ctx, a.Workload, step); err != nil && !apierrors.IsConflict(err) {
 				r.log.WarnWith("Cannot record an app's traffic", "app", a.Workload.Title(), "error", err.Error())
 			}
 		}
 		if verdict.Sleeper == &members[i] {
-			sleeper = a
+			sleeper = Sleeper{a, verdict.IdleFor}
 		}
 	}
 	return sleeper

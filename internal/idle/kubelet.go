@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -69,37 +71,66 @@ func (k *kubelets) address(ctx context.Context, name string) (string, error) {
 	return "", fmt.Errorf("node %s has no address", name)
 }
 
-// read returns the readings of a node's pods. Its errors have no part that changes, since they go into records.
-func (k *kubelets) read(ctx context.Context, node string) (map[types.UID]reading, error) {
+// A nodeReading is what a kubelet says at one time.
+type nodeReading struct {
+	pods map[types.UID]reading
+	// sessions is nil if the autoscaler may not read them.
+	sessions *sessions
+}
+
+var errForbidden = errors.New("the autoscaler needs get on nodes/stats")
+
+// read asks a node's kubelet. Its errors have no part that changes, since they go into records.
+func (k *kubelets) read(ctx context.Context, node string) (answer nodeReading, err error) {
 	address, err := k.address(ctx, node)
 	if err != nil {
-		return nil, err
+		return answer, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address+"/stats/summary", nil)
+	err = k.get(ctx, node, address, "/stats/summary", func(response *http.Response) error {
+		var summary stats.Summary
+		err := json.NewDecoder(response.Body).Decode(&summary)
+		answer.pods = readings(summary)
+		return err
+	})
 	if err != nil {
-		return nil, fault.Wrap(err, "ask the kubelet of "+node)
+		return answer, err
 	}
-	response, err := k.http.Do(request)
-	var untrusted *tls.CertificateVerificationError
-	if errors.As(err, &untrusted) {
-		return nil, fault.Explain(err, fmt.Sprintf("the certificate of the kubelet of %s is not signed by the cluster's CA (see --kubelet-insecure-tls)", node))
-	} else if err != nil {
-		return nil, fault.Explain(err, fmt.Sprintf("the kubelet of %s does not answer at %s", node, address))
-	}
-	defer response.Body.Close()
-	if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
-		return nil, fmt.Errorf("the kubelet of %s answers %s (the autoscaler needs get on nodes/stats)", node, response.Status)
-	} else if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the kubelet of %s answers %s (see its log)", node, response.Status)
-	}
-	var summary stats.Summary
-	if err := json.NewDecoder(response.Body).Decode(&summary); err != nil {
-		return nil, fault.Explain(err, fmt.Sprintf("the statistics of the kubelet of %s cannot be read", node))
+	// The sessions come second, so that none has touched the readings unnoticed.
+	err = k.get(ctx, node, address, "/metrics", func(response *http.Response) (err error) {
+		answer.sessions, err = readSessions(response)
+		return err
+	})
+	if err != nil && !errors.Is(err, errForbidden) {
+		return answer, err
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.addresses[node] = address
-	return readings(summary), nil
+	return answer, nil
+}
+
+func (k *kubelets) get(ctx context.Context, node, address, path string, read func(*http.Response) error) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address+path, nil)
+	if err != nil {
+		return fault.Wrap(err, "ask the kubelet of "+node)
+	}
+	response, err := k.http.Do(request)
+	var untrusted *tls.CertificateVerificationError
+	if errors.As(err, &untrusted) {
+		return fault.Explain(err, fmt.Sprintf("the certificate of the kubelet of %s is not signed by the cluster's CA (see --kubelet-insecure-tls)", node))
+	} else if err != nil {
+		return fault.Explain(err, fmt.Sprintf("the kubelet of %s does not answer at %s", node, address))
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
+		return fmt.Errorf("the kubelet of %s answers %s (%w)", node, response.Status, errForbidden)
+	} else if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("the kubelet of %s answers %s (see its log)", node, response.Status)
+	}
+	if err := read(response); err != nil {
+		return fault.Explain(err, fmt.Sprintf("the statistics of the kubelet of %s cannot be read", node))
+	}
+	return nil
 }
 
 func readings(summary stats.Summary) map[types.UID]reading {
@@ -110,8 +141,25 @@ func readings(summary stats.Summary) map[types.UID]reading {
 			for _, each := range network.Interfaces {
 				received, sent = received+ptr.Deref(each.RxBytes, 0), sent+ptr.Deref(each.TxBytes, 0)
 			}
-			all[types.UID(pod.PodRef.UID)] = reading{network.Time.Time, max(received, ptr.Deref(network.RxBytes, 0)), max(sent, ptr.Deref(network.TxBytes, 0))}
+			all[types.UID(pod.PodRef.UID)] = reading{
+				at: network.Time.Time, received: max(received, ptr.Deref(network.RxBytes, 0)), sent: max(sent, ptr.Deref(network.TxBytes, 0)),
+				work: readWork(pod),
+			}
 		}
 	}
 	return all
+}
+
+func readWork(pod stats.PodStats) workReading {
+	// The kubelet first counts a container's processes as it starts, and again ten seconds or more later.
+	const startUp = 8 * time.Second
+	work := workReading{started: pod.StartTime.Time, containers: len(pod.Containers)}
+	if cpu := pod.CPU; cpu != nil && cpu.UsageCoreNanoSeconds != nil {
+		work.at, work.cpu = cpu.Time.Time, *cpu.UsageCoreNanoSeconds
+	}
+	if pod.ProcessStats != nil {
+		work.processes = float64(ptr.Deref(pod.ProcessStats.ProcessCount, 0))
+	}
+	work.settled = !slices.ContainsFunc(pod.Containers, func(c stats.ContainerStats) bool { return c.CPU == nil || c.CPU.Time.Sub(c.StartTime.Time) < startUp })
+	return work
 }

@@ -1,6 +1,7 @@
 package idle
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -16,19 +17,26 @@ const staleAfter = 90 * time.Second
 type reading struct {
 	at             time.Time
 	received, sent uint64
+	work           workReading
 }
 
 type counter struct {
 	last reading
 	// heard is when the last reading arrived, or when the pod was first asked about.
 	heard time.Time
-	// now is between the last two readings, if rated, and before between the two before the last.
-	now, before rate
-	rated       bool
+	// spans are between the readings of the history, the newest first.
+	spans []span
+	work  work
 }
 
-// A rate is in bytes a second.
-type rate struct{ received, sent float64 }
+// rate returns the bytes a second in a span, counted from the newest. There are none in one that is not known.
+func (c counter) rate(index int) span {
+	if index >= len(c.spans) {
+		return span{}
+	}
+	s := c.spans[index]
+	return span{1, s.received / s.seconds, s.sent / s.seconds}
+}
 
 // A meter turns the kubelets' readings into rates.
 type meter struct {
@@ -39,19 +47,21 @@ type meter struct {
 	late map[string]bool
 }
 
-func (m *meter) note(pod types.UID, next reading, now time.Time) {
-	c := m.counters[pod]
-	if next.at.Equal(c.last.at) {
-		return
+// note takes in a reading. suspect says which kinds of session may lead to the pod.
+func (m *meter) note(pod *model.Pod, next reading, suspect [sessionKinds]bool, now time.Time) {
+	c := m.counters[pod.UID]
+	c.work.note(next.work, pod.Ready, suspect, now)
+	switch last := c.last; {
+	case next.at.Equal(last.at):
+	case last.at.IsZero() || next.at.Before(last.at) || next.received < last.received || next.sent < last.sent:
+		// A count or a clock that went back has been reset, and gives no rate.
+		c.last, c.heard, c.spans = next, now, nil
+	default:
+		spans := slices.Insert(c.spans, 0, span{next.at.Sub(last.at).Seconds(), float64(next.received - last.received), float64(next.sent - last.sent)})
+		_, kept := flow{spans: spans}.last(history.Seconds())
+		c.last, c.heard, c.spans = next, now, spans[:kept]
 	}
-	// A count or a clock that went back has been reset, and gives no rate.
-	c.rated = !c.last.at.IsZero() && next.at.After(c.last.at) && next.received >= c.last.received && next.sent >= c.last.sent
-	if c.rated {
-		seconds := next.at.Sub(c.last.at).Seconds()
-		c.before, c.now = c.now, rate{float64(next.received-c.last.received) / seconds, float64(next.sent-c.last.sent) / seconds}
-	}
-	c.last, c.heard = next, now
-	m.counters[pod] = c
+	m.counters[pod.UID] = c
 }
 
 // metered reports whether a pod can receive anything.
@@ -76,13 +86,13 @@ func (m *meter) explained(pod *model.Pod, group []*model.Pod) (sum float64) {
 	const margin = 1.25
 	for _, other := range group {
 		if c := m.counters[other.UID]; other.UID != pod.UID {
-			sum += margin * max(c.now.sent, c.before.sent)
+			sum += margin * max(c.rate(0).sent, c.rate(1).sent)
 		}
 	}
 	return sum
 }
 
-// evidence is about an app's pods. group has those of its whole group, if it is in one.
+// evidence says whether an app's pods are above busyBytes. group has those of its whole group, if it is in one.
 func (m *meter) evidence(pods, group []*model.Pod, busyBytes int64, now time.Time) lifecycle.Evidence {
 	evidence := lifecycle.Evidence{Counted: true}
 	for _, pod := range pods {
@@ -95,11 +105,11 @@ func (m *meter) evidence(pods, group []*model.Pod, busyBytes int64, now time.Tim
 			evidence.Counted, evidence.Uncounted = false, m.problems[pod.Node]
 		case now.Sub(c.heard) > staleAfter:
 			evidence.Counted, evidence.Uncounted = false, "the kubelet of "+pod.Node+" has no fresh network counters for pod "+pod.Name
-		case !c.rated:
+		case len(c.spans) == 0:
 			evidence.Counted = false
-		case c.now.received <= limit:
+		case c.rate(0).received <= limit:
 			evidence.Counted = evidence.Counted && !m.late[pod.Node]
-		case len(group) > 0 && c.before.received <= limit:
+		case len(group) > 0 && c.rate(1).received <= limit:
 			evidence.Counted = false // The reading of whoever sent it may be yet to come.
 		default:
 			evidence.Busy = true

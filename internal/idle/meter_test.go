@@ -31,17 +31,17 @@ func TestOnlyTwoFreshReadingsShowThatAPodIsQuiet(t *testing.T) {
 		now                      int64
 		counted, busy, explained bool
 	}{
-		"one reading":       {readings: []reading{{second(0), 0, 0}}, now: 10},
-		"the same twice":    {readings: []reading{{second(0), 0, 0}, {second(0), 0, 0}}, now: 10},
-		"at the limit":      {readings: []reading{{second(0), 0, 0}, {second(10), 10240, 0}}, now: 10, counted: true},
-		"above it":          {readings: []reading{{second(0), 0, 0}, {second(10), 10241, 0}}, now: 10, counted: true, busy: true},
-		"a counter reset":   {readings: []reading{{second(0), 9999, 0}, {second(10), 5, 0}}, now: 10},
-		"readings that end": {readings: []reading{{second(0), 0, 0}, {second(10), 0, 0}}, now: 200, explained: true},
+		"one reading":       {readings: []reading{{at: second(0), received: 0}}, now: 10},
+		"the same twice":    {readings: []reading{{at: second(0), received: 0}, {at: second(0), received: 0}}, now: 10},
+		"at the limit":      {readings: []reading{{at: second(0), received: 0}, {at: second(10), received: 10240}}, now: 10, counted: true},
+		"above it":          {readings: []reading{{at: second(0), received: 0}, {at: second(10), received: 10241}}, now: 10, counted: true, busy: true},
+		"a counter reset":   {readings: []reading{{at: second(0), received: 9999}, {at: second(10), received: 5}}, now: 10},
+		"readings that end": {readings: []reading{{at: second(0), received: 0}, {at: second(10), received: 0}}, now: 200, explained: true},
 	} {
 		var m meter
 		m.follow(pods, second(0))
 		for _, r := range c.readings {
-			m.note("pod", r, r.at)
+			m.note(pods[0], r, [sessionKinds]bool{}, r.at)
 		}
 		if got := m.evidence(pods, nil, 1024, second(c.now)); got.Counted != c.counted || got.Busy != c.busy || (got.Uncounted != "") != c.explained {
 			t.Errorf("%s: %+v", name, got)
@@ -67,8 +67,8 @@ func TestWhatAGroupSendsItselfIsNotBusy(t *testing.T) {
 		m.follow(group, second(0))
 		for i, counts := range [][2]uint64{{}, {c.received[0], c.sent[0]}, {c.received[1], c.sent[1]}} {
 			at := second(10 * int64(i))
-			m.note("db", reading{at: at, received: counts[0]}, at)
-			m.note("worker", reading{at: at, sent: counts[1]}, at)
+			m.note(db, reading{at: at, received: counts[0]}, [sessionKinds]bool{}, at)
+			m.note(worker, reading{at: at, sent: counts[1]}, [sessionKinds]bool{}, at)
 		}
 		if got := m.evidence(group[:1], group, 1024, second(20)); got.Counted != c.counted || got.Busy != c.busy {
 			t.Errorf("%s: %+v", name, got)
@@ -80,11 +80,11 @@ func TestEachNodeWithAnEnrolledPodIsAskedOnce(t *testing.T) {
 	t.Parallel()
 	var mu sync.Mutex
 	asked := map[string]int{}
-	c := newCounters(nil, func(_ context.Context, node string) (map[types.UID]reading, error) {
+	c := newCounters(logs.Discard{}, func(_ context.Context, node string) (nodeReading, error) {
 		mu.Lock()
 		defer mu.Unlock()
 		asked[node]++
-		return nil, nil
+		return nodeReading{}, nil
 	})
 	pods := []*model.Pod{podOn("a", "one"), podOn("b", "one"), podOn("c", "two")}
 	c.count(t.Context(), pods, second(0))
@@ -99,11 +99,11 @@ func TestSlowKubeletHoldsUpNoOtherAndItsPodsAreNotTakenForQuiet(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		var delay atomic.Int64
-		c := newCounters(nil, func(_ context.Context, node string) (map[types.UID]reading, error) {
+		c := newCounters(logs.Discard{}, func(_ context.Context, node string) (nodeReading, error) {
 			if node == "slow" {
 				time.Sleep(time.Duration(delay.Load()))
 			}
-			return map[types.UID]reading{"a": {at: time.Now()}, "b": {at: time.Now()}}, nil
+			return nodeReading{pods: map[types.UID]reading{"a": {at: time.Now()}, "b": {at: time.Now()}}}, nil
 		})
 		pods := []*model.Pod{podOn("a", "slow"), podOn("b", "quick")}
 		for i, round := range []struct {
@@ -126,12 +126,12 @@ func TestReadThatHangsIsGivenUpAndTriedAgain(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		var reads atomic.Int64
-		c := newCounters(logs.Discard{}, func(ctx context.Context, _ string) (map[types.UID]reading, error) {
+		c := newCounters(logs.Discard{}, func(ctx context.Context, _ string) (nodeReading, error) {
 			if reads.Add(1) == 1 {
 				<-ctx.Done()
-				return nil, ctx.Err()
+				return nodeReading{}, ctx.Err()
 			}
-			return map[types.UID]reading{"a": {at: time.Now()}}, nil
+			return nodeReading{pods: map[types.UID]reading{"a": {at: time.Now()}}}, nil
 		})
 		pods := []*model.Pod{podOn("a", "one")}
 		for range kubeletTimeout/readEvery + 4 {
@@ -154,11 +154,11 @@ func TestFailedReadsAreAProblemOnlyIfTheyLastOrNoneHasWorked(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var got []byte
-			c := newCounters(logs.Discard{}, func(context.Context, string) (map[types.UID]reading, error) {
+			c := newCounters(logs.Discard{}, func(context.Context, string) (nodeReading, error) {
 				if reads[len(got)] == 'f' {
-					return nil, io.ErrUnexpectedEOF
+					return nodeReading{}, io.ErrUnexpectedEOF
 				}
-				return map[types.UID]reading{"a": {at: time.Now()}}, nil
+				return nodeReading{pods: map[types.UID]reading{"a": {at: time.Now()}}}, nil
 			})
 			pods := []*model.Pod{podOn("a", "one")}
 			for range reads {

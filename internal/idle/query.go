@@ -54,8 +54,8 @@ func (q *queries) Gather(ctx context.Context, cached *cache.Cache, apps []*app.A
 
 // answerMatters reports whether a verdict can depend on an app's query.
 func answerMatters(cached *cache.Cache, a *app.App) bool {
-	afterHours := func(member *app.App) bool { return member.Settings.SleepsAfterHours() }
-	return a.Settings.DryRun || afterHours(a) || cached.Snapshot(a, "").Judged() || slices.ContainsFunc(cached.GroupOf(a).Apps, afterHours)
+	seen := cached.Snapshot(a, "")
+	return a.Settings.DryRun || seen.PastHours || seen.Judged()
 }
 
 func (q *queries) Evidence(subject Subject, _ time.Time) lifecycle.Evidence {

@@ -31,6 +31,7 @@ type Subject struct {
 	*app.App
 	// Pods are its own. GroupPods are those of its whole group, if it has company.
 	Pods, GroupPods []*model.Pod
+	Seen            *lifecycle.Observation
 }
 
 // Options say how the sources reach what they ask.
@@ -47,5 +48,5 @@ func newSources(options Options) ([]Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []Source{new(newCounters(options.Log, kubelets.read)), &queries{prometheus: options.Prometheus}}, nil
+	return []Source{&busyProbes{}, new(newCounters(options.Log, kubelets.read)), &queries{prometheus: options.Prometheus}}, nil
 }

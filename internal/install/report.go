@@ -31,3 +31,21 @@ func ReportLease(r stored.Report, namespace, pod string, now time.Time) *coordin
 		Spec: coordinationv1.LeaseSpec{HolderIdentity: &pod, RenewTime: new(metav1.NewMicroTime(now))},
 	}
 }
+
+// ReadReport returns a Lease's report with its times by the reader's clock, which showed heard when the Lease came. It
+// also returns how far the replica's clock is behind that one. Any delay on the way makes its use look more recent.
+func ReadReport(lease *coordinationv1.Lease, heard time.Time) (report stored.Report, behind time.Duration) {
+	report = stored.ReadReport(lease)
+	if lease.Spec.RenewTime == nil {
+		return report, 0
+	}
+	behind = heard.Sub(lease.Spec.RenewTime.Time)
+	report.Started = report.Started.Add(behind)
+	for uid, use := range report.Apps {
+		if !use.LastUse.IsZero() {
+			use.LastUse = use.LastUse.Add(behind)
+			report.Apps[uid] = use
+		}
+	}
+	return report, behind
+}

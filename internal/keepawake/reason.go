@@ -26,6 +26,11 @@ func (c Code) Because(message string) Reason {
 const (
 	InUse           Code = "in-use"
 	Busy            Code = "busy"
+	Traffic         Code = "traffic"
+	CPU             Code = "cpu"
+	Processes       Code = "processes"
+	Session         Code = "session"
+	BusyProbe       Code = "busy-probe"
 	Uncounted       Code = "uncounted"
 	Query           Code = "query"
 	Group           Code = "group"
@@ -62,13 +67,18 @@ func Catalogue() []Entry {
 	return []Entry{
 		{InUse, "A request or a connection is open, or came while the app was going to sleep"},
 		{Busy, "A pod receives more than `torpor/busy-bytes`"},
+		{Traffic, "A pod has [traffic](idleness.md#traffic) that does not pass the DLX, and that its probes do not explain"},
+		{CPU, "A pod uses more [CPU](idleness.md#cpu-and-processes) than an idle one"},
+		{Processes, "A pod runs more [processes](idleness.md#cpu-and-processes) than it does at rest"},
+		{Session, "A [`kubectl exec` or `port-forward`](idleness.md#kubectl-exec-and-port-forward) is open, and may lead to one of its pods"},
+		{BusyProbe, "`torpor/busy-probe` says that it is at work, or gives no usable answer"},
 		{Uncounted, "The kubelet gives no traffic counters, so Torpor cannot tell whether the app is idle"},
 		{Query, "`torpor/query` is above 0, or gives no usable answer"},
 		{Group, "Another app or a Job of its group stays up"},
 		{Never, "`torpor/idle-after` is `never`"},
 		{HeldAwake, "It is within `torpor/awake` or `torpor/awake-until`"},
 		{DryRun, "`torpor/dry-run` is set"},
-		{Starting, "A start or a rollout is under way"},
+		{Starting, "A start or a rollout is under way, or a rollout has stalled and its deadline has not passed"},
 		{Risk, "Sleep could harm it: see [risks](settings.md#risks)"},
 		{BadSetting, "A setting cannot be read"},
 		{Unsupported, "It is of a custom kind, and has no size or no selector"},

@@ -60,7 +60,8 @@ func admit(r *Record, size int32) (caller, own Admission) {
 type Use struct {
 	// Held connections wait for a pod, and Active ones are at work with one.
 	Held, Active int
-	Last         time.Time
+	// Last is the last use, and RequestSeen when the request for sleep was first seen, both by the pod's own clock.
+	Last, RequestSeen time.Time
 }
 
 // Answer returns what a DLX pod does about an app: it agrees to the Closing with this ID, writes the wake, or neither.
@@ -72,7 +73,7 @@ func Answer(r *Record, size int32, use Use) (agreed string, wake bool) {
 	wake = use.Held > 0 && Admit(r, size) == WakeFirst
 	switch s := r.state.(type) {
 	case Closing:
-		if use.Held+use.Active > 0 || use.Last.After(s.Accepted) {
+		if use.Held+use.Active > 0 || use.Last.After(use.RequestSeen.Add(-r.Request.IdleFor)) {
 			return "", true
 		}
 		return s.ID, false

@@ -25,7 +25,7 @@ func ReadRecord(workload metav1.ObjectMeta) (*Record, error) {
 func FromStored(s stored.Record) Record {
 	r := Record{
 		state: loadState(s), Since: s.Since, Install: s.Install, UID: s.UID,
-		Release: Release{Template: s.Template, Revision: s.Revision, Previous: s.Previous, Seen: s.Updated},
+		Release: Release{Template: s.Template, Revision: s.Revision, Previous: s.Previous, Seen: s.Updated, Unproven: s.Unproven},
 		Size:    s.Size, WakeTo: s.WakeTo, IdleSince: s.IdleSince, OldPods: s.OldPods,
 		Refusal: Refusal{s.Refusal.ID, stored.Reason(s.Refusal.Code, s.Refusal.Reason)}, Answered: s.Answered,
 		LastWake: s.LastWake, LastStarted: s.Started, LastFailure: s.LastFailure, ScaleConflict: s.ScaleConflict,
@@ -33,7 +33,7 @@ func FromStored(s stored.Record) Record {
 		Savings: s.Savings, DryRun: s.DryRun,
 	}
 	if request := s.SleepRequest; request.ID != "" {
-		r.Request = SleepRequest{ID: request.ID, Manual: request.Manual, Made: request.Made}
+		r.Request = SleepRequest{ID: request.ID, Manual: request.Manual, IdleFor: request.IdleFor.Duration, Made: request.Made}
 	}
 	return r
 }
@@ -79,9 +79,9 @@ func loadState(s stored.Record) State {
 func (r Record) Stored() stored.Record {
 	s := stored.Record{
 		Version: stored.RecordVersion, Phase: r.Phase(), Since: r.Since, Install: r.Install, UID: r.UID,
-		Template: r.Release.Template, Revision: r.Release.Revision, Previous: r.Release.Previous, Updated: r.Release.Seen,
+		Template: r.Release.Template, Revision: r.Release.Revision, Previous: r.Release.Previous, Updated: r.Release.Seen, Unproven: r.Release.Unproven,
 		Size: r.Size, WakeTo: r.WakeTo, IdleSince: r.IdleSince, OldPods: r.OldPods,
-		SleepRequest: stored.SleepRequest{ID: r.Request.ID, Manual: r.Request.Manual, Made: r.Request.Made},
+		SleepRequest: stored.SleepRequest{ID: r.Request.ID, Manual: r.Request.Manual, IdleFor: metav1.Duration{Duration: r.Request.IdleFor}, Made: r.Request.Made},
 		Refusal:      stored.Refusal{ID: r.Refusal.ID, Reason: r.Refusal.Reason.Message, Code: r.Refusal.Reason.Code}, Answered: r.Answered,
 		LastWake: r.LastWake, Started: r.LastStarted, LastFailure: r.LastFailure, ScaleConflict: r.ScaleConflict,
 		KeptAwakeByRule: r.Rule.Message, RuleCode: r.Rule.Code, KeptAwakeByEvidence: r.Evidence.Message, EvidenceCode: r.Evidence.Code,

@@ -15,13 +15,16 @@ func (d *decision) enrol() Step {
 	w, lost := d.Workload, *cmp.Or(d.Lost, &Record{})
 	r := Record{
 		state: Awake{HandingBack: d.redirected()}, Install: d.Install, UID: w.UID,
-		Release: Release{Template: w.Template, Previous: w.Revision, Seen: d.now},
+		Release: Release{Template: w.Template, Previous: w.Revision, Seen: d.now, Unproven: stored.InRollout},
 		Size:    max(w.Size, 1), IdleSince: d.now, Savings: d.Savings,
 	}
 	r.Savings.Since = cmp.Or(r.Savings.Since, d.now)
+	if w.Size == 0 {
+		r.Release.Unproven = stored.NeverStarted
+	}
 	if w.Size == 0 && lost.Phase() == stored.PhaseAsleep {
 		// If what dropped the record also brought a release, the next step wakes the app for it.
-		r.Size, r.Release.Template = lost.Size, lost.Release.Template
+		r.Size, r.Release.Template, r.Release.Unproven = lost.Size, lost.Release.Template, lost.Release.Unproven
 	}
 	switch watch, _ := lost.Watch(); {
 	case w.Size > 0 && (d.redirected() || lost.Redirected()) && !d.serving():

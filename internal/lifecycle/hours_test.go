@@ -29,7 +29,7 @@ func TestHoursAreJudgedFromTheClock(t *testing.T) {
 	// The tests' now is 01:46:40 UTC.
 	const now, later, over = "01:00-02:00", "02:00-03:00", "00:00-01:30"
 	end := ago(-800 * time.Second)
-	never := func(o *Observation) { o.Settings.IdleAfter = settings.Never }
+	never := func(o *Observation) { o.Settings.IdleAfter, o.Settings.Metrics = settings.Never, []settings.Metric{{}} }
 	for _, c := range []struct {
 		name, hours string
 		phase       stored.Phase
@@ -50,7 +50,7 @@ func TestHoursAreJudgedFromTheClock(t *testing.T) {
 		{"hours end a Closing", now, stored.PhaseClosing, func(*Observation) {}, "Awake KeptUp"},
 		{"a stopped app stays so", now, stored.PhaseStopped, func(o *Observation) { o.Workload.Size = 0 }, "wait 13m20s"},
 		{"after its hours, idleness decides", over, stored.PhaseAwake, func(*Observation) {}, "wait 22h13m20s"},
-		{"or their end, if idleness never does", over, stored.PhaseAwake, never, "Awake, requested"},
+		{"or their end, if traffic cannot be judged", over, stored.PhaseAwake, never, "Awake, requested"},
 		{"which spares an app that was woken since", over, stored.PhaseAwake, func(o *Observation) {
 			never(o)
 			o.Record.LastWake = stored.WakeCause{At: ago(time.Minute), Announced: true}
@@ -60,6 +60,7 @@ func TestHoursAreJudgedFromTheClock(t *testing.T) {
 		seen := at(c.phase)
 		seen.Settings.Awake, _ = schedule.Parse(c.hours)
 		c.change(&seen)
+		seen.PastHours = PastHours(seen.Settings, seen.Record, ago(0))
 		step := nextOrVerdict(seen)
 		got := step.short() + map[bool]string{true: ", paced"}[step.Paced] + map[bool]string{true: ", requested"}[step.Record.Request.Exists()]
 		if got != c.want {
@@ -70,20 +71,32 @@ func TestHoursAreJudgedFromTheClock(t *testing.T) {
 
 func TestEndOfTheHoursHeedsTheEvidenceOfTheWholeGroup(t *testing.T) {
 	t.Parallel()
-	for objector, want := range map[int]bool{-1: true, 0: false, 1: false} {
-		members := []Member{{Seen: at(stored.PhaseAwake)}, {Seen: at(stored.PhaseAwake)}}
-		office := &members[1].Seen.Settings
-		office.Awake, _ = schedule.Parse("00:00-01:30")
-		if office.IdleAfter = settings.Never; objector >= 0 {
-			members[objector].Evidence.KeepAwake = keepawake.Query.Because("above 0")
-		}
-		verdict := JudgeGroup(members, ago(0))
-		if sleeper := verdict.Sleeper; (sleeper == &members[1]) != want || sleeper == &members[0] {
-			t.Errorf("with a query above 0 at member %d, sleep is requested for %v", objector, sleeper)
-		}
-		for i, step := range verdict.Steps {
-			if (step.Record.Evidence.Code == keepawake.Query) != (i == objector) {
-				t.Errorf("with a query above 0 at member %d, member %d records %v", objector, i, step.Record.Evidence)
+	for name, c := range map[string]struct {
+		evidence Evidence
+		lastUse  time.Duration
+		want     keepawake.Code
+	}{
+		"nothing":         {Evidence{}, time.Minute, ""},
+		"a recent caller": {Evidence{}, 10 * time.Second, ""},
+		"a query":         {Evidence{KeepAwake: keepawake.Query.Because("above 0")}, time.Minute, keepawake.Query},
+		"much traffic":    {Evidence{Busy: true}, time.Minute, keepawake.Busy},
+		"a stream":        {Evidence{Doubt: keepawake.Traffic.Because("unexplained")}, time.Minute, keepawake.Traffic},
+	} {
+		for objector := range 2 {
+			members := []Member{{Seen: at(stored.PhaseDrowsy)}, {Seen: at(stored.PhaseDrowsy)}}
+			office := &members[1].Seen
+			office.Settings.Awake, _ = schedule.Parse("00:00-01:30")
+			office.Settings.IdleAfter, members[objector].Evidence = settings.Never, c.evidence
+			members[objector].Seen.Replicas[0].LastUse = ago(c.lastUse)
+			for i := range members {
+				members[i].Seen.PastHours, members[i].Evidence.Counted = PastHours(office.Settings, office.Record, ago(0)), true
+			}
+			verdict := JudgeGroup(members, ago(0))
+			if due := verdict.Sleeper != nil; due != (name == "nothing") || due && verdict.IdleFor != afterHoursIdle {
+				t.Errorf("with %s at member %d, the verdict is %+v", name, objector, verdict)
+			}
+			if got := verdict.Steps[objector].Record.Evidence; got.Code != c.want {
+				t.Errorf("with %s, member %d records %v", name, objector, got)
 			}
 		}
 	}

@@ -26,6 +26,10 @@ type Evidence struct {
 	Uncounted string
 	// KeepAwake is any other reason to stay up. It counts as use for as long as it is given.
 	KeepAwake keepawake.Reason
+	// Doubt may be use, or may be a passing burst of an idle app. It holds back the last step, and restarts no idle time.
+	Doubt keepawake.Reason
+	// Pending holds back the last step too, until a source has heard enough.
+	Pending bool
 	// LastUse is the last use that is known. The judge remembers it, so it outlives whoever reported it.
 	LastUse time.Time
 
@@ -37,8 +41,17 @@ type Evidence struct {
 func (e Evidence) And(other Evidence) Evidence {
 	return Evidence{
 		Counted: e.Counted || other.Counted, Busy: e.Busy || other.Busy, Uncounted: cmp.Or(e.Uncounted, other.Uncounted),
-		KeepAwake: cmp.Or(e.KeepAwake, other.KeepAwake), LastUse: Latest(e.LastUse, other.LastUse),
+		KeepAwake: cmp.Or(e.KeepAwake, other.KeepAwake), Doubt: cmp.Or(e.Doubt, other.Doubt), Pending: e.Pending || other.Pending,
+		LastUse: Latest(e.LastUse, other.LastUse),
 	}
+}
+
+// objection returns the strongest thing that the sources have against sleep, other than what they lack.
+func (e Evidence) objection() keepawake.Reason {
+	if e.Busy {
+		return keepawake.Busy.Because(cmp.Or(e.busyPeer, "it") + " receives more than its torpor/busy-bytes")
+	}
+	return cmp.Or(e.KeepAwake, e.Doubt)
 }
 
 // Judge moves an app between Awake and Drowsy by its traffic, and reports whether it has been idle for idle-after.
@@ -51,12 +64,18 @@ func Judge(seen Observation, evidence Evidence, now time.Time) (step Step, idle 
 	reason := evidence.KeepAwake
 	switch {
 	case counts && evidence.Busy:
-		if r.Phase() == stored.PhaseDrowsy {
+		if r.Phase() == stored.PhaseDrowsy && !seen.staysInPath() {
 			r = r.toAwake(now)
 		}
-		reason = keepawake.Busy.Because(cmp.Or(evidence.busyPeer, "it") + " receives more than its torpor/busy-bytes")
+		reason = evidence.objection()
 	case counts && evidence.Uncounted != "":
 		reason = keepawake.Uncounted.Because("its traffic cannot be counted: " + evidence.Uncounted + "; fix that, or set torpor/stay-in-path")
+	}
+	quiet := now.Sub(Latest(seen.IdleSince(now), evidence.LastUse))
+	watch, _ := r.Watch()
+	due := watch.FullyRedirected && seen.proxyOnly() && quiet >= seen.IdleAfter()
+	if due {
+		reason = cmp.Or(reason, evidence.Doubt)
 	}
 	if step = RecordEvidence(r, reason); step.Action != Wait {
 		return step, false
@@ -64,14 +83,12 @@ func Judge(seen Observation, evidence Evidence, now time.Time) (step Step, idle 
 	if reason.Exists() || counts && !evidence.Counted {
 		return Step{}, false
 	}
-	quiet := now.Sub(Latest(seen.IdleSince(now), evidence.LastUse))
-	if !r.Redirected() && quiet >= min(seen.Settings.IdleAfter/2, longestDwell) {
+	if !r.Redirected() && quiet >= min(seen.IdleAfter()/2, longestDwell) {
 		r = r.toDrowsy(now)
 		r.Size = seen.Workload.Size
 		return save(r), false
 	}
-	watch, _ := r.Watch()
-	return Step{}, watch.FullyRedirected && seen.proxyOnly() && quiet >= seen.Settings.IdleAfter
+	return Step{}, due && !evidence.Pending
 }
 
 // RecordEvidence returns the write that tells torpor why what a source has against sleep, or a Wait if that is known.
@@ -113,6 +130,26 @@ func (seen *Observation) IdleSince(now time.Time) time.Time {
 		since = Latest(since, replica.LastUse)
 	}
 	return since
+}
+
+// An IdleClock dates a record's IdleSince by the judge's own clock. Whoever wrote it may have had a slow one.
+type IdleClock struct{ recorded, seen time.Time }
+
+// Read returns the earliest time from which the app can count as idle.
+func (c *IdleClock) Read(seen *Observation, now time.Time) time.Time {
+	switch r := seen.Record; {
+	case r == nil || r.IdleSince.Equal(c.recorded):
+	case !c.recorded.IsZero():
+		*c = IdleClock{r.IdleSince, now}
+	default:
+		// It was written before this judge looked, at worst by the DLX pod whose clock is slowest.
+		var behind time.Duration
+		for _, replica := range seen.Replicas {
+			behind = max(behind, replica.Behind)
+		}
+		*c = IdleClock{r.IdleSince, now.Add(-max(now.Sub(r.IdleSince)-behind, 0))}
+	}
+	return c.seen
 }
 
 // Latest returns the latest of some times.

@@ -118,6 +118,12 @@ func TestNext(t *testing.T) {
 			o.Lost, o.Record, o.Workload.Size, o.Routes[0].Position = o.Record, nil, 3, routing.PodsOnly
 		}, "Waking"},
 		{"a dropped record leaves an app in the path", stored.PhaseDrowsy, func(o *Observation) { o.Record, o.Settings.StayInPath = nil, true }, "Drowsy"},
+		{"a sticky app is redirected before it has a pod", stored.PhaseAwake, func(o *Observation) { o.HasAffinity, o.Pods = true, nil }, "Drowsy"},
+		{"and need not settle then", stored.PhaseDrowsy, func(o *Observation) {
+			o.HasAffinity, o.Pods, o.Record.state, o.Routes[0].Position, o.Routes[0].ProxySince = true, nil, Drowsy{}, routing.PodsAndProxy, ago(0)
+		}, "route proxy only"},
+		{"it is not handed back after a wake", stored.PhaseWaking, func(o *Observation) { o.HasAffinity, o.Pods[0].Ready = true, true }, "Drowsy Awake"},
+		{"unless it has one pod", stored.PhaseWaking, func(o *Observation) { o.HasAffinity, o.Pods[0].Ready, o.Workload.Size = true, true, 1 }, "Awake Awake"},
 		{"a wake is to at least an HPA's minimum", stored.PhaseAsleep, func(o *Observation) { o.Workload.Template, o.MinSize = "new", 5 }, "Waking at 5"},
 		{"a scale-up by hand is a wake", stored.PhaseAsleep, func(o *Observation) { o.Workload.Size = 1 }, "Waking"},
 		{"a scale to zero by hand stops", stored.PhaseDrowsy, func(o *Observation) { o.Workload.Size = 0 }, "Stopped Stopped"},
@@ -167,19 +173,21 @@ func TestMissingOrStaleEvidenceIsNeverIdle(t *testing.T) {
 		change change
 		idle   bool
 	}{
-		"quiet for long":         {func(*Observation, *Evidence) {}, true},
-		"in path, with no count": {func(o *Observation, e *Evidence) { o.Settings.StayInPath, e.Counted = true, false }, true},
-		"no counters":            {func(_ *Observation, e *Evidence) { e.Counted = false }, false},
-		"busy counters":          {func(_ *Observation, e *Evidence) { e.Busy = true }, false},
-		"a query objects":        {func(_ *Observation, e *Evidence) { e.KeepAwake = keepawake.Query.Because("above 0") }, false},
-		"recent use":             {func(o *Observation, _ *Evidence) { o.Replicas[1].LastUse = ago(14 * time.Minute) }, false},
-		"open work":              {func(o *Observation, _ *Evidence) { o.Replicas[1].Open = 1 }, false},
-		"a stale report":         {func(o *Observation, _ *Evidence) { o.Replicas[1].Heard = ago(time.Minute) }, false},
-		"a new replica":          {func(o *Observation, _ *Evidence) { o.Replicas[1].Started = ago(time.Minute) }, false},
-		"a way past the DLX":     {func(o *Observation, _ *Evidence) { o.Routes[0].Position = routing.PodsAndProxy }, false},
-		"a start under way":      {func(o *Observation, _ *Evidence) { o.Record.state = Drowsy{Watch{true, ago(time.Hour)}} }, false},
-		"a risk":                 {func(o *Observation, _ *Evidence) { o.Risks = []risk.Risk{{Name: "headless"}} }, false},
-		"never":                  {func(o *Observation, _ *Evidence) { o.Settings.IdleAfter = settings.Never }, false},
+		"quiet for long":          {func(*Observation, *Evidence) {}, true},
+		"in path, with no count":  {func(o *Observation, e *Evidence) { o.Settings.StayInPath, e.Counted = true, false }, true},
+		"no counters":             {func(_ *Observation, e *Evidence) { e.Counted = false }, false},
+		"busy counters":           {func(_ *Observation, e *Evidence) { e.Busy = true }, false},
+		"a query objects":         {func(_ *Observation, e *Evidence) { e.KeepAwake = keepawake.Query.Because("above 0") }, false},
+		"a source is in doubt":    {func(_ *Observation, e *Evidence) { e.Doubt = keepawake.Traffic.Because("a burst") }, false},
+		"or has not heard enough": {func(_ *Observation, e *Evidence) { e.Pending = true }, false},
+		"recent use":              {func(o *Observation, _ *Evidence) { o.Replicas[1].LastUse = ago(14 * time.Minute) }, false},
+		"open work":               {func(o *Observation, _ *Evidence) { o.Replicas[1].Open = 1 }, false},
+		"a stale report":          {func(o *Observation, _ *Evidence) { o.Replicas[1].Heard = ago(time.Minute) }, false},
+		"a new replica":           {func(o *Observation, _ *Evidence) { o.Replicas[1].Started = ago(time.Minute) }, false},
+		"a way past the DLX":      {func(o *Observation, _ *Evidence) { o.Routes[0].Position = routing.PodsAndProxy }, false},
+		"a start under way":       {func(o *Observation, _ *Evidence) { o.Record.state = Drowsy{Watch{true, ago(time.Hour)}} }, false},
+		"a risk":                  {func(o *Observation, _ *Evidence) { o.Risks = []risk.Risk{{Name: "headless"}} }, false},
+		"never":                   {func(o *Observation, _ *Evidence) { o.Settings.IdleAfter = settings.Never }, false},
 	} {
 		seen, evidence := at(stored.PhaseDrowsy), Evidence{Counted: true}
 		c.change(&seen, &evidence)
@@ -193,6 +201,7 @@ func TestRequestDuringClosingCancelsSleep(t *testing.T) {
 	t.Parallel()
 	record := at(stored.PhaseClosing).Record
 	for use, agrees := range map[Use]bool{{}: true, {Last: ago(time.Hour)}: true, {Held: 1}: false, {Active: 1}: false, {Last: ago(time.Second)}: false} {
+		use.RequestSeen = ago(time.Minute)
 		if agreed, wake := Answer(record, 3, use); (agreed == "token") != agrees || wake == agrees {
 			t.Errorf("with %+v a replica agrees to %q, and wakes: %t", use, agreed, wake)
 		}

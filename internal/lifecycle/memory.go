@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/routing"
 	"github.com/torpor/torpor/internal/stored"
 )
@@ -15,6 +16,9 @@ type Memory struct {
 	serving, risky, unbound, deployed time.Time
 	record                            *Record
 	savings                           stored.Savings
+	// start is the record's time of the start that is under way, which another machine may have written.
+	start, startSeen time.Time
+	excusedRestarts  int32
 }
 
 // Fill fills in the times of an observation.
@@ -38,6 +42,7 @@ func (m *Memory) Fill(seen *Observation, now time.Time) {
 		}
 	}
 	seen.Savings = m.savings
+	m.followStart(seen, now)
 	seen.ServingSince = since(&m.serving, seen.serving())
 	seen.RiskySince = since(&m.risky, len(seen.Risks) > 0)
 	seen.UnboundSince = since(&m.unbound, seen.dlxReady() && slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Wanted && !r.Bound }))
@@ -62,4 +67,22 @@ func (m *Memory) Fill(seen *Observation, now time.Time) {
 		}
 	}
 	m.routes = slices.Clone(seen.Routes)
+}
+
+func (m *Memory) followStart(seen *Observation, now time.Time) {
+	switch r := seen.Record; {
+	case r == nil || !r.Starting():
+		m.start, m.startSeen = time.Time{}, time.Time{}
+	case !r.StartBegan().Equal(m.start):
+		m.start, m.startSeen = r.StartBegan(), now
+	}
+	switch tries := seen.triesForNeighbours(); {
+	case !slices.ContainsFunc(seen.trusted(), (*model.Pod).HasCrashed):
+		m.excusedRestarts = 0
+	case !m.serving.IsZero() && now.Sub(m.serving) >= steadyRun:
+		m.excusedRestarts = seen.restarts() + provenRestarts
+	case tries > 0:
+		m.excusedRestarts = max(m.excusedRestarts, seen.restarts()+tries)
+	}
+	seen.StartSeen, seen.ExcusedRestarts = m.startSeen, m.excusedRestarts
 }

@@ -35,11 +35,23 @@ type Observation struct {
 	Routes   []Route
 	Replicas []Replica
 	Group    Group
+	// Neighbours are the other pods of its namespace. They are left out unless one of its own has crashed.
+	Neighbours []*model.Pod
+	// Headless means that a headless Service selects its pods.
+	Headless bool
+	// HasAffinity means that each of its callers is to be kept on one pod.
+	HasAffinity bool
+	// PastHours means that PastHours holds for the app, or for another of its group.
+	PastHours bool
 	// NextClosingID is random, and names the next Closing. It must not be empty.
 	NextClosingID string
 
 	// ServingSince, RiskySince, UnboundSince and DeployedSince say how long a condition has held. Memory fills them in.
 	ServingSince, RiskySince, UnboundSince, DeployedSince time.Time
+	// StartSeen is when the start that is under way was first observed. Memory fills it in.
+	StartSeen time.Time
+	// ExcusedRestarts is the count of restarts below which a crash may not be the app's own fault. Memory fills it in.
+	ExcusedRestarts int32
 	// Lost is the record that the workload had before a deploy dropped it, or nil. Memory fills it in.
 	Lost *Record
 	// Savings are the newest that the app's record has had, which a rollback does not set back. Memory fills them in.
@@ -71,10 +83,12 @@ type Replica struct {
 	Ready, Draining bool
 	// Foreign means that it is another project's DLX, which publishes no report.
 	Foreign bool
-	// Heard is when its report last changed.
+	// Heard is when its report last changed. All times are by the observer's clock, which the replica's lags by Behind.
 	Heard, Started time.Time
 	Open           int
 	LastUse        time.Time
+	Behind         time.Duration
+	IgnoredBytes   int64
 	// Agreed is the ID of the Closing that it has agreed to.
 	Agreed string
 }
@@ -132,7 +146,15 @@ func (seen *Observation) proxyOnly() bool {
 
 // idlesByTraffic reports whether the app has a Drowsy phase in which to wait for idle-after.
 func (seen *Observation) idlesByTraffic() bool {
-	return len(seen.Settings.Metrics) == 0 && seen.Settings.IdleAfter != settings.Never && !seen.foreignDLX()
+	return len(seen.Settings.Metrics) == 0 && seen.IdleAfter() != settings.Never && !seen.foreignDLX()
 }
 
-func (seen *Observation) staysInPath() bool { return seen.Settings.StayInPath && !seen.foreignDLX() }
+func (seen *Observation) staysInPath() bool {
+	return (seen.Settings.StayInPath || seen.sticky()) && !seen.foreignDLX()
+}
+
+// sticky reports whether the DLX must choose every caller's pod. Neither kube-proxy nor an ingress tells which it has
+// chosen, so each redirect and each hand-back would move callers to another.
+func (seen *Observation) sticky() bool {
+	return seen.HasAffinity && seen.Workload.Size > 1 && (seen.Settings.IdleAfter != settings.Never || len(seen.Settings.Awake) > 0)
+}

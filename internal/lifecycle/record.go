@@ -57,7 +57,8 @@ type Release struct {
 	// the workload's controller has counted the release.
 	Previous string
 	// Seen is when it was first seen, or when the app was enrolled.
-	Seen time.Time
+	Seen     time.Time
+	Unproven stored.Unproven
 }
 
 // State returns the app's state.

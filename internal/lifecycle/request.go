@@ -15,6 +15,8 @@ type SleepRequest struct {
 	ID string
 	// Manual means that a person asks, who thereby overrules the app's hours and accepts the risks that can be accepted.
 	Manual bool
+	// IdleFor is for how long the app was found idle. Each DLX pod checks that by its own clock, before it agrees.
+	IdleFor time.Duration
 	// Made is when the controller first accepted the request, for any app of the group.
 	Made time.Time
 }
@@ -34,7 +36,9 @@ func RequestSleep(r Record, request SleepRequest) Step {
 	if !r.Request.Exists() {
 		r.Request = request
 	}
-	r.Request.Manual = r.Request.Manual || request.Manual
+	if request.Manual {
+		r.Request.Manual, r.Request.IdleFor = true, 0
+	}
 	return save(r)
 }
 

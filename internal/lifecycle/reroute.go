@@ -33,7 +33,8 @@ func (d *decision) towardDLX(r Route) routing.Position {
 		return r.Position
 	case r.Routing.Traits().OneStep:
 		return routing.ProxyOnly
-	case r.Position == routing.PodsAndProxy && r.Intact && d.passed(r.ProxySince, d.Settle):
+	case r.Position == routing.PodsAndProxy && r.Intact && (d.sticky() && !d.hasReadyPod() || d.passed(r.ProxySince, d.Settle)):
+		// With no pod to take out, a sticky app need not wait, and its first pod then gets no caller past the DLX.
 		return routing.ProxyOnly
 	}
 	return routing.PodsAndProxy
@@ -54,11 +55,15 @@ func (d *decision) towardPods(r Route) routing.Position {
 
 // withoutPods returns the position of a route whose app has no pod to serve yet.
 func (d *decision) withoutPods(r Route) routing.Position {
-	if !r.Routing.Traits().ServesBoth || r.PublishesUnready || d.oldPodsListed() {
+	if !r.Routing.Traits().ServesBoth || r.PublishesUnready || d.oldPodsListed() || d.sticky() {
 		return routing.ProxyOnly
 	}
 	// With no pods to keep out, the Service equals its manifest, and new pods join it as soon as they are Ready.
 	return routing.PodsAndProxy
+}
+
+func (d *decision) hasReadyPod() bool {
+	return slices.ContainsFunc(d.Pods, func(pod *model.Pod) bool { return pod.Ready })
 }
 
 // oldPodsListed reports whether a pod from before the sleep could still be given traffic.

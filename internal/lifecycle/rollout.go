@@ -1,18 +1,36 @@
 package lifecycle
 
 import (
+	"cmp"
 	"time"
 
+	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/stored"
 )
+
+// defaultDeadline is a Deployment's default, and serves for the kinds that have none.
+const defaultDeadline = 10 * time.Minute
+
+// awaitsDeadline reports whether a rollout has stalled, and its deadline has yet to pass. At zero it would count as
+// complete, and whoever waits for it would take a broken release for a good one.
+func (d *decision) awaitsDeadline() bool {
+	r, w := d.record, d.Workload
+	inRollout := r.Release.Unproven == stored.InRollout
+	if r.Starting() || w.Size == 0 || w.RolledOut && d.serving() || w.Deadline.Passed {
+		return false
+	}
+	// A Deployment counts no deadline for a release that came while it was at zero.
+	return w.Deadline.Running && (inRollout || r.LastFailure.Exists()) || inRollout && !d.passed(r.Release.Seen, cmp.Or(w.Deadline.Span, defaultDeadline))
+}
 
 // followRollout ends a start that an enrolment or a release began while the app was Awake or Drowsy.
 func (d *decision) followRollout() Step {
 	r := d.record
 	if d.Workload.RolledOut && d.serving() {
-		if !r.Starting() && !r.LastFailure.Exists() {
+		if !r.Starting() && !r.LastFailure.Exists() && r.Release.Unproven == "" {
 			return Step{}
 		}
+		r.Release.Unproven = ""
 		return save(r.endRollout(stored.Failure{}, d.now))
 	}
 	// A Drowsy app has callers to answer, whenever its pods break.
@@ -21,7 +39,7 @@ func (d *decision) followRollout() Step {
 	}
 	switch failure := d.failure(); {
 	case !failure.Exists():
-	case !d.serving() && !d.keepAwake(false).Exists():
+	case !d.serving() && (!d.keepAwake(false).Exists() || d.keepAwake(false).Code == keepawake.Starting):
 		return d.fail(failure)
 	case r.Starting():
 		return save(r.endRollout(failure, d.now)).warning("StartFailed", failure.Detail)

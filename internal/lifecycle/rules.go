@@ -23,7 +23,7 @@ func restoring() keepawake.Reason {
 }
 
 // keepAwake returns the first rule that keeps the app awake, if any does. manual means that a person asks for sleep,
-// which overrules the last two, and the risks that can be accepted.
+// which overrules the last three, and the risks that can be accepted.
 func (d *decision) keepAwake(manual bool) keepawake.Reason {
 	var risks []string
 	for _, found := range d.risks(manual) {
@@ -55,13 +55,15 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 		return keepawake.HeldAwake.Because("it is held awake until " + held.UTC().Format(time.RFC3339) + " by " + heldBy)
 	case !d.passed(d.record.ScaleConflict.Until, 0):
 		return backingOff(d.record.ScaleConflict)
+	case d.awaitsDeadline():
+		return keepawake.Starting.Because("its release has not rolled out, and at zero it would look as if it had: it may sleep after the rollout's deadline")
 	}
 	return keepawake.Reason{}
 }
 
 // allowsDLX reports whether an app may stay behind the DLX for all that reason says, since it forbids only sleep.
 func allowsDLX(reason keepawake.Reason) bool {
-	return !reason.Exists() || reason.Code == keepawake.HeldAwake || reason.Code == keepawake.ScaleConflict
+	return !reason.Exists() || reason.Code == keepawake.HeldAwake || reason.Code == keepawake.ScaleConflict || reason.Code == keepawake.Starting
 }
 
 // risks returns the app's risks. For a manual sleep, it leaves out those that can be accepted.

@@ -11,7 +11,7 @@ import (
 // Closing is an app that goes to zero once every DLX pod has agreed that it has no work. Any use makes it Drowsy again.
 type Closing struct {
 	Watch
-	// Accepted is when the request for sleep was. Any use after that cancels the sleep.
+	// Accepted is when the request for sleep was.
 	Accepted time.Time
 	// ID names this Closing, so that the agreement to an earlier one does not count.
 	ID string

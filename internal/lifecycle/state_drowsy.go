@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"github.com/torpor/torpor/internal/keepawake"
+	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/routing"
 	"github.com/torpor/torpor/internal/stored"
 )
@@ -28,7 +29,9 @@ func (s Drowsy) advance(d *decision) Step {
 	if s.FullyRedirected != d.proxyOnly() {
 		// Until now, a caller could reach a pod unseen.
 		s.FullyRedirected = d.proxyOnly()
-		r.state, r.IdleSince = s, d.now
+		if r.state, r.IdleSince = s, d.now; s.FullyRedirected && d.hasRoutes() {
+			return save(r).saying("Drowsy", "Its Services lead to the DLX. "+ForwardHint(d.Workload))
+		}
 		return save(r)
 	}
 	if step := d.reroute(); step.Action != Wait {
@@ -41,6 +44,12 @@ func (s Drowsy) advance(d *decision) Step {
 func (Drowsy) position(d *decision, r Route) routing.Position { return d.towardDLX(r) }
 
 func (Drowsy) admit() (caller, own Admission) { return Forward, Forward }
+
+// ForwardHint says how to reach a pod whose Service is redirected. kubectl finds pods by a Service's selector, which
+// then matches none of the app's.
+func ForwardHint(w *model.Workload) string {
+	return "For kubectl port-forward, name " + w.String() + " and not a Service"
+}
 
 // handBack takes the DLX out of the path of an app that a rule keeps awake.
 func (d *decision) handBack(reason keepawake.Reason) Step {

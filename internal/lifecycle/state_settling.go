@@ -12,7 +12,7 @@ import (
 // without passing the DLX. Users see it as Drowsy.
 type Settling struct {
 	Watch
-	// Accepted is when the request was. Any use after that cancels the sleep.
+	// Accepted is when the request was.
 	Accepted time.Time
 }
 

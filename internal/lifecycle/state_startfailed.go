@@ -1,11 +1,6 @@
 package lifecycle
 
 import (
-	"cmp"
-	"fmt"
-	"time"
-
-	"github.com/torpor/torpor/internal/diagnose"
 	"github.com/torpor/torpor/internal/routing"
 	"github.com/torpor/torpor/internal/settings"
 	"github.com/torpor/torpor/internal/stored"
@@ -32,11 +27,12 @@ func (s StartFailed) advance(d *decision) Step {
 	case r.Request.Exists():
 		return d.answerRequest()
 	}
-	mayStop := !d.keepAwake(s.RetryWanted).Exists() && len(d.Risks) == 0
+	mayStop := !d.keepAwake(s.RetryWanted).Exists() && len(d.Risks) == 0 && !d.awaitsDeadline()
 	// An idle app of a group goes with its group.
 	idlesAlone := len(d.Group.Peers) == 0 && d.Settings.IdleAfter != settings.Never
 	switch {
-	case s.RetryWanted && !mayStop:
+	case s.RetryWanted && !d.passed(r.LastFailure.At, r.RetryPause()):
+	case s.RetryWanted && (!mayStop || d.kubeletRetries()):
 		return save(r.toWaking(r.LastWake.By, d.now))
 	case mayStop && d.proxyOnly() && (s.RetryWanted || idlesAlone && d.passed(r.IdleSince, d.Settings.IdleAfter)):
 		return save(r.enter(ClosingFailed{ID: d.NextClosingID, RetryWanted: s.RetryWanted}, d.now))
@@ -60,32 +56,4 @@ func (s StartFailed) admit() (caller, own Admission) {
 
 func (s StartFailed) store(into *stored.Record) {
 	into.Redirected, into.StartFailed, into.RetryWanted = true, true, s.RetryWanted
-}
-
-// diagnosisDelay lets a start's own pods appear, so that those of the release before are not taken for them.
-const diagnosisDelay = 2 * time.Second
-
-// failure returns how the start that is under way has failed, if it has.
-func (d *decision) failure() stored.Failure {
-	began, finding := d.record.StartBegan(), d.finding()
-	switch {
-	case finding.Final && d.Workload.Observed && d.passed(began, diagnosisDelay):
-		return stored.Failure{At: d.now, Class: finding.Class, Detail: finding.Detail}
-	case !began.IsZero() && d.passed(began, d.Settings.StartTimeout):
-		detail := fmt.Sprintf("it did not start within its torpor/start-timeout of %s", d.Settings.StartTimeout)
-		if finding.Detail != "" {
-			detail += ": " + finding.Detail
-		}
-		return stored.Failure{At: d.now, Class: cmp.Or(finding.Class, diagnose.Timeout), Detail: detail, TimedOut: true}
-	}
-	return stored.Failure{}
-}
-
-func (d *decision) fail(failure stored.Failure) Step {
-	r := d.record
-	if r.Phase() != stored.PhaseWaking {
-		r = r.enter(StartFailed{}, d.now)
-	}
-	r.state, r.LastFailure, r.IdleSince = StartFailed{}, failure, d.now
-	return save(r).warning("StartFailed", failure.Detail)
 }

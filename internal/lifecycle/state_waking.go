@@ -62,6 +62,9 @@ func (d *decision) started() Step {
 	default:
 		r.Savings = r.Savings.Started(d.now.Sub(r.LastWake.At))
 	}
+	if r.Release.Unproven != stored.InRollout || d.Workload.RolledOut {
+		r.Release.Unproven = ""
+	}
 	r.Size, r.LastStarted, r.LastFailure = d.Workload.Size, d.now, stored.Failure{}
 	return save(r).saying("Awake", fmt.Sprintf("A pod is ready after %s", took.Round(100*time.Millisecond)))
 }

@@ -22,13 +22,16 @@ type Verdict struct {
 	Steps []Step
 	// Sleeper is the member to request sleep for, which the others then follow. It is nil if they stay up.
 	Sleeper *Member
+	// IdleFor is how long all of them have been found idle, at least.
+	IdleFor time.Duration
 }
 
-// JudgeGroup judges a group, or an app on its own. They are due to sleep if all are idle, or if the hours of one have
-// ended and no source has a reason to keep any awake. It brings the LastUse of each member's evidence up to date.
+// JudgeGroup judges a group, or an app on its own. They are due to sleep if all are idle. If their traffic is not judged,
+// they are due when the hours of one have ended, unless a source objects. It brings the LastUse of each member's
+// evidence up to date.
 func JudgeGroup(members []Member, now time.Time) Verdict {
 	counted := shareCounters(members)
-	afterHours := slices.IndexFunc(members, func(m Member) bool { return m.Seen.HoursEnded(now) })
+	afterHours := slices.IndexFunc(members, func(m Member) bool { return !m.Seen.idlesByTraffic() && m.Seen.HoursEnded(now) })
 	var verdict Verdict
 	// A lone app whose start has failed is the controller's to stop.
 	idle := len(members) > 1 || slices.ContainsFunc(members, func(m Member) bool { return m.Seen.Judged() })
@@ -40,14 +43,17 @@ func JudgeGroup(members []Member, now time.Time) Verdict {
 			evidence.Counted = counted
 			step = estimateDryRun(*seen, *evidence, now)
 		} else if afterHours >= 0 && seen.undisturbed() && !seen.Judged() {
-			step = RecordEvidence(*seen.Record, evidence.KeepAwake)
+			step = RecordEvidence(*seen.Record, evidence.objection())
+		}
+		if ready {
+			verdict.IdleFor = min(cmp.Or(verdict.IdleFor, seen.IdleAfter()), seen.IdleAfter())
 		}
 		verdict.Steps, idle = append(verdict.Steps, step), idle && (ready || seen.dormant(now)) && seen.Group.Job == ""
 	}
 	switch {
 	case idle:
 		verdict.Sleeper = stopsLast(members)
-	case afterHours >= 0 && !slices.ContainsFunc(members, func(m Member) bool { return m.Evidence.KeepAwake.Exists() }):
+	case afterHours >= 0 && !slices.ContainsFunc(members, func(m Member) bool { return m.Evidence.objection().Exists() }):
 		verdict.Sleeper = &members[afterHours]
 	}
 	return verdict
@@ -102,7 +108,7 @@ func lastUse(seen *Observation, evidence Evidence, now time.Time) time.Time {
 
 // dormant reports whether an app that is not judged by its traffic has nothing against its group's sleep.
 func (seen *Observation) dormant(now time.Time) bool {
-	r, idleAfter := seen.Record, seen.Settings.IdleAfter
+	r, idleAfter := seen.Record, seen.IdleAfter()
 	return r != nil && (Peer{Record: *r, Size: seen.Workload.Size}.leftOut() ||
 		r.state == StartFailed{} && !r.Rule.Exists() && idleAfter != settings.Never && now.Sub(r.IdleSince) >= idleAfter)
 }

@@ -37,7 +37,7 @@ func WakeByCommand(r Record, size, to int32, by string, now time.Time) Step {
 		return Step{}
 	case r.hasFailedPods():
 		r = r.askForNewPods(by, now)
-		r.Size = cmp.Or(to, r.Size)
+		r.Size, r.LastFailure.Repeats = cmp.Or(to, r.Size), 0 // Whoever asks may have mended it.
 		if step = save(r); !r.Runs() {
 			return step
 		}

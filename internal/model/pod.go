@@ -1,6 +1,7 @@
 package model
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -32,6 +33,10 @@ type Pod struct {
 	// Ended means that the pod has succeeded or failed, and will not run again.
 	Ended   bool
 	Finding diagnose.Finding
+	// Restarts is the most that one of its containers has had.
+	Restarts int32
+	// Background is what it does while nobody uses it.
+	Background Background
 	// Checks stand between the pod and Ready. They are kept only while it is not, and has an address.
 	Checks []Check
 	// KubeletOnly means that no one but the kubelet can tell when the pod is ready.
@@ -42,8 +47,10 @@ type Pod struct {
 type Check struct {
 	Probes []*corev1.Probe
 	Ports  []corev1.ContainerPort
-	// Running means that the kubelet has reported the container as started.
+	// Running means that the kubelet has reported the container as started, which it does after any postStart hook.
 	Running bool
+	// Run tells this run of the container from the pod's other containers, and from its own other runs.
+	Run string
 }
 
 // Live reports whether the pod runs or is going to.
@@ -51,6 +58,11 @@ func (p *Pod) Live() bool { return p.DeletionTimestamp == nil && !p.Ended }
 
 // Serving reports whether the pod is ready and not on its way out.
 func (p *Pod) Serving() bool { return p.Live() && p.Ready }
+
+// HasCrashed reports whether a container of a live pod has ever ended when it should not have.
+func (p *Pod) HasCrashed() bool {
+	return p.Live() && (p.Restarts > 0 || p.Finding.Class == diagnose.Crash)
+}
 
 // PortNumber resolves a port given by name or number among ports. It returns 0 for an unknown name.
 func PortNumber(port intstr.IntOrString, ports []corev1.ContainerPort) int32 {
@@ -110,6 +122,10 @@ func ReadPod(raw *corev1.Pod) *Pod {
 		pod.Ports = append(pod.Ports, container.Ports...)
 		pod.Unprobed = pod.Unprobed || container.ReadinessProbe == nil && container.StartupProbe == nil
 	}
+	pod.Background = readBackground(containers)
+	for _, status := range slices.Concat(raw.Status.InitContainerStatuses, raw.Status.ContainerStatuses) {
+		pod.Restarts = max(pod.Restarts, status.RestartCount)
+	}
 	if pod.Live() && !pod.Ready {
 		pod.Finding = diagnose.Pod(raw)
 	}
@@ -135,7 +151,7 @@ func (p *Pod) readChecks(raw *corev1.Pod, containers []corev1.Container) {
 		if status.Ready {
 			continue
 		}
-		check := Check{Ports: container.Ports, Running: status.State.Running != nil}
+		check := Check{Ports: container.Ports, Running: status.State.Running != nil, Run: fmt.Sprint(container.Name, "/", status.RestartCount)}
 		if container.StartupProbe != nil && !ptr.Deref(status.Started, false) {
 			check.Probes = append(check.Probes, container.StartupProbe)
 		}

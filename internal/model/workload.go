@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"maps"
 	"strings"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -41,6 +42,7 @@ type Workload struct {
 	// and Observed is always set.
 	Observed, NoObservedGeneration bool
 	RolledOut                      bool
+	Deadline                       Deadline
 	// Unsupported says why an object of a custom kind cannot be an app.
 	Unsupported string
 	// DeletesVolumes means that scaling down deletes persistent volume claims.
@@ -52,6 +54,13 @@ type Workload struct {
 	Finding         diagnose.Finding
 	// Job is nil for any other kind.
 	Job *JobState
+}
+
+// A Deadline is how long a rollout may take by the workload's own account. Only a Deployment has one.
+type Deadline struct {
+	Span time.Duration
+	// Running means that the workload's controller is counting it down, and Passed that it has given the rollout up.
+	Running, Passed bool
 }
 
 // JobState is how far a Job has come.

@@ -14,7 +14,7 @@ func (noWaker) Traits() Traits {
 
 func (noWaker) Find(app App) string {
 	if !app.HasOtherWaker && !slices.ContainsFunc(app.Services, routing.CanRedirect) {
-		return "no TCP Service, group or schedule could wake it"
+		return "no TCP Service, group or schedule could wake it: give it the same torpor/group as the apps that it works for, and it sleeps and wakes with them"
 	}
 	return ""
 }

@@ -2,10 +2,12 @@ package scaling
 
 import (
 	"encoding/json"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"github.com/torpor/torpor/internal/diagnose"
 	"github.com/torpor/torpor/internal/model"
@@ -33,7 +35,12 @@ func (deployment) Read(raw *unstructured.Unstructured, w *model.Workload) {
 	w.Revision, _, _ = unstructured.NestedString(raw.Object, "metadata", "annotations", "deployment.kubernetes.io/revision")
 	w.Observed = d.Status.ObservedGeneration >= w.Generation
 	w.RolledOut = w.Observed && d.Status.UpdatedReplicas == w.Size && d.Status.Replicas == w.Size && d.Status.AvailableReplicas == w.Size
+	w.Deadline.Span = time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, 0)) * time.Second
 	for _, condition := range d.Status.Conditions {
+		if condition.Type == appsv1.DeploymentProgressing {
+			w.Deadline.Running = condition.Status == corev1.ConditionTrue && condition.Reason != "NewReplicaSetAvailable"
+			w.Deadline.Passed = condition.Reason == "ProgressDeadlineExceeded"
+		}
 		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
 			w.Finding = diagnose.Refused(condition.Message)
 		}

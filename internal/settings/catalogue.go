@@ -38,7 +38,22 @@ func (s *Settings) catalogue() []Setting {
 		{"torpor/max-held", "`10000`", "How many callers each DLX pod holds for the app", into(&s.MaxHeld, parseCount)},
 		{routing.Key, "depends on the install", "How callers are led to the DLX: [`slice`, `selector` or `header`](recipes.md#choosing-a-routing)", into(&s.Routing, parseChoice(routing.Names()...))},
 		{"torpor/stay-in-path", "`false`", "Keep the DLX in the traffic path even while the app is busy, so that it sees every connection", into(&s.StayInPath, parseBool)},
-		{"torpor/busy-bytes", "`1Ki`", "The app is busy while one of its pods receives more bytes a second than this", into(&s.BusyBytes, parseBytes)},
+		{
+			"torpor/sticky", "detected", "Whether each caller must [keep its pod](traffic.md#sticky-sessions). Set it where Torpor cannot tell from the Service or the Ingress",
+			into(&s.Sticky, func(value string) (*bool, error) {
+				sticky, err := parseBool(value)
+				return &sticky, err
+			}),
+		},
+		{
+			"torpor/busy-bytes", "`1Ki`", "The app is busy while one of its pods receives more bytes a second than this. If you set it, [less traffic](idleness.md#traffic) never keeps the app up",
+			func(value string) error {
+				s.OwnBusyBytes = true
+				return into(&s.BusyBytes, parseBytes)(value)
+			},
+		},
+		{"torpor/busy-cpu", "`200m`", "The app is at work while one of its pods uses more CPU than this. If you set it, [less CPU](idleness.md#cpu-and-processes) never keeps the app up", into(&s.BusyCPU, parseCores)},
+		{BusyProbeKey, "", "A port and an HTTP path, such as `:8080/busy`, at which [the app says whether it is at work](idleness.md#the-apps-own-word)", into(&s.BusyProbe, parseBusyProbe)},
 		{
 			"torpor/quiet-streams", "`keep`", "With `keep`, any open stream keeps the app awake. With `close`, one that has been silent for `idle-after` is closed as the app sleeps",
 			into(&s.CloseQuietStreams, func(value string) (bool, error) {
@@ -50,10 +65,10 @@ func (s *Settings) catalogue() []Setting {
 		{"torpor/query", "", "A [PromQL query](#prometheus-queries) that keeps the app awake while it is above 0", into(&s.Query, func(value string) (string, error) { return tidy(value), nil })},
 		{"torpor/ignore-paths", "", "Paths that [monitors](environments.md#monitors) request. Those requests neither wake the app nor count as use. `*` matches any text", into(&s.IgnorePaths, parseEach(parsePath))},
 		{
-			"torpor/ignore-agents", "`kube-probe, Prometheus`", "Requests are ignored in the same way if their user agent contains one of these, in any letter case",
+			"torpor/ignore-agents", "[the common monitors](environments.md#monitors)", "Requests are ignored in the same way if their user agent contains one of these, in any letter case",
 			into(&s.IgnoreAgents, func(value string) ([]string, error) { return parseList(strings.ToLower(value)), nil }),
 		},
-		{"torpor/early-probe", "`true`", "The DLX runs a starting pod's probes itself, and forwards before the kubelet calls the pod Ready", into(&s.EarlyProbe, parseBool)},
+		{"torpor/early-probe", "`true`", "The DLX runs a starting pod's probes itself, and forwards before the kubelet calls the pod Ready. [`eager`](traffic.md#waking) forwards sooner than the kubelet could", into(&s.EarlyProbe, parseEarlyProbe)},
 		{"torpor/waiting-page", "`false`", "Show browsers a [waiting page](environments.md#the-waiting-page) instead of holding their request", into(&s.WaitingPage, parseBool)},
 		{GroupKey, "", "The [group](environments.md#groups) that the app sleeps and wakes with, as a label or an annotation. Empty means none", into(&s.Group, parseGroup)},
 		{"torpor/order", "`0`", "In a group, a lower order starts first and stops last", into(&s.Order, parseOrder)},

@@ -14,6 +14,19 @@ type Request struct {
 	GRPC bool
 }
 
+// defaultAgents are parts of the user agents of health checks and uptime monitors, in lower case. Synthetic tests that
+// play a user are left out, since they need the app.
+func defaultAgents() []string {
+	return []string{
+		"kube-probe", "prometheus", "blackbox exporter", "blackbox-exporter", "envoy/hc", "consul health check",
+		"elb-healthchecker", "amazon-route53-health-check-service", "amazon route 53 health check service",
+		"googlehc", "googlestackdrivermonitoring-uptimechecks",
+		"load balancer agent", "edge health probe", "azure traffic manager endpoint monitor",
+		"cloudflare-healthchecks", "cloudflare-traffic-manager",
+		"uptimerobot", "pingdom.com_bot", "statuscake", "better uptime bot", "site24x7", "uptime-kuma", "gatus/",
+	}
+}
+
 // Ignores reports whether a request neither wakes the app nor counts as use. The DLX may answer such a request in the
 // app's place, so one that can carry a write is never ignored, whoever sends it.
 func (s *Settings) Ignores(request Request) bool {

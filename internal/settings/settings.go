@@ -26,14 +26,30 @@ const (
 	GroupKey      = model.Prefix + "group"
 	AwakeKey      = model.Prefix + "awake"
 	AwakeUntilKey = model.Prefix + "awake-until"
+	BusyProbeKey  = model.Prefix + "busy-probe"
 	metricsKey    = model.Prefix + "metrics"
 )
 
 // DefaultHoldTimeout is how long a connection is held, unless the app or the DLX says otherwise.
 const DefaultHoldTimeout = 5 * time.Minute
 
+// DefaultBusyCPU is in cores, and more than an idle runtime uses.
+const DefaultBusyCPU = 0.2
+
 // Never is the IdleAfter of an app that does not sleep on idleness.
 const Never time.Duration = -1
+
+// An EarlyProbe says when the DLX forwards to a pod that the kubelet has not called Ready yet.
+type EarlyProbe int
+
+const (
+	// ProbeNever leaves the verdict to the kubelet.
+	ProbeNever EarlyProbe = iota
+	// ProbeExactly gives only a verdict that the kubelet could have given.
+	ProbeExactly
+	// ProbeEagerly forwards as soon as each probe has passed once.
+	ProbeEagerly
+)
 
 // A Metric is one limit of torpor/metrics. Its Threshold is in thousandths.
 type Metric struct {
@@ -56,11 +72,19 @@ type Settings struct {
 	WakeReplicas, MaxHeld int32
 	// Name is empty for the install's default.
 	Routing                        routing.Name
-	StayInPath, EarlyProbe, DryRun bool
+	StayInPath, DryRun             bool
 	CloseQuietStreams, WaitingPage bool
-	BusyBytes                      int64
-	Metrics                        []Metric
-	Query                          string
+	EarlyProbe                     EarlyProbe
+	// Sticky is nil to go by the app's Services and Ingresses.
+	Sticky    *bool
+	BusyBytes int64
+	// OwnBusyBytes means that the owner has set BusyBytes, and so has said that less traffic is no use.
+	OwnBusyBytes bool
+	// BusyCPU is in cores, and 0 unless the owner has set it.
+	BusyCPU   float64
+	BusyProbe BusyProbe
+	Metrics   []Metric
+	Query     string
 	// IgnoreAgents are in lower case.
 	IgnorePaths, IgnoreAgents []string
 	Group                     string
@@ -79,7 +103,7 @@ type Settings struct {
 func Read(workload, namespace metav1.ObjectMeta) Settings {
 	s := Settings{
 		IdleAfter: 15 * time.Minute, StartTimeout: 30 * time.Minute, MaxHeld: 10000,
-		BusyBytes: 1024, EarlyProbe: true, IgnoreAgents: []string{"kube-probe", "prometheus"},
+		BusyBytes: 1024, EarlyProbe: ProbeExactly, IgnoreAgents: defaultAgents(),
 	}
 	values := map[string]string{}
 	for _, source := range []metav1.ObjectMeta{namespace, workload} {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/torpor/torpor/internal/risk"
 	"github.com/torpor/torpor/internal/routing"
@@ -23,6 +24,9 @@ func readOne(key, value string) Settings {
 func TestSettingsMeanWhatTheyLookLike(t *testing.T) {
 	t.Parallel()
 	idleAfter := func(d time.Duration) func(*Settings) { return func(s *Settings) { s.IdleAfter = d } }
+	busyProbe := func(port intstr.IntOrString, path string) func(*Settings) {
+		return func(s *Settings) { s.BusyProbe = BusyProbe{port, path} }
+	}
 	for _, c := range []struct {
 		key, value string
 		want       func(*Settings)
@@ -40,8 +44,19 @@ func TestSettingsMeanWhatTheyLookLike(t *testing.T) {
 		{"idle-after", "1.5h", idleAfter(90 * time.Minute)},
 		{"idle-after", "Never", idleAfter(Never)},
 		{"wake-replicas", " 3,", func(s *Settings) { s.WakeReplicas = 3 }},
-		{"busy-bytes", "4 KiB", func(s *Settings) { s.BusyBytes = 4096 }},
-		{"busy-bytes", "2k", func(s *Settings) { s.BusyBytes = 2000 }},
+		{"busy-bytes", "4 KiB", func(s *Settings) { s.BusyBytes, s.OwnBusyBytes = 4096, true }},
+		{"busy-bytes", "2k", func(s *Settings) { s.BusyBytes, s.OwnBusyBytes = 2000, true }},
+		{"busy-cpu", " 500 M", func(s *Settings) { s.BusyCPU = 0.5 }},
+		{"busy-cpu", "1.5", func(s *Settings) { s.BusyCPU = 1.5 }},
+		{"busy-probe", ":8080/Busy?all", busyProbe(intstr.FromInt32(8080), "/Busy?all")},
+		{"busy-probe", " 8080 /busy,", busyProbe(intstr.FromInt32(8080), "/busy")},
+		{"busy-probe", "http://localhost:8080/busy", busyProbe(intstr.FromInt32(8080), "/busy")},
+		{"busy-probe", "/busy:8080", busyProbe(intstr.FromInt32(8080), "/busy")},
+		{"busy-probe", "Admin/busy", busyProbe(intstr.FromString("admin"), "/busy")},
+		{"busy-probe", "", func(*Settings) {}},
+		{"early-probe", "Eager", func(s *Settings) { s.EarlyProbe = ProbeEagerly }},
+		{"early-probe", "no", func(s *Settings) { s.EarlyProbe = ProbeNever }},
+		{"sticky", "No", func(s *Settings) { s.Sticky = new(false) }},
 		{"routing", "Slice", func(s *Settings) { s.Routing = routing.Slice }},
 		{"quiet-streams", "close", func(s *Settings) { s.CloseQuietStreams = true }},
 		{"accept", "Job, no-waker,", func(s *Settings) { s.Accept = []risk.Name{"job", "no-waker"} }},
@@ -72,6 +87,14 @@ func TestUnreadableSettingIsNamedWithTheWayOut(t *testing.T) {
 		{"wake-replicas", "0", "above zero"},
 		{"max-held", "99999999999", "a whole number"},
 		{"busy-bytes", "lots", "such as 512 or 4Ki"},
+		{"busy-cpu", "0", "such as 200m"},
+		{"busy-probe", "/busy", "such as :8080/busy"},
+		{"busy-probe", "8080", "such as :8080/busy"},
+		{"busy-probe", "70000/busy", "such as :8080/busy"},
+		{"busy-probe", "http://shop:8080/busy", "a port of the pod"},
+		{"busy-probe", "http://shop/busy", "a port of the pod"},
+		{"busy-probe", "https://:8443/busy", "plain HTTP"},
+		{"early-probe", "fast", "true, false or eager"},
 		{"routing", "dns", "selector, slice, header"},
 		{"accept", "kube-system", "give one of no-waker"},
 		{"metrics", "requests<5/10m", "NAME<=THRESHOLD/WINDOW"},
@@ -94,6 +117,10 @@ func TestDefaultsInTheReferenceAreTheRealOnes(t *testing.T) {
 			got, want := readOne(strings.TrimPrefix(setting.Key, "torpor/"), value), Read(metav1.ObjectMeta{}, metav1.ObjectMeta{})
 			if got.HoldTimeout == DefaultHoldTimeout {
 				got.HoldTimeout = 0 // The DLX fills it in.
+			}
+			// Giving one of the two limits also says that less is no use.
+			if got.OwnBusyBytes = false; got.BusyCPU == DefaultBusyCPU {
+				got.BusyCPU = 0
 			}
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Errorf("%s: %s", setting.Key, diff)
@@ -182,4 +209,22 @@ func FuzzSettings(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestHealthChecksAreIgnoredByDefaultAndPeopleAreNot(t *testing.T) {
+	t.Parallel()
+	defaults := Read(metav1.ObjectMeta{}, metav1.ObjectMeta{})
+	for agent, ignored := range map[string]bool{
+		"GoogleHC/1.0": true, "ELB-HealthChecker/2.0": true, "Edge Health Probe": true, "Azure Traffic Manager Endpoint Monitor": true,
+		"Amazon-Route53-Health-Check-Service (ref 1; report http://amzn.to/1vsZADi)":                             true,
+		"GoogleStackdriverMonitoring-UptimeChecks(https://cloud.google.com/monitoring)":                          true,
+		"Mozilla/5.0 (compatible; Cloudflare-Healthchecks/1.0; +https://www.cloudflare.com/; healthcheck-id: 1)": true,
+		"Mozilla/5.0+(compatible; UptimeRobot/2.0; http://www.uptimerobot.com/)":                                 true,
+		"Mozilla/5.0 (Windows NT 10.0; Win64; x64) Chrome/140.0 Safari/537.36 Edg/140.0":                         false,
+		"curl/8.5.0": false, "Go-http-client/1.1": false, "": false,
+	} {
+		if defaults.Ignores(Request{Method: "GET", Path: "/", Agent: agent}) != ignored {
+			t.Errorf("ignoring %q should be %t", agent, ignored)
+		}
+	}
 }

@@ -47,6 +47,27 @@ func parseBool(value string) (bool, error) {
 	return false, errors.New("give true or false")
 }
 
+func parseEarlyProbe(value string) (EarlyProbe, error) {
+	switch on, err := parseBool(value); {
+	case word(value) == "eager":
+		return ProbeEagerly, nil
+	case err != nil:
+		return ProbeNever, errors.New("give true, false or eager")
+	case on:
+		return ProbeExactly, nil
+	}
+	return ProbeNever, nil
+}
+
+func parseCores(value string) (float64, error) {
+	// A capital M would be a million cores, so it can only mean m.
+	cores, err := resource.ParseQuantity(strings.ReplaceAll(word(value), " ", ""))
+	if err != nil || cores.Sign() <= 0 {
+		return 0, errors.New("give CPU above zero as in a pod's requests, such as 200m or 1.5")
+	}
+	return cores.AsApproximateFloat64(), nil
+}
+
 func unit(name string) time.Duration {
 	switch name {
 	case "ms":

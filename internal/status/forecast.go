@@ -39,6 +39,9 @@ func forecast(a *app.App, group app.Group, idleSince, now time.Time) outlook {
 	case lifecycle.Asleep, lifecycle.Restarting:
 		return outlook{text: wakesOn(a, now)}
 	case lifecycle.StartFailed, lifecycle.ClosingFailed:
+		if r.Rule.Code == keepawake.Starting {
+			return outlook{"its start failed: " + r.LastFailure.Detail + "; " + r.Rule.Message, r.Rule}
+		}
 		return outlook{text: "its start failed, and the next caller tries again: " + r.LastFailure.Detail}
 	case lifecycle.Waking:
 		return outlook{text: "callers are held until a pod is ready"}

@@ -3,6 +3,7 @@ package status
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +16,12 @@ import (
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/stored"
+)
+
+// What is said of a member of a group whose work may show nowhere.
+const (
+	SilentWorker    = "it has no Service, so a job that uses little CPU can be stopped with its group"
+	SilentWorkerFix = "set torpor/busy-probe or torpor/query"
 )
 
 // An App is one app at a glance. Its JSON is a part of the CLI's contract.
@@ -32,6 +39,8 @@ type App struct {
 	Next string `json:"next"`
 	// Reason is why a running app stays up. It is left out while the app wakes, is on its way to sleep, or is at zero.
 	Reason keepawake.Reason `json:"reason,omitzero"`
+	// Caution says how sleep could end work of the app that Torpor cannot see.
+	Caution string `json:"caution,omitempty"`
 
 	// namesBadSetting means that Next names the setting that cannot be read, if there is one.
 	namesBadSetting bool
@@ -68,6 +77,9 @@ func Describe(ctx context.Context, find *finder.Finder, apps []*app.App) []App {
 		}
 		statuses[i] = describe(a, group, use, time.Now())
 	}
+	for _, a := range find.SilentWorkers(ctx, apps) {
+		statuses[slices.Index(apps, a)].Caution = SilentWorker + ": " + SilentWorkerFix
+	}
 	return statuses
 }
 
@@ -78,7 +90,7 @@ func readReports(ctx context.Context, clients *kube.Clients, home string) []stor
 	}
 	reports := make([]stored.Report, len(list.Items))
 	for i := range list.Items {
-		reports[i] = stored.ReadReport(&list.Items[i])
+		reports[i], _ = install.ReadReport(&list.Items[i], time.Now())
 	}
 	return reports
 }

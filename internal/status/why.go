@@ -39,6 +39,8 @@ type Explanation struct {
 	Services  []Part             `json:"services"`
 	Ingresses []Part             `json:"ingresses"`
 	Warnings  []diagnose.Warning `json:"warnings"`
+	// PortForward says how to reach a pod with kubectl, if a Service's name would not.
+	PortForward string `json:"portForward,omitempty"`
 }
 
 // A Moment is something that happened to the app.
@@ -112,7 +114,10 @@ func addPods(ctx context.Context, find *finder.Finder, e *Explanation, w *model.
 		e.Pods = append(e.Pods, Part{pod.Name, state})
 	}
 	if finding := model.Diagnose(w, pods); finding.Detail != "" {
-		e.Diagnosis = &Diagnosis{finding.Class, finding.Final, finding.Detail}
+		// The controller lets a start that crashes go on for as long as the kubelet's next try may succeed.
+		record, _ := lifecycle.ReadRecord(w.ObjectMeta)
+		retried := finding.Class == diagnose.Crash && record != nil && record.Starting()
+		e.Diagnosis = &Diagnosis{finding.Class, finding.Final && !retried, finding.Detail}
 	}
 	return err
 }
@@ -126,6 +131,11 @@ func addServices(ctx context.Context, find *finder.Finder, e *Explanation, w *mo
 			state = "leads to the DLX"
 		} else if record != nil && record.Redirected() && routing.CanRedirect(service) {
 			state = "leads to the pods, and may lead to the DLX"
+		}
+		if w.Size == 0 {
+			e.PortForward = "For kubectl port-forward, run torpor wake first: it needs a pod"
+		} else if routing.ServiceOwner(&services[i]) != "" {
+			e.PortForward = lifecycle.ForwardHint(w)
 		}
 		e.Services = append(e.Services, Part{services[i].Name, state})
 	}

@@ -39,9 +39,10 @@ type Record struct {
 	Phase   Phase     `json:"phase"`
 	Since   time.Time `json:"since"`
 
-	Template string `json:"template"`
-	Revision string `json:"revision,omitempty"`
-	Previous string `json:"previous,omitempty"`
+	Template string   `json:"template"`
+	Revision string   `json:"revision,omitempty"`
+	Previous string   `json:"previous,omitempty"`
+	Unproven Unproven `json:"unproven,omitempty"`
 
 	Size   int32 `json:"size"`
 	WakeTo int32 `json:"wakeTo,omitempty"`
@@ -82,12 +83,23 @@ type Record struct {
 	DryRun  Savings `json:"trial,omitzero"`
 }
 
+// Unproven says why a release has never had all of its pods ready. It is empty for one that has.
+type Unproven string
+
+const (
+	// InRollout is a release that was deployed with pods, and for which someone may be waiting.
+	InRollout Unproven = "rollout"
+	// NeverStarted is one that was enrolled at zero.
+	NeverStarted Unproven = "unstarted"
+)
+
 // A SleepRequest is lifecycle.SleepRequest, with the time at which it was accepted.
 type SleepRequest struct {
-	ID       string    `json:"id"`
-	Manual   bool      `json:"commanded,omitempty"`
-	Made     time.Time `json:"made,omitzero"`
-	Accepted time.Time `json:"accepted,omitzero"`
+	ID       string          `json:"id"`
+	Manual   bool            `json:"commanded,omitempty"`
+	Made     time.Time       `json:"made,omitzero"`
+	Accepted time.Time       `json:"accepted,omitzero"`
+	IdleFor  metav1.Duration `json:"idleFor,omitzero"`
 }
 
 // A Refusal is lifecycle.Refusal.
@@ -127,6 +139,8 @@ type Failure struct {
 	Detail string         `json:"detail"`
 	// TimedOut means that the start ran out of time, with no final cause.
 	TimedOut bool `json:"timedOut,omitempty"`
+	// Repeats counts the failed starts in a row before this one.
+	Repeats int `json:"repeats,omitempty"`
 }
 
 // Exists reports whether a start has failed.

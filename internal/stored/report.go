@@ -15,7 +15,8 @@ const ReportKey = model.Prefix + "report"
 
 const reportVersion = 1
 
-// A Report is what one DLX replica tells the others. Only that replica writes it, each time whole.
+// A Report is what one DLX replica tells the others. Only that replica writes it, each time whole. Its times are by the
+// replica's own clock, as is the renewTime of its Lease.
 type Report struct {
 	Version int `json:"version"`
 	// Pod is the replica's UID: a StatefulSet's pod keeps its name.
@@ -30,6 +31,8 @@ type Report struct {
 type AppUse struct {
 	LastUse time.Time `json:"lastUse,omitzero"`
 	Open    int       `json:"open,omitempty"`
+	// IgnoredBytes is about how much the app's pods have received for requests that are no use, since the replica started.
+	IgnoredBytes int64 `json:"ignoredBytes,omitempty"`
 	// Agreed is the ID of the Closing that the replica has agreed to.
 	Agreed string `json:"agreed,omitempty"`
 }

@@ -56,6 +56,7 @@ func TestKubelet_StartThatCannotSucceedFailsEarly(t *testing.T) {
 		"not-authorised": {[]option{withImage("faulty.test/locked:1")}, "image", "is not authorised"},
 		"badly-named":    {[]option{withImage(registry() + "/Upper Case")}, "image", "is badly named"},
 		"never-pulled":   {[]option{withImage(absentImage()), container(func(c *corev1.Container) { c.ImagePullPolicy = corev1.PullNever })}, "image", "pull policy is Never"},
+		"no-command":     {[]option{withImage(image("commandless"))}, "image", "has no command"},
 		"crash-loop":     {[]option{shell(printSecret + " >/dev/termination-log; exit 7")}, "crash", "exit code 7 after 2 restarts"},
 		"out-of-memory": {[]option{shell("dd if=/dev/zero of=/dev/null bs=200M count=1"), container(func(c *corev1.Container) {
 			c.Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("32Mi")}

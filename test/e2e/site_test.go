@@ -73,7 +73,7 @@ func startNative(ctx context.Context) (*native.Cluster, error) {
 		return nil, err
 	}
 	images := map[string]string{}
-	for _, name := range []string{"torpor", "sample", "busybox", "redis"} {
+	for _, name := range []string{"torpor", "sample", "busybox", "redis", "postgres"} {
 		images[image(name)] = imageLayout(name)
 	}
 	cluster, err := native.Start(ctx, dir, images)

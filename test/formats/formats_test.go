@@ -45,7 +45,7 @@ func TestStoredFormatsAreReadWholeAndNewerOnesRefused(t *testing.T) {
 		return stored.Encode(in.Spec), in.Unreadable
 	}
 	for name, reread := range map[string]func(string) (string, error){
-		"record-1": record, "record-1-group": record, "install-1": spec, "install-1-kinds": spec,
+		"record-1": record, "record-1-group": record, "record-1-release": record, "install-1": spec, "install-1-kinds": spec,
 		"ports-1": func(text string) (string, error) {
 			table, err := porttable.Read(text)
 			return stored.Encode(table), err
@@ -69,12 +69,14 @@ func newer(text string) string { return strings.Replace(text, `"version":1`, `"v
 
 func TestReportIsReadWholeAndANewerOneAgreesToNothing(t *testing.T) {
 	t.Parallel()
-	text := sample(t, "report-1")
-	if got := stored.Encode(stored.ReadReport(&coordinationv1.Lease{ObjectMeta: noting("torpor/report", text)})); got != text {
-		t.Error(cmp.Diff(text, got))
-	}
-	if got := stored.ReadReport(&coordinationv1.Lease{ObjectMeta: noting("torpor/report", newer(text))}); got.Apps != nil || got.Listens(8090) {
-		t.Errorf("a newer report is read as %+v", got)
+	for _, name := range []string{"report-1", "report-1-ignored"} {
+		text := sample(t, name)
+		if got := stored.Encode(stored.ReadReport(&coordinationv1.Lease{ObjectMeta: noting("torpor/report", text)})); got != text {
+			t.Error(cmp.Diff(text, got))
+		}
+		if got := stored.ReadReport(&coordinationv1.Lease{ObjectMeta: noting("torpor/report", newer(text))}); got.Apps != nil || got.Listens(8090) {
+			t.Errorf("a newer report is read as %+v", got)
+		}
 	}
 }
 

@@ -83,5 +83,5 @@ metadata:
     {{- end }}
 
 {{- include "torpor.role" (dict "top" . "name" "counters" "cluster" true "parts" (list "autoscaler")) }}
-  - {apiGroups: [""], resources: [nodes, nodes/stats], verbs: [get]}
+  - {apiGroups: [""], resources: [nodes, nodes/stats, nodes/metrics], verbs: [get]}
 {{- end }}

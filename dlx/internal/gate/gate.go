@@ -10,8 +10,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/utils/lru"
+
 	"github.com/torpor/torpor/internal/diagnose"
 	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/routing"
 	"github.com/torpor/torpor/internal/settings"
 	"github.com/torpor/torpor/internal/stored"
 )
@@ -31,6 +34,9 @@ type View struct {
 	// Unconfirmed are the pods among them that pass their probes, and that the kubelet has not called Ready yet.
 	// Unprobed are those with a container that has no probe, and so may be Ready before it listens.
 	Unconfirmed, Unprobed []netip.Addr
+	// HTTPOnly are the unconfirmed pods that take only callers that speak HTTP.
+	HTTPOnly []netip.Addr
+	Affinity routing.Affinity
 	// Closed are the ports whose target port no pod has, although one is Ready.
 	Closed map[ServicePort]bool
 	// Own are the addresses of the pods of its group, and nil for an app that has none.
@@ -46,6 +52,15 @@ func (v *View) HandedBack() bool {
 	return v.Record == nil || v.Record.Phase() == stored.PhaseAwake && !v.Settings.StayInPath
 }
 
+// Forwards reports whether a caller of a port would reach a pod without a wait.
+func (v *View) Forwards(port ServicePort) bool {
+	return v.admission() == lifecycle.Forward && len(v.Backends[port]) > 0
+}
+
+func (v *View) takes(t *Ticket, backend netip.AddrPort) bool {
+	return !t.Raw || !slices.Contains(v.HTTPOnly, backend.Addr())
+}
+
 func (v *View) admission() lifecycle.Admission {
 	if v.Gone {
 		return lifecycle.Refuse
@@ -58,6 +73,8 @@ type Gate struct {
 	budget *Budget
 	notify func()
 	view   atomic.Pointer[View]
+	// ignoredBytes is about how much the requests that are no use have made the pods receive.
+	ignoredBytes atomic.Int64
 
 	mu sync.Mutex
 	// held has each held *Pass, oldest first, and leaving those of them whose callers may have left.
@@ -78,6 +95,11 @@ type Gate struct {
 	// starting has the time at which each unprobed pod became Ready, until it first takes a connection.
 	starting map[netip.Addr]time.Time
 	sweeper  *time.Timer
+	// bindings has the pod of each caller of a sticky app.
+	bindings *lru.Cache
+	// requestSeen and failureSeen are when the gate first saw the record's request for sleep and its last failure. The
+	// record's own times are by other machines' clocks.
+	requestSeen, failureSeen time.Time
 }
 
 // New returns a gate that holds callers within budget. It calls notify, which must not block, when Answer has news.
@@ -107,13 +129,23 @@ func (g *Gate) Show(view *View) {
 	if view.admission() != lifecycle.WakeFirst {
 		g.wakeRequest = ""
 	}
+	if r != nil && (before == nil || r.Request.ID != before.Request.ID) {
+		g.requestSeen = time.Now()
+	}
+	newFailure := r != nil && r.StartHasFailed() && (before == nil || !r.LastFailure.At.Equal(before.LastFailure.At))
+	if newFailure {
+		g.failureSeen = time.Now()
+	}
 	switch {
 	case view.admission() == lifecycle.Refuse:
 		g.refuseAll(view.stopped(), time.Now())
-	case r != nil && r.StartHasFailed() && before != nil && !r.LastFailure.At.Equal(before.LastFailure.At):
+	case newFailure && g.backsOff():
 		g.wakeRequest = ""
-		// Whoever came after the failure, and before the news of it, gets a new start.
-		g.refuseAll(failed(r.LastFailure), r.LastFailure.At)
+		g.refuseAll(failed(r.LastFailure), time.Now())
+	case newFailure && before != nil:
+		g.wakeRequest = ""
+		// Whoever may have come after the failure, and before the news of it, gets a new start.
+		g.refuseAll(failed(r.LastFailure), time.Now().Add(-newsLag))
 	case r != nil && r.Phase() == stored.PhaseAsleep:
 		for _, cut := range g.quiet {
 			cut()
@@ -126,7 +158,7 @@ func (g *Gate) Show(view *View) {
 func (g *Gate) Answer() (wakeBy string, changed bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	view, use := g.View(), lifecycle.Use{Held: g.use.held, Active: g.use.active, Last: g.last}
+	view, use := g.View(), g.currentUse()
 	wakeBy = "recent use"
 	if g.wakeRequest != "" {
 		use.Held, wakeBy = use.Held+1, g.wakeRequest
@@ -148,8 +180,18 @@ func (g *Gate) Answer() (wakeBy string, changed bool) {
 func (g *Gate) Use() (use lifecycle.Use, agreed string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return lifecycle.Use{Held: g.use.held, Active: g.use.active, Last: g.last}, g.agreed
+	return g.currentUse(), g.agreed
 }
+
+func (g *Gate) currentUse() lifecycle.Use {
+	return lifecycle.Use{Held: g.use.held, Active: g.use.active, Last: g.last, RequestSeen: g.requestSeen}
+}
+
+// NoteIgnored adds to the bytes that a pod has received for requests that are no use.
+func (g *Gate) NoteIgnored(bytes int) { g.ignoredBytes.Add(int64(bytes)) }
+
+// IgnoredBytes returns the sum of those.
+func (g *Gate) IgnoredBytes() int64 { return g.ignoredBytes.Load() }
 
 // RequestWake counts as use and wakes the app, for a caller that is served elsewhere.
 func (g *Gate) RequestWake(by string) {

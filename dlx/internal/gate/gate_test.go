@@ -20,9 +20,11 @@ type caller struct {
 	presence atomic.Int32
 	backends atomic.Int32
 	refusal  atomic.Pointer[Refusal]
+	backend  atomic.Pointer[netip.AddrPort]
 }
 
-func (c *caller) Proceed(_ netip.AddrPort, refusal *Refusal) {
+func (c *caller) Proceed(backend netip.AddrPort, refusal *Refusal) {
+	c.backend.Store(&backend)
 	if c.refusal.Store(refusal); refusal == nil {
 		c.backends.Add(1)
 	}
@@ -183,6 +185,35 @@ func TestCallerThatComesAfterAFailureGetsANewStart(t *testing.T) {
 		if by, _ := g.Answer(); by == "" {
 			t.Error("it asks for no start")
 		}
+	})
+}
+
+func TestCallersHearOfAFailureDuringALongPauseWhateverClockDatedIt(t *testing.T) {
+	onFakeClock(t, view(stored.PhaseWaking, false), func(t *testing.T, g *Gate) {
+		early, failed := enter(g, 1), view(stored.PhaseWaking, false)
+		failed.Record = failedStart(stored.Failure{At: time.Now().Add(-time.Hour), Class: diagnose.Crash, Repeats: 3})
+		g.Show(failed)
+		time.Sleep(24 * time.Second)
+		want(t, "Service Unavailable: crash", append(early, enter(g, 1)...)...)
+		if by, _ := g.Answer(); by != "" {
+			t.Error("it asks for a start during the pause")
+		}
+		time.Sleep(2 * time.Second)
+		want(t, "held", enter(g, 1)...)
+	})
+}
+
+func TestOnlyHTTPGoesToAPodWhosePortIsMerelyOpen(t *testing.T) {
+	onFakeClock(t, view(stored.PhaseWaking, false), func(t *testing.T, g *Gate) {
+		database := &caller{ticket: Ticket{Raw: true}}
+		g.Enter(&database.ticket, ServicePort{}, database)
+		web, early := enter(g, 1), view(stored.PhaseWaking, true)
+		early.HTTPOnly = []netip.Addr{early.Backends[ServicePort{}][0].Addr()}
+		g.Show(early)
+		want(t, "let go", append(web, enter(g, 1)...)...)
+		want(t, "held", database)
+		g.Show(view(stored.PhaseWaking, true))
+		want(t, "let go", database)
 	})
 }
 

@@ -71,10 +71,17 @@ func (g *Gate) pick(port ServicePort, fits func(*lane) bool) *lane {
 }
 
 // laneFor returns a lane that has room for a ticket, or nil. One whose dial has failed tries no other doubtful lane while
-// there is a sound one.
+// there is a sound one, and gives up the pod that it is bound to.
 func (g *Gate) laneFor(t *Ticket) *lane {
-	wary := t.lane != nil && slices.ContainsFunc(g.View().Backends[t.port], func(backend netip.AddrPort) bool { return g.lane(backend).sound() })
-	return g.pick(t.port, func(l *lane) bool { return l.hasRoom() && (!wary || l.sound()) })
+	view := g.View()
+	if l := g.boundLane(t, t.port); l != nil && t.lane == nil && (l.sound() || l.hasRoom()) {
+		if l.hasRoom() {
+			return l
+		}
+		return nil
+	}
+	wary := t.lane != nil && slices.ContainsFunc(view.Backends[t.port], func(backend netip.AddrPort) bool { return g.lane(backend).sound() })
+	return g.pick(t.port, func(l *lane) bool { return l.hasRoom() && (!wary || l.sound()) && view.takes(t, l.backend) })
 }
 
 func (g *Gate) pause(l *lane) {
@@ -103,7 +110,9 @@ func (g *Gate) letGo() {
 				continue
 			}
 			l := g.laneFor(t)
-			if l == nil {
+			if l == nil && t.Raw && len(view.HTTPOnly) > 0 {
+				continue
+			} else if l == nil {
 				break
 			}
 			g.end(t)

@@ -45,6 +45,10 @@ const (
 type Ticket struct {
 	// From is the caller's address. It is set before the first use.
 	From netip.Addr
+	// Raw means that the caller is not known to speak HTTP. It is set before Enter.
+	Raw bool
+	// forwardedFor is the caller that a proxy has named, if that decides the pod.
+	forwardedFor string
 
 	gate   *Gate
 	port   ServicePort
@@ -86,7 +90,7 @@ func (g *Gate) Enter(t *Ticket, port ServicePort, caller Caller) {
 	switch {
 	case view.admission() == lifecycle.Refuse:
 		go caller.Proceed(netip.AddrPort{}, view.stopped())
-	case view.admissionOf(t.own) == lifecycle.Refuse:
+	case view.admissionOf(t.own) == lifecycle.Refuse || g.backsOff():
 		go caller.Proceed(netip.AddrPort{}, failed(view.Record.LastFailure))
 	case !g.makeRoom():
 		go caller.Proceed(netip.AddrPort{}, full())
@@ -106,6 +110,9 @@ func (g *Gate) Again(t *Ticket, port ServicePort, backend netip.AddrPort) bool {
 	defer g.mu.Unlock()
 	view := g.View()
 	if t.own = view.Own[t.From]; view.admissionOf(t.own) != lifecycle.Forward || !slices.Contains(view.Backends[port], backend) {
+		return false
+	}
+	if l := g.boundLane(t, port); l != nil && l.backend != backend {
 		return false
 	}
 	t.gate = g
@@ -138,9 +145,8 @@ func (t *Ticket) Retry(refused bool) {
 
 // Stream says that the ticket has become a stream. It reports whether the app's owner lets a silent one be closed. If so,
 // only Touch counts as use from now on, and cut, which must not block, is called when the app sleeps.
-func (t *Ticket) Stream(cut func()) bool {
-	g := t.gate
-	if g == nil || !g.View().Settings.CloseQuietStreams {
+func (g *Gate) Stream(t *Ticket, cut func()) bool {
+	if !g.View().Settings.CloseQuietStreams {
 		return false
 	}
 	g.mu.Lock()
@@ -153,11 +159,13 @@ func (t *Ticket) Stream(cut func()) bool {
 	return t.state == quiet
 }
 
-// Touch says that a stream has carried something.
-func (t *Ticket) Touch() {
-	t.gate.mu.Lock()
-	defer t.gate.mu.Unlock()
-	t.used()
+// Touch says that a ticket's connection has carried something. The ticket may have ended.
+func (g *Gate) Touch(t *Ticket) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !t.own {
+		g.used()
+	}
 }
 
 // End ends a ticket that has its backend. It does nothing to one that has ended.

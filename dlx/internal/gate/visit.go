@@ -7,10 +7,6 @@ import (
 	"github.com/torpor/torpor/internal/stored"
 )
 
-// failureNews is how long a visit hears of a failed start, and does not cause a new one. A page that reloads by itself
-// would otherwise never see the failure.
-const failureNews = 10 * time.Second
-
 // Progress is how far a start has come.
 type Progress struct {
 	// Expected is the median of the last starts, or 0.
@@ -28,7 +24,7 @@ func (g *Gate) Visit(port ServicePort, by func() string) (Progress, bool) {
 	}
 	progress := Progress{Expected: r.Savings.MedianStart()}
 	switch {
-	case r.StartHasFailed() && !r.RetryWanted() && now.Sub(r.LastFailure.At) < failureNews:
+	case g.showsFailure():
 		return Progress{Failure: failed(r.LastFailure).Cause}, true
 	case r.QueuedWake().Exists():
 		progress.Elapsed = max(now.Sub(r.QueuedWake().At), 0)

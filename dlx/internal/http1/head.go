@@ -75,12 +75,12 @@ func cutLine(data []byte) (line, rest []byte, found bool) {
 func (h *Head) ReadRequest(data []byte) Verdict {
 	start := bytes.TrimLeft(data, "\r\n")
 	line, rest, found := cutLine(start)
-	if !found {
+	method, line, _ := bytes.Cut(line, []byte(" "))
+	if !found && (len(start) == 0 || isToken(method)) {
 		return Incomplete
 	}
-	method, line, _ := bytes.Cut(line, []byte(" "))
 	target, version, _ := bytes.Cut(line, []byte(" "))
-	if !isToken(method) || len(target) == 0 || !isVersion(version) {
+	if !found || !isToken(method) || len(target) == 0 || !isVersion(version) {
 		return Unreadable
 	}
 	*h = Head{Method: method, Target: target, targetAt: len(data) - len(start) + len(method) + 1}

@@ -6,6 +6,8 @@ import (
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"go.uber.org/goleak"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
@@ -77,13 +79,20 @@ func TestPodPassesOnlyWhenEachOfItsProbesDoes(t *testing.T) {
 	delayed, hosted, gated := get(web, "/ok"), get(web, "/ok"), podOf(ready(ok))
 	delayed.InitialDelaySeconds, hosted.HTTPGet.Host, gated.Spec.ReadinessGates = 3600, "127.0.0.1", []corev1.PodReadinessGate{{}}
 
-	for want, pods := range map[bool]map[string]*corev1.Pod{
-		true: {
+	hooked := podOf(ready(ok))
+	hooked.Status.ContainerStatuses[0].State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "PodInitializing"}}
+	thrice := get(web, "/ok")
+	thrice.SuccessThreshold = 3
+
+	// Each key has the verdicts of an exact and of an eager prober, after one round.
+	for want, pods := range map[[2]Verdict]map[string]*corev1.Pod{
+		{Ready, Ready}: {
 			"httpGet": podOf(ready(ok)), "with headers": podOf(ready(guarded)), "HTTPS": podOf(ready(overTLS)), "a named port": podOf(ready(named)),
-			"httpGet before its delay": podOf(ready(delayed)), "grpc": podOf(ready(grpcProbe(""))), "tcpSocket": podOf(ready(tcp(0))),
-			"several containers": podOf(corev1.Container{StartupProbe: ok, ReadinessProbe: ok}, ready(tcp(0)), ready(nil)),
+			"grpc": podOf(ready(grpcProbe(""))), "several containers": podOf(corev1.Container{StartupProbe: ok, ReadinessProbe: ok}, ready(nil)),
 		},
-		false: {
+		{ReadyForHTTP, Ready}: {"tcpSocket": podOf(ready(tcp(0))), "tcpSocket in one container": podOf(ready(ok), ready(tcp(0)))},
+		{NotReady, Ready}:     {"httpGet before its delay": podOf(ready(delayed)), "during a postStart hook": hooked, "one pass of three": podOf(ready(thrice))},
+		{NotReady, NotReady}: {
 			"a failing httpGet": podOf(ready(failing)), "a redirect": podOf(ready(get(web, "/moved"))), "grpc not serving": podOf(ready(grpcProbe("down"))),
 			"tcpSocket before its delay": podOf(ready(tcp(3600))), "a failing startup probe": podOf(corev1.Container{StartupProbe: failing, ReadinessProbe: ok}),
 			"a failing second container": podOf(ready(ok), ready(failing)), "a probe's own host": podOf(ready(hosted)), "a readiness gate": gated,
@@ -91,9 +100,22 @@ func TestPodPassesOnlyWhenEachOfItsProbesDoes(t *testing.T) {
 		},
 	} {
 		for name, pod := range pods {
-			if p := newProber(model.ReadPod(pod)); (p != nil && p.round(t.Context())) != want {
-				t.Errorf("%s: passing should be %t", name, want)
+			var got [2]Verdict
+			for i, eager := range []bool{false, true} {
+				if p := newProber(model.ReadPod(pod), eager, nil); p != nil {
+					p.passing.Store(p.round(t.Context()))
+					got[i] = p.verdict()
+				}
 			}
+			if got != want {
+				t.Errorf("%s: the verdicts are %v, want %v", name, got, want)
+			}
+		}
+	}
+	p := newProber(model.ReadPod(podOf(ready(thrice))), false, nil)
+	for i, path := range []string{"/ok", "/ok", "/no", "/ok", "/ok", "/ok"} {
+		if thrice.HTTPGet.Path = path; p.round(t.Context()) != (i == 5) {
+			t.Errorf("a threshold of three is met wrongly in round %d", i)
 		}
 	}
 	if strayed.Load() {
@@ -110,11 +132,29 @@ func TestVerdictFollowsThePod(t *testing.T) {
 	changed := kube.NewSignal()
 	set := NewSet(changed.Raise)
 	defer set.Close()
-	set.Follow([]*model.Pod{model.ReadPod(podOf(corev1.Container{ReadinessProbe: get(portOf(server.Listener), "/")}))})
+	set.Follow([]*model.Pod{model.ReadPod(podOf(corev1.Container{ReadinessProbe: get(portOf(server.Listener), "/")}))}, false)
 	for _, next := range []int32{http.StatusOK, http.StatusInternalServerError} {
 		status.Store(next)
-		if <-changed; set.Passing("") != (next == http.StatusOK) {
-			t.Errorf("with status %d, passing is %t", next, set.Passing(""))
+		if <-changed; (set.Verdict("") == Ready) != (next == http.StatusOK) {
+			t.Errorf("with status %d, the verdict is %v", next, set.Verdict(""))
 		}
 	}
+}
+
+func TestDelayRunsFromEachStartOfAContainer(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		delayed := get(80, "/")
+		delayed.InitialDelaySeconds = 10
+		pod := podOf(corev1.Container{ReadinessProbe: delayed})
+		p := newProber(model.ReadPod(pod), false, nil)
+		for i, want := range []bool{false, true, false, false, true} {
+			if time.Sleep(6 * time.Second); i == 2 {
+				pod.Status.ContainerStatuses[0].RestartCount++
+			}
+			if p = newProber(model.ReadPod(pod), false, p); p.mayRun(p.checks[0], delayed) != want {
+				t.Errorf("at step %d, the probe's running should be %t", i, want)
+			}
+		}
+	})
 }

@@ -24,6 +24,9 @@ const (
 	speakFirst = 200 * time.Millisecond
 	// dialTimeout allows for two lost SYNs.
 	dialTimeout = 4 * time.Second
+	// stall is how long bytes are kept from a running pod, or from its caller, in the hope that they turn out to be
+	// HTTP. After that the connection is a tunnel.
+	stall = time.Second
 	// dialPriority lets held callers reach their pods when no more callers are accepted.
 	dialPriority = 2
 )
@@ -64,11 +67,13 @@ type conn struct {
 	raw  bool
 	// stayed means that the client was seen waiting, with its side open, after it had sent its request.
 	stayed bool
+	// sent is when the last request had been passed on whole.
+	sent time.Time
 	// users counts the readers. The last to leave cleans up.
 	users atomic.Int32
-	// touchy means that the ticket counts as use only when it is touched.
-	touchy atomic.Bool
-	// oneWay means that the pod has closed its side of a tunnel.
+	// touchy is the app's gate while the connection counts as use only when it carries something.
+	touchy atomic.Pointer[gate.Gate]
+	// oneWay means that the pod has closed its side of a tunnel, or has said that it will.
 	oneWay atomic.Bool
 
 	mu       sync.Mutex
@@ -153,6 +158,19 @@ func (c *conn) closeIfIdle(span time.Duration) {
 	}
 }
 
+// closeIfGone cuts a connection of which one side had closed, and has since been found to be gone for good. Nobody reads
+// from that side, so only TCP's keep-alive notices.
+func (c *conn) closeIfGone() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.upstream != nil && (c.client.failed() || c.oneWay.Load() && c.upstream.failed()) {
+		c.cut()
+	}
+}
+
+// mayTunnel reports whether all of the connection is for one app. On the shared port the next request may be for another.
+func (c *conn) mayTunnel() bool { return c.port.Fixed != nil }
+
 func isTimeout(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
 
 func isRefusal(err error) bool { return errors.Is(err, syscall.ECONNREFUSED) }
@@ -187,6 +205,9 @@ func (c *conn) sniff() outcome {
 	lift()
 	switch {
 	case declared == HTTP && isTimeout(err) && len(c.client.data) > 0:
+		if c.mayTunnel() {
+			return c.enter(true)
+		}
 		return c.answerItself(plain(http.StatusRequestTimeout))
 	case len(c.client.data) == 0 && (declared == HTTP || !isTimeout(err)):
 		return over // A health check, which wakes nothing.
@@ -204,6 +225,7 @@ func (c *conn) enter(raw bool) outcome {
 	if c.raw, c.stayed = raw, false; !raw {
 		c.head.ReadRequest(c.client.data)
 	}
+	c.ticket.Raw = raw
 	c.target.Gate.Enter(&c.ticket, c.target.Port, c)
 	return parked
 }
@@ -223,7 +245,7 @@ func (c *conn) Proceed(backend netip.AddrPort, refusal *gate.Refusal) {
 		if c.raw {
 			return c.tunnel(up)
 		}
-		return c.sendFirst(up)
+		return c.sendFirst(up, false)
 	})
 }
 

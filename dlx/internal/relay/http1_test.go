@@ -85,9 +85,8 @@ func TestRequestThatWasSentIsNeverSentAgain(t *testing.T) {
 	r := newRig(t)
 	accept, client := r.scripted(), r.dial().send(get)
 	check(t, accept().expect(get).Close())
-	client.response(http.StatusBadGateway, "")
+	client.expectEnd()
 
-	// On a connection that was used before, the client sees the close that it would have seen from the pod.
 	client = r.dial().send(get)
 	pod := accept().expect(get).send(ok)
 	client.expect(ok).send(get)

@@ -162,6 +162,8 @@ func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			own.writeHTTP2(w, r)
 		},
 	}
+	// net/http would add these where the pod has left them out.
+	w.Header()["Date"], w.Header()["Content-Type"] = nil, nil
 	proxy.ServeHTTP(w, r)
 }
 

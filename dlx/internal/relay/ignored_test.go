@@ -28,6 +28,9 @@ func TestIgnoredRequestNeitherWakesNorCounts(t *testing.T) {
 	if use, _ := r.target.Gate.Use(); !use.Last.IsZero() {
 		t.Errorf("the gate has seen use: %+v", use)
 	}
+	if got := r.target.Gate.IgnoredBytes(); got != int64(wireSize(len(probe), false)) {
+		t.Errorf("the one request that was relayed counts for %d bytes", got)
+	}
 }
 
 func TestWriteOfAnIgnoredCallerWakesTheAppAndReachesIt(t *testing.T) {

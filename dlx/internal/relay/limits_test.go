@@ -38,11 +38,16 @@ func TestRefusalReachesAClientThatIsStillUploading(t *testing.T) {
 	r.dial().send("PUT / HTTP/1.1\r\nContent-Length: 8388608\r\n\r\n"+strings.Repeat("x", 8<<20)).response(http.StatusGatewayTimeout, "timeout")
 }
 
-func TestHeadIsCappedInSizeAndTime(t *testing.T) {
+func TestHeadIsCappedInSizeAndTimeOnTheSharedPort(t *testing.T) {
 	t.Parallel()
-	newRig(t).dial().send("GET / HTTP/1.1\r\nCookie: "+strings.Repeat("x", 64<<10)+"\r\n\r\n").response(http.StatusRequestHeaderFieldsTooLarge, "")
+	shared := func(r *rig) *wire {
+		listener := listen(t)
+		go r.server.Serve(listener, Router{Choose: func(settings.Request, func(string) string) *Target { return r.target }})
+		return (&rig{t: t, address: listener.Addr().String()}).dial()
+	}
+	shared(newRig(t)).send("GET / HTTP/1.1\r\nCookie: "+strings.Repeat("x", 64<<10)+"\r\n\r\n").response(http.StatusRequestHeaderFieldsTooLarge, "")
 	r := newRig(t, func(r *rig) { r.server.limits.HeaderTimeout = 50 * time.Millisecond })
-	r.dial().send("GET / HTTP/1.1\r\nHost: ").response(http.StatusRequestTimeout, "")
+	shared(r).send("GET / HTTP/1.1\r\nHost: ").response(http.StatusRequestTimeout, "")
 	if use, _ := r.target.Gate.Use(); !use.Last.IsZero() {
 		t.Error("half a request counts as use")
 	}

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net/http"
@@ -22,13 +23,21 @@ type exchange struct {
 	reused bool
 	// followed means that the client has sent its next request already.
 	followed bool
+	// ignored means that the request is no use, and has no ticket.
+	ignored bool
+	// retired means that the client has been told to reconnect.
+	retired bool
 }
 
-func (c *conn) begin(reused bool) {
+func (c *conn) begin(reused, ignored bool) {
 	method := string(c.head.Method)
+	c.touchy.Store(nil)
 	c.phase, c.exchange = exchanging, exchange{
 		target: c.target, bodiless: method == http.MethodHead, connect: method == http.MethodConnect, last: c.head.Close, reused: reused,
-		followed: c.head.Body.Done() && len(c.client.data) > len(c.head.Raw),
+		followed: c.head.Body.Done() && len(c.client.data) > len(c.head.Raw), ignored: ignored,
+	}
+	if ignored {
+		c.target.Gate.NoteIgnored(wireSize(len(c.head.Raw), reused))
 	}
 }
 
@@ -39,7 +48,10 @@ func (c *conn) nextRequest() outcome {
 			return c.clientEnded(err)
 		}
 	}
-	switch now, up := c.awaitResponse(); now {
+	if c.passEmptyLines() {
+		return carryOn
+	}
+	switch now, up := c.awaitResponse(c.mayTunnel()); now {
 	case ending:
 		return c.linger()
 	case tunnelling:
@@ -48,26 +60,45 @@ func (c *conn) nextRequest() outcome {
 	}
 	verdict, err := c.readHead()
 	switch {
+	case verdict == http1.Readable:
+		return c.admit()
+	case c.mayTunnel() && (err == nil || isTimeout(err) || errors.Is(err, io.EOF) && c.forwards()):
+		return c.tunnelRest()
 	case isTimeout(err):
 		return c.answerItself(plain(http.StatusRequestTimeout))
 	case err != nil:
 		return c.abort()
 	case verdict == http1.Incomplete:
 		return c.answerItself(plain(http.StatusRequestHeaderFieldsTooLarge))
-	case verdict == http1.Readable:
-		return c.admit()
-	case c.port.Fixed == nil:
-		return c.answerItself(plain(http.StatusBadRequest))
 	}
-	c.mu.Lock()
-	c.dropUpstream()
-	c.mu.Unlock()
-	return c.enter(true)
+	return c.answerItself(plain(http.StatusBadRequest))
 }
 
-func (c *conn) awaitResponse() (phase, *upstream) {
+func (c *conn) forwards() bool { return c.target.Gate.View().Forwards(c.target.Port) }
+
+// passEmptyLines passes on the line ends that some clients send after a body, and reports whether that was all the data.
+func (c *conn) passEmptyLines() bool {
+	if len(bytes.TrimLeft(c.client.data, "\r\n")) > 0 {
+		return false
+	}
+	c.mu.Lock()
+	up, now := c.upstream, c.phase
+	c.mu.Unlock()
+	if up == nil || now != between && now != exchanging {
+		return false
+	}
+	_ = c.client.pass(len(c.client.data), &up.socket) // The pod's reader meets the same failure.
+	return true
+}
+
+// awaitResponse returns once no exchange is open. A pod may need the client's next bytes in order to end its response,
+// so an impatient wait turns the connection into a tunnel.
+func (c *conn) awaitResponse(impatient bool) (phase, *upstream) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if impatient && c.phase == exchanging {
+		defer time.AfterFunc(stall, c.tunnelMidway).Stop()
+	}
 	for c.phase == exchanging {
 		c.exchange.followed = true
 		c.changed.Wait()
@@ -76,13 +107,17 @@ func (c *conn) awaitResponse() (phase, *upstream) {
 	return c.phase, c.upstream
 }
 
-// readHead returns Incomplete only for a head that is too large.
+// readHead returns Incomplete without an error only for a head that is too large.
 func (c *conn) readHead() (http1.Verdict, error) {
 	verdict := c.head.ReadRequest(c.client.data)
 	if verdict != http1.Incomplete {
 		return verdict, nil
 	}
-	defer c.within(c.server.limits.HeaderTimeout)()
+	patience := c.server.limits.HeaderTimeout
+	if c.mayTunnel() && c.forwards() {
+		patience = min(patience, stall)
+	}
+	defer c.within(patience)()
 	for verdict == http1.Incomplete && len(c.client.data) < http1.MaxHead {
 		seen := max(len(c.client.data)-2, 0)
 		if err := c.client.fill(little); err != nil {
@@ -112,10 +147,11 @@ func (c *conn) admit() outcome {
 	ignored := g.View().Settings.Ignores(c.request())
 
 	c.mu.Lock()
+	g.Identify(&c.ticket, c.header)
 	up := c.upstream
 	if up != nil && up.gate == g && up.port == port &&
 		(ignored && g.View().Admits(port, up.backend) || !ignored && g.Again(&c.ticket, port, up.backend)) {
-		c.begin(true)
+		c.begin(true, ignored)
 		c.mu.Unlock()
 		return c.send(up)
 	}
@@ -132,14 +168,14 @@ func (c *conn) admit() outcome {
 	}
 	if backend, ok := g.Open(port); ok {
 		if up, err := c.dial(backend); err == nil {
-			return c.sendFirst(up)
+			return c.sendFirst(up, true)
 		}
 	}
 	return c.answerItself(standby(g.View()))
 }
 
-func (c *conn) sendFirst(up *upstream) outcome {
-	if !c.attach(up, func() { c.begin(false) }, func() { c.relayResponses(up) }) {
+func (c *conn) sendFirst(up *upstream, ignored bool) outcome {
+	if !c.attach(up, func() { c.begin(false, ignored) }, func() { c.relayResponses(up) }) {
 		return over
 	}
 	return c.send(up)
@@ -159,15 +195,17 @@ func (c *conn) send(up *upstream) outcome {
 		var n int
 		n, readable = body.Scan(c.client.data)
 		err = c.client.pass(n, &up.socket)
+		c.touch()
 	}
+	c.sent = time.Now()
 	switch {
 	case err != nil:
 		// The pod may have answered before it hung up.
-		c.awaitResponse()
+		c.awaitResponse(false)
 		return c.answerItself(nil)
 	case readable:
 		return carryOn
-	case c.port.Fixed == nil || !c.becomeTunnel(up):
+	case !c.mayTunnel() || !c.becomeTunnel(up):
 		return c.abort()
 	}
 	return c.pipeUp(up)
@@ -178,6 +216,10 @@ func (c *conn) clientEnded(err error) outcome {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if errors.Is(err, io.EOF) && c.upstream != nil && (c.phase == exchanging || c.phase == tunnelling) {
+		// An HTTP client that only closes its sending side does so right after its request. Any other has gone.
+		if c.phase == exchanging && time.Since(c.sent) > stall {
+			c.countOnlyBytes()
+		}
 		c.finished = true
 		_ = c.upstream.CloseWrite()
 		c.changed.Broadcast()

@@ -14,24 +14,33 @@ import (
 // relayResponses reads from one connection to a pod for as long as it is of use. A pod that closes it between requests
 // does not disturb the client, whose next request gets a new one.
 func (c *conn) relayResponses(up *upstream) {
-	for {
+	// unasked means that the pod has sent something since its last response, such as a 408 before it closes.
+	for unasked := false; ; {
 		var err error
 		if len(up.data) == 0 {
 			err = up.fill(whole)
 		}
 		c.mu.Lock()
 		mine, now, request := c.upstream == up, c.phase, c.exchange
-		if mine && now == between {
+		if mine && now == between && err != nil && unasked {
+			c.cut()
+		} else if mine && now == between && (err != nil || !c.mayTunnel()) {
+			// On the shared port, such bytes would be taken for the answer of another app.
 			c.dropUpstream()
 		}
+		mine = c.upstream == up
 		c.mu.Unlock()
-		switch {
-		case !mine || now != exchanging && now != tunnelling:
+		switch unasked = now == between; {
+		case !mine || now == ending:
 			return
+		case now == between:
+			if c.touch(); !c.passed(up.pass(len(up.data), &c.client)) {
+				return
+			}
 		case now == tunnelling:
 			c.pipeDown(up)
 			return
-		case err != nil && request.reused:
+		case err != nil && (request.reused || c.mayTunnel()):
 			// The client sees what it would have seen from the pod itself, and knows whether it may try again.
 			c.end(nil)
 			return
@@ -44,18 +53,23 @@ func (c *conn) relayResponses(up *upstream) {
 	}
 }
 
-// relayResponse passes on one response, and reports whether another may follow.
+// readResponseHead returns Incomplete for a head that is too large, or is cut short, or stalls.
+func (c *conn) readResponseHead(up *upstream, head *http1.Head, bodiless bool) http1.Verdict {
+	verdict := head.ReadResponse(up.data, bodiless)
+	if verdict == http1.Incomplete && c.mayTunnel() {
+		_ = up.SetReadDeadline(time.Now().Add(stall))
+		defer up.SetReadDeadline(time.Time{}) //nolint:errcheck // The next read meets the same failure.
+	}
+	for verdict == http1.Incomplete && len(up.data) < http1.MaxHead && up.fill(whole) == nil {
+		verdict = head.ReadResponse(up.data, bodiless)
+	}
+	return verdict
+}
+
+// relayResponse passes on one response, and reports whether more may follow.
 func (c *conn) relayResponse(up *upstream, request exchange) bool {
 	var head http1.Head
-	verdict := head.ReadResponse(up.data, request.bodiless)
-	for verdict == http1.Incomplete && len(up.data) < http1.MaxHead {
-		if up.fill(whole) != nil {
-			c.end(plain(http.StatusBadGateway))
-			return false
-		}
-		verdict = head.ReadResponse(up.data, request.bodiless)
-	}
-	switch {
+	switch verdict := c.readResponseHead(up, &head, request.bodiless); {
 	case verdict != http1.Readable:
 		return c.lostTrack(up, plain(http.StatusBadGateway))
 	case head.Status == http.StatusSwitchingProtocols || request.connect && head.Status/100 == 2:
@@ -65,12 +79,12 @@ func (c *conn) relayResponse(up *upstream, request exchange) bool {
 	}
 
 	var edited []byte
-	if !head.Close && !request.last && !request.followed && c.server.retires(request.target) {
-		edited, head.Close = head.Closing(), true
+	if !head.Close && !request.last && c.server.retires(request.target) && c.retire() {
+		edited = head.Closing()
 	}
 	readable, err := up.passHead(&head, edited, &c.client)
 	if head.Body.Streams() {
-		c.stream()
+		c.stream(up)
 	}
 	for err == nil && readable && !head.Body.Done() {
 		if err := up.fill(whole); errors.Is(err, io.EOF) {
@@ -79,21 +93,34 @@ func (c *conn) relayResponse(up *upstream, request exchange) bool {
 		} else if err != nil {
 			return c.passed(err)
 		}
-		c.touch()
+		if c.touch(); request.ignored {
+			up.gate.NoteIgnored(packet)
+		}
 		var n int
 		n, readable = head.Body.Scan(up.data)
 		err = up.pass(n, &c.client)
 	}
-	switch {
+	switch last := head.Close || request.last; {
 	case err != nil:
 		return c.passed(err)
 	case !readable:
 		return c.lostTrack(up, nil)
-	case head.Close || request.last:
+	case edited != nil || last && !c.mayTunnel():
 		c.end(nil)
 		return false
+	case last:
+		c.awaitClose()
+		return true
 	}
 	return c.finishExchange(up)
+}
+
+// retire reports whether the client may be told to reconnect, which it may not once it has sent more.
+func (c *conn) retire() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.exchange.retired = c.phase == exchanging && !c.exchange.followed
+	return c.exchange.retired
 }
 
 func (c *conn) passed(err error) bool {
@@ -103,14 +130,25 @@ func (c *conn) passed(err error) bool {
 	return err == nil
 }
 
-// lostTrack deals with a response whose end cannot be found. On the shared port the next request may be for another
-// app, so the connection cannot become a tunnel.
+// lostTrack deals with a response whose end cannot be found.
 func (c *conn) lostTrack(up *upstream, instead *answer) bool {
-	if c.port.Fixed == nil {
+	if !c.mayTunnel() {
 		c.end(instead)
 		return false
 	}
 	return c.becomeTunnel(up)
+}
+
+// awaitClose follows a connection's last exchange. Whatever either side still sends is passed on.
+func (c *conn) awaitClose() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.phase == exchanging {
+		c.countOnlyBytes()
+		c.oneWay.Store(true)
+		c.phase, c.idleSince = tunnelling, time.Now()
+		c.changed.Broadcast()
+	}
 }
 
 func (c *conn) finishExchange(up *upstream) bool {
@@ -119,13 +157,18 @@ func (c *conn) finishExchange(up *upstream) bool {
 	if c.phase != exchanging {
 		return true
 	}
-	c.ticket.End()
-	c.touchy.Store(false)
+	c.countOnlyBytes()
 	c.phase, c.idleSince = between, time.Now()
 	c.changed.Broadcast()
-	if c.finished || len(up.data) > 0 {
-		// Bytes beyond the response would be taken for the answer to the next request.
+	if len(up.data) > 0 && !c.mayTunnel() || len(up.data) == 0 && c.finished {
 		c.dropUpstream()
 	}
 	return c.upstream != nil
+}
+
+// countOnlyBytes ends the exchange's ticket. From now on, the connection is use only when it carries something.
+func (c *conn) countOnlyBytes() {
+	if c.ticket.End(); !c.exchange.ignored {
+		c.touchy.Store(c.exchange.target.Gate)
+	}
 }

@@ -25,6 +25,7 @@ const (
 	// lastCall is how long a connection must have been idle for a shutdown to close it. A close loses the request that
 	// crosses it, so this outlasts the 60 to 90 s for which common pools keep a connection.
 	lastCall    = 2 * time.Minute
+	sweepEvery  = 15 * time.Second
 	acceptPause = 10 * time.Millisecond
 	maxSplices  = 32
 )
@@ -159,7 +160,7 @@ func (s *Server) track(c *conn) {
 	defer s.mu.Unlock()
 	s.conns[c] = true
 	if s.sweeper == nil {
-		s.sweeper = time.AfterFunc(time.Minute, s.sweep)
+		s.sweeper = time.AfterFunc(sweepEvery, s.sweep)
 	}
 }
 
@@ -178,13 +179,14 @@ func (s *Server) all() []*conn {
 func (s *Server) sweep() {
 	for _, c := range s.all() {
 		c.closeIfIdle(IdleTimeout)
+		c.closeIfGone()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.conns) == 0 {
 		s.sweeper = nil
 	} else {
-		s.sweeper.Reset(time.Minute)
+		s.sweeper.Reset(sweepEvery)
 	}
 }
 

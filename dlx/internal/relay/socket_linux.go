@@ -21,12 +21,23 @@ func read(fd uintptr, into []byte) (int, error) {
 	}
 }
 
-// peer reports, without reading, whether the other side has finished sending and whether the connection is broken.
-func (s *socket) peer() (finished, broken bool) {
+// poll returns the socket's events. One that is closed has hung up.
+func (s *socket) poll() int16 {
 	polled := []unix.PollFd{{Events: unix.POLLRDHUP}}
-	err := s.raw.Control(func(fd uintptr) {
+	if s.raw.Control(func(fd uintptr) {
 		polled[0].Fd = int32(fd)    //nolint:gosec // A descriptor.
 		_, _ = unix.Poll(polled, 0) // A failure shows no event, and the next sweep asks again.
-	})
-	return polled[0].Revents&unix.POLLRDHUP != 0, err != nil || polled[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0
+	}) != nil {
+		return unix.POLLHUP
+	}
+	return polled[0].Revents
 }
+
+// peer reports, without reading, whether the other side has finished sending and whether the connection is broken.
+func (s *socket) peer() (finished, broken bool) {
+	events := s.poll()
+	return events&unix.POLLRDHUP != 0, events&(unix.POLLERR|unix.POLLHUP) != 0
+}
+
+// failed reports whether the connection was reset or has timed out.
+func (s *socket) failed() bool { return s.poll()&unix.POLLERR != 0 }

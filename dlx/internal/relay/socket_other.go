@@ -9,3 +9,5 @@ import "syscall"
 func read(fd uintptr, into []byte) (int, error) { return syscall.Read(int(fd), into) }
 
 func (s *socket) peer() (finished, broken bool) { return false, s.raw.Control(func(uintptr) {}) != nil }
+
+func (s *socket) failed() bool { return false }

@@ -54,6 +54,7 @@ func (s *stream) RoundTrip(out *http.Request) (*http.Response, error) {
 	g, port := s.target.Gate, s.target.Port
 	if g.View().Settings.Ignores(requestOf(s.request)) {
 		if backend, ok := g.Open(port); ok {
+			g.NoteIgnored(wireSize(compressedHead, true))
 			if response, err := s.send(out.Context(), out, backend); !isDialError(err) {
 				return response, err
 			}
@@ -68,6 +69,7 @@ func (s *stream) RoundTrip(out *http.Request) (*http.Response, error) {
 	ctx, cut := context.WithCancel(out.Context())
 	context.AfterFunc(s.request.Context(), cut)
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { s.pass.Connected() }})
+	g.Identify(&s.pass, s.request.Header.Get)
 	for g.Enter(&s.pass, port, s); ; {
 		var v verdict
 		select {
@@ -85,7 +87,7 @@ func (s *stream) RoundTrip(out *http.Request) (*http.Response, error) {
 			s.pass.Retry(isRefusal(err))
 			continue
 		}
-		if err == nil && response.ContentLength < 0 && s.pass.Stream(cut) {
+		if err == nil && response.ContentLength < 0 && g.Stream(&s.pass, cut) {
 			s.touchy.Store(true)
 			response.Body = touching{response.Body, response.Body, s}
 		}
@@ -118,7 +120,7 @@ type touching struct {
 func (t touching) Read(into []byte) (int, error) {
 	n, err := t.from.Read(into)
 	if n > 0 && t.stream.touchy.Load() {
-		t.stream.pass.Touch()
+		t.stream.target.Gate.Touch(&t.stream.pass)
 	}
 	return n, err
 }

@@ -164,12 +164,13 @@ func TestGRPCWakesStreamsAndHearsOfAFailedStart(t *testing.T) {
 	go call("")
 	r.awaitUse(1, 0)
 	failed := r.view(stored.PhaseWaking)
-	failed.Record = new(lifecycle.FromStored(stored.Record{Phase: stored.PhaseWaking, StartFailed: true, LastFailure: stored.Failure{At: time.Now(), Class: diagnose.Crash}}))
+	failed.Record = new(lifecycle.FromStored(stored.Record{Phase: stored.PhaseWaking, StartFailed: true, LastFailure: stored.Failure{At: time.Now(), Class: diagnose.Crash, Repeats: 9}}))
 	r.target.Gate.Show(failed)
 	if got := status.Convert(<-results); got.Code() != codes.Unavailable || !strings.HasSuffix(got.Message(), "crash") {
 		t.Errorf("a failed start gives %v", got)
 	}
 
+	r.show(stored.PhaseAsleep)
 	r.wakeOnHold(addressOf(listener))
 	go call("")
 	check(t, <-results)

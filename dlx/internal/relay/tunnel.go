@@ -19,7 +19,7 @@ func (c *conn) tunnel(up *upstream) outcome {
 		if c.phase = tunnelling; silent {
 			c.phase = undecided
 		}
-		c.stream()
+		c.stream(up)
 	}
 	reader := func() {
 		if silent {
@@ -55,7 +55,7 @@ func (c *conn) withdraw() bool {
 	}
 	c.dropUpstream()
 	c.ticket.End()
-	c.touchy.Store(false)
+	c.touchy.Store(nil)
 	c.phase = between
 	return true
 }
@@ -66,17 +66,47 @@ func (c *conn) becomeTunnel(up *upstream) bool {
 	defer c.mu.Unlock()
 	if c.upstream == up && (c.phase == exchanging || c.phase == undecided) {
 		c.phase = tunnelling
-		c.stream()
+		c.stream(up)
 		c.changed.Broadcast()
 	}
 	return c.upstream == up && c.phase == tunnelling
 }
 
-func (c *conn) stream() { c.touchy.Store(c.ticket.Stream(func() { go c.abort() })) }
+// tunnelRest passes on what is not a request, and all that follows. The pod keeps its connection, if it may.
+func (c *conn) tunnelRest() outcome {
+	c.mu.Lock()
+	up := c.upstream
+	if up == nil || !up.gate.Again(&c.ticket, up.port, up.backend) {
+		c.dropUpstream()
+		c.mu.Unlock()
+		return c.enter(true)
+	}
+	c.phase = tunnelling
+	c.stream(up)
+	c.mu.Unlock()
+	return c.pipeUp(up)
+}
+
+// tunnelMidway gives up waiting for the end of a response. What follows an ignored request must pass the wake check.
+func (c *conn) tunnelMidway() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if up := c.upstream; up != nil && c.phase == exchanging && !c.exchange.retired && (!c.exchange.ignored || up.gate.Again(&c.ticket, up.port, up.backend)) {
+		c.phase = tunnelling
+		c.stream(up)
+		c.changed.Broadcast()
+	}
+}
+
+func (c *conn) stream(up *upstream) {
+	if up.gate.Stream(&c.ticket, func() { go c.abort() }) {
+		c.touchy.Store(up.gate)
+	}
+}
 
 func (c *conn) touch() {
-	if c.touchy.Load() {
-		c.ticket.Touch()
+	if g := c.touchy.Load(); g != nil {
+		g.Touch(&c.ticket)
 	}
 	if c.oneWay.Load() {
 		c.mu.Lock()
@@ -92,6 +122,10 @@ func (c *conn) pipeUp(up *upstream) outcome {
 // pipeDown returns once both directions have ended, since the pod's connection is closed then.
 func (c *conn) pipeDown(up *upstream) {
 	err := c.pipe(&up.socket, &c.client)
+	if c.oneWay.Load() && errors.Is(err, io.EOF) {
+		c.end(nil) // The pod has closed, as it said that it would.
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !errors.Is(err, io.EOF) {

@@ -52,9 +52,9 @@ type (
 type world struct {
 	view
 	// now follows the fake clock of the bubble that the world is in.
-	began, now time.Time
-	routing    routing.Name
-	stays      bool
+	began, now    time.Time
+	routing       routing.Name
+	stays, sticky bool
 	// deploymentSize and replicaSetSize are the sizes that the two controllers have last acted on.
 	deploymentSize, replicaSetSize int32
 	deploymentByHand               bool

@@ -124,8 +124,8 @@ type turn struct {
 }
 
 type schedule struct {
-	Routing    routing.Name
-	StayInPath bool
+	Routing            routing.Name
+	StayInPath, Sticky bool
 	// Lead is the number of orderly rounds toward sleep that come first, so that the turns start at any stage of it.
 	Lead  int
 	Turns []turn
@@ -145,7 +145,7 @@ func anySchedule() *rapid.Generator[schedule] {
 	calm, wild := turns(ordinaryMoves()), turns(append(ordinaryMoves(), outsideMoves()...))
 	return rapid.Custom(func(t *rapid.T) schedule {
 		return schedule{
-			rapid.SampledFrom([]routing.Name{routing.Slice, routing.Selector}).Draw(t, "routing"), rapid.Bool().Draw(t, "stay in path"),
+			rapid.SampledFrom([]routing.Name{routing.Slice, routing.Selector}).Draw(t, "routing"), rapid.Bool().Draw(t, "stay in path"), rapid.Bool().Draw(t, "sticky"),
 			rapid.IntRange(0, 24).Draw(t, "lead"), rapid.OneOf(calm, wild).Draw(t, "turns"),
 		}
 	})
@@ -159,7 +159,7 @@ func (s schedule) run(t *testing.T, withoutAgreement bool) (w *world) {
 
 func (s schedule) play(withoutAgreement bool) *world {
 	w := newWorld(s.Routing, s.StayInPath)
-	w.withoutAgreement = withoutAgreement
+	w.withoutAgreement, w.sticky = withoutAgreement, s.Sticky
 	for i := range s.Lead {
 		if w.round(); i == 1 {
 			w.requestSleep(true)

@@ -20,6 +20,7 @@ func (w *world) observe(seen view) lifecycle.Observation {
 	stored := seen.workload
 	o := lifecycle.Observation{
 		Install: "torpor", Settle: settle, Record: stored.record, Enrolled: !stored.optedOut, Pods: seen.pods, Replicas: seen.replicas, NextClosingID: w.name(),
+		HasAffinity: w.sticky,
 		Workload: &model.Workload{
 			Size: stored.size, Template: strconv.Itoa(stored.template), Observed: stored.observed,
 			RolledOut: stored.observed && model.Count(seen.pods, (*model.Pod).Serving) == stored.size,
