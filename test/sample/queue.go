@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -39,10 +40,16 @@ func (w *Worker) Run(address string) {
 	}
 }
 
+// burn goes by the CPU that it has had, so that a busy machine does not lower its share.
 func burn(span time.Duration, percent int) {
-	for end := time.Now().Add(span); time.Now().Before(end); time.Sleep(time.Duration(100-percent) * time.Millisecond) {
-		for began := time.Now(); time.Since(began) < time.Duration(percent)*time.Millisecond; {
-			continue
+	used := func() time.Duration {
+		var usage syscall.Rusage
+		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for a bad argument.
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	for began, before := time.Now(), used(); time.Since(began) < span; {
+		if 100*(used()-before) >= time.Duration(percent)*time.Since(began) {
+			time.Sleep(100 * time.Millisecond)
 		}
 	}
 }
