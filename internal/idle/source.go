@@ -1,4 +1,4 @@
-// Package idle gathers the evidence of an app's use, and has the life cycle judge it. Each source of evidence has a file.
+// Package idle gathers the evidence of an app's use, and has the life cycle judge it. source.go lists the sources.
 package idle
 
 import (
@@ -22,7 +22,8 @@ type Source interface {
 
 	// Evidence is then called for each app, and does no I/O. It returns the zero value for an app that the source has
 	// nothing against. To keep one up it sets KeepAwake, also when it should know and does not: missing evidence never
-	// means idle. That reason is stored, so it must not hold a count or a time that changes every round.
+	// means idle. For what may be a passing burst, it sets Doubt. Either reason is stored, so it must not hold a count or
+	// a time that changes every round.
 	Evidence(subject Subject, now time.Time) lifecycle.Evidence
 }
 

@@ -55,3 +55,12 @@ func TestWakeByASlowClockGetsItsWholeStartTimeout(t *testing.T) {
 		t.Errorf("the next step is %q", got)
 	}
 }
+
+func TestWakeByAFastClockDoesNotKeepAGroupUp(t *testing.T) {
+	t.Parallel()
+	seen := at(stored.PhaseAwake)
+	seen.Record.LastWake, seen.Record.IdleSince = stored.WakeCause{At: ago(-skew), Announced: true}, ago(-skew)
+	if r := Next(seen, ago(0)).Record; r.hasAnswered(SleepRequest{Made: ago(-time.Second)}) || !r.IdleSince.Equal(ago(0)) {
+		t.Errorf("the record is %v", r)
+	}
+}

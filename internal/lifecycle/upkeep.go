@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"reflect"
+	"time"
 
 	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/stored"
@@ -31,7 +32,8 @@ func (d *decision) announceWake() Step {
 	return save(r).saying("Waking", "Woken by "+r.LastWake.Describe())
 }
 
-// updateNotes records the end of a hand-back, the release's revision, and the rule that keeps the app awake.
+// updateNotes records the end of a hand-back, the release's revision, and the rule that keeps the app awake. It also
+// takes times out of the future.
 func (d *decision) updateNotes() Step {
 	r := d.record
 	if d.handedBack() && r.Redirected() {
@@ -40,6 +42,12 @@ func (d *decision) updateNotes() Step {
 			r.state = Awake{Rollout: awake.Rollout}
 		} else {
 			r.state = Stopped{}
+		}
+	}
+	// Whoever wrote these may have a clock that is ahead. They would keep the app up until this one had caught up.
+	for _, written := range []*time.Time{&r.LastWake.At, &r.IdleSince} {
+		if written.Sub(d.now) > time.Second {
+			*written = d.now
 		}
 	}
 	if r.Release.Revision == "" && d.Workload.Observed {
