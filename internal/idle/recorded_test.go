@@ -53,7 +53,7 @@ func TestRecordedUseKeepsItsAppUpAndRecordedIdlenessDoesNot(t *testing.T) {
 	t.Parallel()
 	web, slow, secure := httpProbe("/healthz", 5), httpProbe("/", 10), httpProbe("/", 5)
 	secure.HTTPGet.Scheme = corev1.URISchemeHTTPS
-	tcp := &corev1.Probe{PeriodSeconds: 5, ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{}}}
+	tcp := tcpProbe(5)
 	rpc := &corev1.Probe{PeriodSeconds: 5, ProbeHandler: corev1.ProbeHandler{GRPC: &corev1.GRPCAction{}}}
 	// The exec and the two port-forwards were opened in this round. Their traces take a few more to show.
 	const opened, shown, settled = 16, 22, 7

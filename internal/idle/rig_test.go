@@ -69,3 +69,7 @@ func probed(name string, readiness, liveness *corev1.Probe) *model.Pod {
 func httpProbe(path string, period int32) *corev1.Probe {
 	return &corev1.Probe{PeriodSeconds: period, ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path}}}
 }
+
+func tcpProbe(period int32) *corev1.Probe {
+	return &corev1.Probe{PeriodSeconds: period, ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{}}}
+}

@@ -21,8 +21,8 @@ const (
 	largePage, scrapeBytes, bytesPerAck, noiseRate = 2 << 10, 450, 8 << 10, 25
 	// pageTolerance is the share by which the size of one page varies.
 	pageTolerance = 0.03
-	// answerBytes is how much more than its request a small answer to a probe takes.
-	answerBytes = 150
+	// strayBytes are the few packets by which any two spans may differ.
+	strayBytes = 300
 	// shortestScrapePeriod is a little under 15 s.
 	shortestScrapePeriod = 14
 	// A probe now and then takes one more packet. scrapeRate has room for that at up to slowProbes a second.
@@ -74,7 +74,7 @@ func (f flow) beyondProbes(s span) float64 {
 	var perSecond float64
 	for _, probe := range f.probes {
 		count := math.Floor((s.seconds - 1) / float64(probe.Seconds))
-		s.received -= count * float64(probe.Bytes) * f.packet / model.Packet
+		s.received -= count * float64(probe.Received) * f.packet / model.Packet
 		perSecond += 1 / float64(probe.Seconds)
 	}
 	return s.received - max(perSecond-slowProbes, 0)*s.seconds*f.packet
@@ -102,7 +102,7 @@ func (f flow) pages() (size float64, counts []float64) {
 	var scrapes, asLumps, asStream float64
 	for i, s := range f.spans {
 		bulk := s.sent - s.received
-		if counts[i] = math.Round(bulk / size); counts[i] < 0 || counts[i] > 0 && math.Abs(bulk/counts[i]-size) > pageTolerance*size+2*answerBytes {
+		if counts[i] = math.Round(bulk / size); counts[i] < 0 || counts[i] > 0 && math.Abs(bulk/counts[i]-size) > pageTolerance*size+strayBytes {
 			return 0, nil
 		}
 		scrapes += counts[i]
@@ -150,7 +150,7 @@ func (f flow) unexplainedOver(seconds float64) float64 {
 	}
 	// One more of each probe may be in it.
 	for _, probe := range f.probes {
-		bytes += float64(probe.Bytes)
+		bytes += float64(probe.Received)
 	}
 	return max(f.excess(run, 2*scrapeRate, bytes), 0)
 }
@@ -170,20 +170,20 @@ func (f flow) sendsMuch() bool {
 // times, so it takes the highest of three rates, and a margin.
 func (f flow) toPeers() (most float64) {
 	// Up to smallPageRate bytes a second are taken for the answers to scrapes.
-	const margin, smallPageRate = 1.25, 20
+	const margin, smallPageRate = 1.25, 28
 	page, scrapes := f.pages()
 	for _, seconds := range []float64{shortestSpan, longestSpan, history.Seconds()} {
 		run, count := f.last(seconds)
 		// Whether the pod sends anything is judged with the most probes that there can have been, and how much without.
 		var spare float64
 		for _, probe := range f.probes {
-			answer, expected := float64(probe.Bytes+answerBytes), run.seconds/float64(probe.Seconds)
+			answer, expected := float64(probe.Sent), run.seconds/float64(probe.Seconds)
 			run.sent, spare = run.sent-expected*answer, spare+(math.Ceil((run.seconds+1)/float64(probe.Seconds))-expected)*answer
 		}
 		for i := 0; i < count && page > 0; i++ {
 			run.sent -= scrapes[i] * page * (1 + pageTolerance)
 		}
-		if run.sent-spare > smallPageRate*run.seconds+2*answerBytes {
+		if run.sent-spare > smallPageRate*run.seconds+strayBytes {
 			most = max(most, margin*run.sent/run.seconds)
 		}
 	}

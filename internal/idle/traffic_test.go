@@ -52,8 +52,10 @@ func TestOnlyTrafficThatNothingExplainsKeepsAnAppUp(t *testing.T) {
 		pods [][]beat
 		// monitor is traffic that the DLX relays to it.
 		monitor beat
-		change  func(*Subject)
-		used    bool
+		// openPorts means that its peers have a tcpSocket probe every 3 s in place of that.
+		openPorts bool
+		change    func(*Subject)
+		used      bool
 	}{
 		"probes":                               {pods: [][]beat{{}}},
 		"scrapes":                              {pods: [][]beat{{prometheus}}},
@@ -61,7 +63,8 @@ func TestOnlyTrafficThatNothingExplainsKeepsAnAppUp(t *testing.T) {
 		"a load balancer's checks":             {pods: [][]beat{{prometheus}}, monitor: beat{2, 500, 600}},
 		"a worker's polls":                     {pods: [][]beat{{answers, prometheus}, {polls}}},
 		"the slow polls of many workers":       {pods: [][]beat{{{1, 200, 70}}, {slowPolls}, {slowPolls}, {slowPolls}, {slowPolls}, {slowPolls}}},
-		"the answers to them":                  {pods: [][]beat{{polls, prometheus}, {answers}}},
+		"the answers of a Redis":               {pods: [][]beat{{{1, 137, 140}, prometheus}, {{1, 140, 137}}}, openPorts: true},
+		"the answers to a worker":              {pods: [][]beat{{polls, prometheus}, {answers}}},
 		"a stream under its owner's limit":     {pods: [][]beat{{event}}, change: func(s *Subject) { s.Settings.OwnBusyBytes = true }},
 		"calls of its own, while in the path":  {pods: [][]beat{{polls}}, change: func(s *Subject) { s.Settings.StayInPath = true }},
 		"queries from outside a group":         {pods: [][]beat{{query}, {}, {}}, used: true},
@@ -79,8 +82,12 @@ func TestOnlyTrafficThatNothingExplainsKeepsAnAppUp(t *testing.T) {
 			dice, r := rand.New(rand.NewPCG(seed, 1)), newRig(t) //nolint:gosec // A repeatable schedule.
 			var pods []*playedPod
 			for i, beats := range c.pods {
-				pod := probed(string(rune('a'+i)), httpProbe("/healthz", 5), nil)
-				pods, r.pods = append(pods, &playedPod{Pod: pod, beats: append([]beat{probe}, beats...), next: dice.Float64()}), append(r.pods, pod)
+				spec, own := httpProbe("/healthz", 5), probe
+				if i > 0 && c.openPorts {
+					spec, own = tcpProbe(3), beat{3, 272, 140}
+				}
+				pod := probed(string(rune('a'+i)), spec, nil)
+				pods, r.pods = append(pods, &playedPod{Pod: pod, beats: append([]beat{own}, beats...), next: dice.Float64()}), append(r.pods, pod)
 			}
 			s, waited := subject(r.pods[0]), 0
 			if len(pods) > 1 {

@@ -18,6 +18,14 @@ const (
 	grpcProbeBytes = 1050
 )
 
+// The least that a pod sends for one probe, measured in the same way.
+const (
+	tcpAnswerBytes  = 140
+	httpAnswerBytes = 560
+	tlsAnswerBytes  = 3200
+	grpcAnswerBytes = 600
+)
+
 // Background is what a pod does while nobody uses it.
 type Background struct {
 	Probes []Pulse
@@ -27,12 +35,12 @@ type Background struct {
 	CPULimit float32
 }
 
-// A Pulse is a request that comes at a fixed period.
-type Pulse struct{ Seconds, Bytes int32 }
+// A Pulse is a request that comes at a fixed period, with the bytes that the pod receives and sends for it.
+type Pulse struct{ Seconds, Received, Sent int32 }
 
 // HTTPPulse returns the pulse of a probe of plain HTTP.
 func HTTPPulse(seconds int32, path string) Pulse {
-	return Pulse{seconds, httpProbeBytes + size(path)}
+	return Pulse{seconds, httpProbeBytes + size(path), httpAnswerBytes}
 }
 
 func size(text string) int32 { return int32(min(len(text), 1<<16)) } //nolint:gosec // Bounded.
@@ -58,16 +66,16 @@ func readBackground(containers []corev1.Container) (b Background) {
 func pulse(probe *corev1.Probe) Pulse {
 	switch get := probe.HTTPGet; {
 	case probe.GRPC != nil:
-		return Pulse{probe.PeriodSeconds, grpcProbeBytes}
+		return Pulse{probe.PeriodSeconds, grpcProbeBytes, grpcAnswerBytes}
 	case get != nil:
 		p := HTTPPulse(probe.PeriodSeconds, get.Path)
 		if get.Scheme == corev1.URISchemeHTTPS {
-			p.Bytes += tlsProbeBytes - httpProbeBytes
+			p.Received, p.Sent = p.Received+tlsProbeBytes-httpProbeBytes, tlsAnswerBytes
 		}
 		for _, header := range get.HTTPHeaders {
-			p.Bytes += size(header.Name + ": " + header.Value + "\r\n")
+			p.Received += size(header.Name + ": " + header.Value + "\r\n")
 		}
 		return p
 	}
-	return Pulse{probe.PeriodSeconds, tcpProbeBytes}
+	return Pulse{probe.PeriodSeconds, tcpProbeBytes, tcpAnswerBytes}
 }

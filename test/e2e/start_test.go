@@ -74,7 +74,7 @@ func TestAppThatExitsUntilItsDatabaseIsUpFailsNoCaller(t *testing.T) {
 	slow(t)
 	t.Parallel()
 	p := newNamespace(t)
-	store := p.deploy(asleep, setting("group", "shop"), args("-start", "22s"))
+	store := p.deploy(asleep, setting("group", "shop"), gated)
 	shop := p.deploy(asleep, setting("group", "shop"), busyboxServer("timeout 1 wget -qO index.html http://"+store.address+" || exit 1"))
 	pods := shop.podsSeen()
 	answers := make(chan answer, 1)
@@ -82,6 +82,7 @@ func TestAppThatExitsUntilItsDatabaseIsUpFailsNoCaller(t *testing.T) {
 	held.timeout = holdTimeout
 	go func() { answers <- held.do(t.Context(), http.MethodGet, shop.address, nil) }()
 	shop.await("is in a crash loop", func(now state) bool { return model.Diagnose(now.workload, now.pods).Final })
+	store.ungate()
 	var a answer
 	awaitReturn(t, "the caller is answered", func() { a = <-answers })
 	if n := pods(); !strings.HasPrefix(string(a.body), "Hello from "+store.Name) || n != 1 {

@@ -78,7 +78,8 @@ func TestUseThatBypassesTheDLXKeepsAnAppUpUntilItEnds(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newNamespace(t).deploy(append([]option{notEnrolled, setting("idle-after", "5s")}, c.options...)...)
+			// With quiet-streams, the process that serves each connection is no evidence, so the traffic must show by itself.
+			s := newNamespace(t).deploy(append([]option{notEnrolled, setting("idle-after", "5s"), setting("quiet-streams", "close")}, c.options...)...)
 			pod := s.awaitHandedBack().pods[0]
 			eventually(t, "the Service leads to the pod", func() bool {
 				conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", fmt.Sprint(s.address, ":", s.services[0].Spec.Ports[0].Port))
