@@ -17,6 +17,7 @@ clusterWide: true
 clusterObjects: true
 
 # Confines Torpor's accounts to sizes, routing fields, and Torpor's own annotations and EndpointSlices.
+# Also keeps a release to a sleeping Deployment from rolling out at zero.
 admissionPolicy: true
 
 # Custom kinds whose objects can be apps, such as `[{name: rollouts.argoproj.io}]`. Each needs a scale subresource, and

@@ -80,7 +80,8 @@ func (s *stage) createPod(name string, labels map[string]string) error {
 
 // runPod does what a kubelet does when a pod has started, and when it is ready.
 func (s *stage) runPod(name string, ready corev1.ConditionStatus) error {
-	status := fmt.Sprintf(`{"status":{"phase":"Running","podIP":%[1]q,"podIPs":[{"ip":%[1]q}],"conditions":[{"type":"Ready","status":%[2]q}]}}`, hostIP, ready)
+	status := fmt.Sprintf(`{"status":{"phase":"Running","podIP":%[1]q,"podIPs":[{"ip":%[1]q}],"conditions":[{"type":"Ready","status":%[2]q}],
+		"containerStatuses":[{"name":%[3]q,"state":{"running":{}}}]}}`, hostIP, ready, unscheduled(80).Containers[0].Name)
 	_, err := s.Clients.Typed.Core.Pods(s.namespace).Patch(s.b.Context(), name, types.MergePatchType, []byte(status), metav1.PatchOptions{}, "status")
 	return err
 }

@@ -118,6 +118,24 @@ func TestJudgementFromBeforeAWakeIsNotActedOn(t *testing.T) {
 	check(t, plain.SetScale(old, 0))
 }
 
+func TestUseBetweenTheVerdictAndTheRequestKeepsAnAppUp(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	p := newNamespace(t).install("dlx.replicas=1")
+	p.scalePart("autoscaler", 0)
+	s, scaler := p.deploy(setting("stay-in-path", "true"), setting("idle-after", "15s")), newScaler(t, p.namespace)
+	judge := scaler.(autoscaler.TrafficScaler)
+	check(t, judge.Attach(t.Context(), autoscaler.Sources{}))
+	s.awaitDrowsy()
+	var idle []scalertypes.Resource
+	eventually(t, "it is found idle", func() bool {
+		idle, _, _ = judge.Survey(t.Context())
+		return len(idle) == 1
+	})
+	s.call()
+	wantKeptUp(t, scaler.SetScale(idle, 0), "recent use")
+}
+
 func TestHoursEndUnderAHostThatKnowsOnlyGetResources(t *testing.T) {
 	t.Parallel()
 	// The scaler is the whole of the namespace's install, so no autoscaler judges the app.

@@ -106,16 +106,40 @@ func TestSteadyCallerOfABrokenAppIsToldAndDoesNotCycleItsPods(t *testing.T) {
 	}
 }
 
+func writeChart(t *testing.T, objects string) (dir string) {
+	t.Helper()
+	dir = t.TempDir()
+	check(t, os.Mkdir(filepath.Join(dir, "templates"), 0o700))
+	check(t, os.WriteFile(filepath.Join(dir, "Chart.yaml"), []byte("{apiVersion: v2, name: shop, version: 1.0.0}"), 0o600))
+	check(t, os.WriteFile(filepath.Join(dir, "templates", "all.yaml"), []byte(objects), 0o600))
+	return dir
+}
+
+func TestReleaseToASleepingAppDoesNotRollOutAtZero(t *testing.T) {
+	t.Parallel()
+	// The app's wake waits for its database, so the test decides how long it stays at zero.
+	p, m := newNamespace(t), newManifest(asleep, fakeReady, setting("group", "shop"))
+	db := p.deploy(asleep, gated, setting("group", "shop"), setting("order", "-1"))
+	p.run("", "helm", "install", "shop", writeChart(t, m.String()), "--wait")
+	s := p.adopt(m)
+	s.await("knows its revision and its order", func(now state) bool { return now.Revision != "" && now.HasDependencies })
+
+	args("-start", "1s")(m)
+	if out, err := execute(t.Context(), "", "helm", "upgrade", "shop", writeChart(t, m.String()), "-n", p.namespace, "--wait", "--timeout=3s"); err == nil {
+		t.Error("helm has taken a release for good that has never run:\n", out)
+	}
+	s.awaitEvent("ReplicaSetCreateError", "once Torpor has woken it")
+	db.markOneReady()
+	s.await("has rolled out", func(now state) bool { return now.workload.Size == 1 && now.workload.RolledOut && now.Revision == "2" })
+}
+
 func TestBrokenReleaseFailsHelmsWaitAndSleepsAfterItsDeadline(t *testing.T) {
 	slow(t)
 	t.Parallel()
 	p, m := newNamespace(t), newManifest(shell("exit 1"), setting("idle-after", "2s"))
 	deployment := m.workload().(*appsv1.Deployment)
 	deployment.Spec.ProgressDeadlineSeconds = new(int32(35))
-	chart := t.TempDir()
-	check(t, os.Mkdir(filepath.Join(chart, "templates"), 0o700))
-	check(t, os.WriteFile(filepath.Join(chart, "Chart.yaml"), []byte("{apiVersion: v2, name: faulty, version: 1.0.0}"), 0o600))
-	check(t, os.WriteFile(filepath.Join(chart, "templates", "all.yaml"), []byte(yaml(m.services[0], deployment)), 0o600))
+	chart := writeChart(t, yaml(m.services[0], deployment))
 	waits := make(chan error, 2)
 	wait := func(program string, args ...string) {
 		_, err := execute(t.Context(), "", program, append(args, "-n", p.namespace, "--timeout=30s")...)

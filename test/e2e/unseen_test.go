@@ -51,7 +51,7 @@ func (s *subject) listen(url string) (stop func()) {
 	s.t.Helper()
 	request, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, "http://"+url, nil)
 	check(s.t, err)
-	response, err := oneShot().transport.RoundTrip(request) //nolint:bodyclose // repeat closes it.
+	response, err := oneShot().transport.RoundTrip(request)
 	check(s.t, err)
 	events := bufio.NewScanner(response.Body)
 	return s.repeat(0, events.Scan, func() string { return fmt.Sprint("the stream has ended: ", events.Err(), response.Body.Close()) })
