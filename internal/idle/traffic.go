@@ -30,7 +30,7 @@ const (
 	// A pod may send sendRate bytes a second, and a page of as many for each probe.
 	sendRate = 32 << 10
 	// A pod is quiet if its last readings are, over any span between these.
-	shortestSpan, longestSpan = 10, 45
+	shortestSpan, longestSpan = 10, 50
 	// history is how far back readings are kept.
 	history = 2 * time.Minute
 )
@@ -68,12 +68,16 @@ func (f flow) last(seconds float64) (sum span, count int) {
 	return sum, count
 }
 
-// beyondProbes returns what was received in a span, less the probes that must have been in it. A reading's time is only
-// to the second.
+// beyondProbes returns what was received in a span, less the probes that must have been in it.
 func (f flow) beyondProbes(s span) float64 {
 	var perSecond float64
 	for _, probe := range f.probes {
-		count := math.Floor((s.seconds - 1) / float64(probe.Seconds))
+		// A reading's time is only to the second. In a long span, one probe too many hides no stream.
+		certain := s.seconds - 1
+		if (model.Packet-scrapeRate)*s.seconds >= float64(probe.Received)*float64(len(f.probes)) {
+			certain = s.seconds
+		}
+		count := math.Floor(certain / float64(probe.Seconds))
 		s.received -= count * float64(probe.Received) * f.packet / model.Packet
 		perSecond += 1 / float64(probe.Seconds)
 	}
@@ -139,8 +143,8 @@ func (f flow) unexplained(newest int) float64 {
 	return max(least, 0)
 }
 
-// unexplainedOver is like unexplained for the last seconds as a whole, with twice the grant. It finds use that pauses.
-func (f flow) unexplainedOver(seconds float64) float64 {
+// unexplainedOver is like unexplained for the last seconds as a whole, and grants a rate of its caller's choice.
+func (f flow) unexplainedOver(seconds, rate float64) float64 {
 	run, count := f.last(max(seconds, longestSpan/2))
 	var bytes float64
 	if page, scrapes := f.pages(); page > 0 {
@@ -152,7 +156,7 @@ func (f flow) unexplainedOver(seconds float64) float64 {
 	for _, probe := range f.probes {
 		bytes += float64(probe.Received)
 	}
-	return max(f.excess(run, 2*scrapeRate, bytes), 0)
+	return max(f.excess(run, rate, bytes), 0)
 }
 
 // sendsMuch reports whether the pod sends more than any answers to probes and scrapes. Not all of that is acknowledged.

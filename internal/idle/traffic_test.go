@@ -19,18 +19,24 @@ func (b beat) counts(seconds, phase float64) (received, sent uint64) {
 	return uint64(n * b.received), uint64(n * b.sent)
 }
 
-// A playedPod is read as cAdvisor does it: every 10 to 20 s, with the time cut to the second.
+// A playedPod is read as cAdvisor does it, every 10 to 20 s, or else whenever the kubelet is asked. The time is cut to
+// the second.
 type playedPod struct {
 	*model.Pod
-	beats  []beat
-	phases []float64
-	next   float64
-	last   reading
+	beats    []beat
+	phases   []float64
+	next     float64
+	onDemand bool
+	last     reading
 }
 
 func (p *playedPod) read(now float64, dice *rand.Rand) reading {
 	for len(p.phases) < len(p.beats) {
 		p.phases = append(p.phases, dice.Float64())
+	}
+	if p.onDemand {
+		p.next = now + dice.Float64()/10
+		now = p.next
 	}
 	for ; p.next <= now; p.next += 10 + 10*dice.Float64() {
 		p.last = reading{at: second(int64(p.next))}
@@ -59,6 +65,7 @@ func TestOnlyTrafficThatNothingExplainsKeepsAnAppUp(t *testing.T) {
 	}{
 		"probes":                               {pods: [][]beat{{}}},
 		"scrapes":                              {pods: [][]beat{{prometheus}}},
+		"scrapes over new connections":         {pods: [][]beat{{{15, 560, 900}}}},
 		"scrapes of a large page":              {pods: [][]beat{{curl}}},
 		"a load balancer's checks":             {pods: [][]beat{{prometheus}}, monitor: beat{2, 500, 600}},
 		"a worker's polls":                     {pods: [][]beat{{answers, prometheus}, {polls}}},
@@ -87,7 +94,7 @@ func TestOnlyTrafficThatNothingExplainsKeepsAnAppUp(t *testing.T) {
 					spec, own = tcpProbe(3), beat{3, 272, 140}
 				}
 				pod := probed(string(rune('a'+i)), spec, nil)
-				pods, r.pods = append(pods, &playedPod{Pod: pod, beats: append([]beat{own}, beats...), next: dice.Float64()}), append(r.pods, pod)
+				pods, r.pods = append(pods, &playedPod{Pod: pod, beats: append([]beat{own}, beats...), next: dice.Float64(), onDemand: seed%4 == 0}), append(r.pods, pod)
 			}
 			s, waited := subject(r.pods[0]), 0
 			if len(pods) > 1 {

@@ -84,7 +84,9 @@ func (u unseenTraffic) evidence() (e lifecycle.Evidence) {
 		}
 		return keepawake.Traffic.Because("pod " + pod.Name + " has traffic that does not pass the DLX, and that no probe or scrape explains: if that is no use, set torpor/busy-bytes")
 	}
-	e.Doubt = because(cmp.Or(beyond(flow.lately), beyond(func(f flow) float64 { return f.unexplainedOver(min(u.idleAfter, history).Seconds()) })))
+	// Use that pauses has quiet spans, and shows only in the sum.
+	inAll := func(f flow) float64 { return f.unexplainedOver(min(u.idleAfter, history).Seconds(), 2*scrapeRate) }
+	e.Doubt = because(cmp.Or(beyond(flow.lately), beyond(inAll)))
 	for _, pod := range u.pods {
 		if len(u.group) == 0 && u.flow(pod).sendsMuch() {
 			e.Doubt = cmp.Or(e.Doubt, because(pod))
@@ -104,7 +106,7 @@ func (f flow) throughout() float64 {
 	if run, _ := f.last(history.Seconds()); run.seconds < history.Seconds() {
 		return 0
 	}
-	least := f.unexplained(0)
+	least := f.unexplainedOver(history.Seconds(), scrapeRate)
 	for i := range f.spans {
 		least = min(least, f.unexplained(i))
 	}
