@@ -145,7 +145,7 @@ func (f flow) unexplained(newest int) float64 {
 
 // unexplainedOver is like unexplained for the last seconds as a whole, and grants a rate of its caller's choice.
 func (f flow) unexplainedOver(seconds, rate float64) float64 {
-	run, count := f.last(max(seconds, longestSpan/2))
+	run, count := f.last(max(seconds, shortestSpan))
 	var bytes float64
 	if page, scrapes := f.pages(); page > 0 {
 		for _, n := range scrapes[:count] {
