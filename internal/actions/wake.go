@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/diagnose"
 	"github.com/torpor/torpor/internal/finder"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/model"
@@ -70,7 +69,7 @@ func judgeWake(s snapshot, before lifecycle.Record, staysInPath bool) (turn, err
 		return othersTurn, fmt.Errorf("%s was scaled to zero during the wake: run torpor why %s", s.Title(), s.Workload)
 	case !enough && r.LastFailure.Exists() && !r.LastFailure.At.Equal(before.LastFailure.At):
 		return othersTurn, failure
-	case !enough && finding.Final && s.Observed && r.Phase() != stored.PhaseWaking && (!r.Starting() || finding.Class != diagnose.Crash):
+	case !enough && lifecycle.Final(r, finding) && s.Observed && r.Phase() != stored.PhaseWaking:
 		failure.Class, failure.Final, failure.Detail = string(finding.Class), true, finding.Detail
 		return othersTurn, failure
 	case !enough:

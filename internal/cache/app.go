@@ -114,9 +114,11 @@ func (c *Cache) Affinity(a *app.App) (affinity routing.Affinity) {
 	w, sticky := a.Workload, a.Settings.Sticky
 	if sticky != nil && *sticky {
 		return routing.ByForwarded
+	} else if sticky != nil {
+		return routing.NoAffinity
 	}
 	for _, service := range c.selecting(w.Namespace, w.PodLabels) {
-		if sticky == nil && routing.CanRedirect(service) {
+		if routing.CanRedirect(service) {
 			affinity = max(affinity, c.route(w.UID, service).Affinity())
 		}
 	}

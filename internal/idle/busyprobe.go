@@ -68,7 +68,7 @@ func (b *busyProbes) Evidence(subject Subject, _ time.Time) lifecycle.Evidence {
 // AskBusyProbe asks all of an app's pods at once, and returns why one of them keeps it up. A pod that cannot be running
 // anything is not asked.
 func AskBusyProbe(ctx context.Context, probe settings.BusyProbe, pods []*model.Pod) keepawake.Reason {
-	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *model.Pod) bool { return !probe.Exists() || !metered(pod) || pod.Finding.Final })
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *model.Pod) bool { return !metered(pod) || pod.Finding.Final })
 	objections := make([]string, len(pods))
 	var all sync.WaitGroup
 	for i, pod := range pods {

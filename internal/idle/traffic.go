@@ -49,6 +49,9 @@ type flow struct {
 	probes []model.Pulse
 	// packet is larger over IPv6.
 	packet float64
+	// page is the size of a large page that is scraped, or 0. scrapes then says how often that was in each span.
+	page    float64
+	scrapes []float64
 }
 
 func newFlow(pod *model.Pod, spans []span, more []model.Pulse) flow {
@@ -57,6 +60,7 @@ func newFlow(pod *model.Pod, spans []span, more []model.Pulse) flow {
 	if ip, _ := netip.ParseAddr(pod.IPs[0]); ip.Is6() {
 		f.packet += longerAddresses
 	}
+	f.page, f.scrapes = f.pages()
 	return f
 }
 
@@ -128,16 +132,15 @@ func (f flow) pages() (size float64, counts []float64) {
 // ends with the one at an index. Probes and scrapes come in lumps, so an idle pod soon has a run with few of them, while
 // steady use shows in every one. It returns +Inf if there is no such run.
 func (f flow) unexplained(newest int) float64 {
-	page, scrapes := f.pages()
 	least := math.Inf(1)
 	var run span
 	var pages float64
 	for i := newest; i < len(f.spans) && (run.seconds < shortestSpan || run.seconds+f.spans[i].seconds <= longestSpan); i++ {
-		if run = run.plus(f.spans[i]); page > 0 {
-			pages += scrapes[i]
+		if run = run.plus(f.spans[i]); f.page > 0 {
+			pages += f.scrapes[i]
 		}
 		if run.seconds >= shortestSpan {
-			least = min(least, f.excess(run, scrapeRate, 0), f.excess(run, noiseRate, pages*(scrapeBytes+model.Packet*page/bytesPerAck)))
+			least = min(least, f.excess(run, scrapeRate, 0), f.excess(run, noiseRate, pages*(scrapeBytes+model.Packet*f.page/bytesPerAck)))
 		}
 	}
 	return max(least, 0)
@@ -147,9 +150,9 @@ func (f flow) unexplained(newest int) float64 {
 func (f flow) unexplainedOver(seconds, rate float64) float64 {
 	run, count := f.last(max(seconds, shortestSpan))
 	var bytes float64
-	if page, scrapes := f.pages(); page > 0 {
-		for _, n := range scrapes[:count] {
-			bytes += n * model.Packet * page / bytesPerAck
+	if f.page > 0 {
+		for _, n := range f.scrapes[:count] {
+			bytes += n * model.Packet * f.page / bytesPerAck
 		}
 	}
 	// One more of each probe may be in it.
@@ -166,8 +169,7 @@ func (f flow) sendsMuch() bool {
 	for _, probe := range f.probes {
 		granted += sendRate / float64(probe.Seconds)
 	}
-	page, _ := f.pages()
-	return page == 0 && run.sent > granted*run.seconds
+	return f.page == 0 && run.sent > granted*run.seconds
 }
 
 // toPeers returns the most bytes a second that the pod may be sending to the others of its group. They are read at other
@@ -175,7 +177,6 @@ func (f flow) sendsMuch() bool {
 func (f flow) toPeers() (most float64) {
 	// Up to smallPageRate bytes a second are taken for the answers to scrapes.
 	const margin, smallPageRate = 1.25, 28
-	page, scrapes := f.pages()
 	for _, seconds := range []float64{shortestSpan, longestSpan, history.Seconds()} {
 		run, count := f.last(seconds)
 		// Whether the pod sends anything is judged with the most probes that there can have been, and how much without.
@@ -184,8 +185,8 @@ func (f flow) toPeers() (most float64) {
 			answer, expected := float64(probe.Sent), run.seconds/float64(probe.Seconds)
 			run.sent, spare = run.sent-expected*answer, spare+(math.Ceil((run.seconds+1)/float64(probe.Seconds))-expected)*answer
 		}
-		for i := 0; i < count && page > 0; i++ {
-			run.sent -= scrapes[i] * page * (1 + pageTolerance)
+		for i := 0; i < count && f.page > 0; i++ {
+			run.sent -= f.scrapes[i] * f.page * (1 + pageTolerance)
 		}
 		if run.sent-spare > smallPageRate*run.seconds+strayBytes {
 			most = max(most, margin*run.sent/run.seconds)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/model"
@@ -45,7 +47,8 @@ func (l relayLog) follow(replicas []lifecycle.Replica, now time.Time) (next rela
 // unseenTraffic is what is known of an app's traffic.
 type unseenTraffic struct {
 	pods, group []*model.Pod
-	flow        func(*model.Pod) flow
+	// flows has one for each of those.
+	flows map[types.UID]flow
 	// relayed is in bytes a second, for all of the pods together.
 	relayed float64
 	// idleFor is how long the DLX has seen no use, and idleAfter how long it must.
@@ -55,20 +58,20 @@ type unseenTraffic struct {
 func (u unseenTraffic) evidence() (e lifecycle.Evidence) {
 	var toPeers float64
 	for _, peer := range u.group {
-		toPeers += u.flow(peer).toPeers()
+		toPeers += u.flows[peer.UID].toPeers()
 	}
 	fromPeers := map[*model.Pod]float64{}
 	for _, pod := range u.pods {
-		if run, _ := u.flow(pod).last(shortestSpan); run.seconds < shortestSpan {
+		if run, _ := u.flows[pod.UID].last(shortestSpan); run.seconds < shortestSpan {
 			return lifecycle.Evidence{Pending: true}
 		}
-		fromPeers[pod] = max(toPeers-u.flow(pod).toPeers(), 0)
+		fromPeers[pod] = max(toPeers-u.flows[pod.UID].toPeers(), 0)
 	}
 	// beyond returns the pod with the most traffic that a measure leaves unexplained, unless the DLX explains all of it.
 	beyond := func(measure func(flow) float64) (worst *model.Pod) {
 		var sum, most float64
 		for _, pod := range u.pods {
-			rest := max(measure(u.flow(pod))-fromPeers[pod], 0)
+			rest := max(measure(u.flows[pod.UID])-fromPeers[pod], 0)
 			if sum += rest; rest > most {
 				worst, most = pod, rest
 			}
@@ -88,7 +91,7 @@ func (u unseenTraffic) evidence() (e lifecycle.Evidence) {
 	inAll := func(f flow) float64 { return f.unexplainedOver(min(u.idleAfter, history).Seconds(), 2*scrapeRate) }
 	e.Doubt = because(cmp.Or(beyond(flow.lately), beyond(inAll)))
 	for _, pod := range u.pods {
-		if len(u.group) == 0 && u.flow(pod).sendsMuch() {
+		if len(u.group) == 0 && u.flows[pod.UID].sendsMuch() {
 			e.Doubt = cmp.Or(e.Doubt, because(pod))
 		}
 	}

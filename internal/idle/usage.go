@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/model"
 )
@@ -18,9 +20,9 @@ func (c *counters) Evidence(subject Subject, now time.Time) lifecycle.Evidence {
 			return !followed || !metered(pod) || now.Sub(counter.heard) > staleAfter
 		})
 	}
-	pods := fresh(subject.Pods)
+	pods, rule := fresh(subject.Pods), ruleFor(subject)
 	for _, pod := range pods {
-		evidence = evidence.And(new(c.counters[pod.UID].work).evidence(pod, ruleFor(subject), c.unclaimed[pod.Node], now))
+		evidence = evidence.And(new(c.counters[pod.UID].work).evidence(pod, rule, c.unclaimed[pod.Node], now))
 	}
 	return evidence.And(c.trafficEvidence(subject, pods, fresh(subject.GroupPods), now))
 }
@@ -39,7 +41,7 @@ func (c *counters) trafficEvidence(subject Subject, pods, group []*model.Pod, no
 	if s.OwnBusyBytes || s.StayInPath && !seen.Headless || seen.Record == nil {
 		return lifecycle.Evidence{}
 	}
-	traffic := unseenTraffic{pods: pods, group: group, idleAfter: seen.IdleAfter()}
+	traffic := unseenTraffic{pods: pods, group: group, flows: map[types.UID]flow{}, idleAfter: seen.IdleAfter()}
 	if watch, _ := seen.Record.Watch(); watch.FullyRedirected {
 		c.relays[uid], traffic.relayed = c.relays[uid].follow(seen.Replicas, now)
 		traffic.idleFor = now.Sub(seen.IdleSince(now))
@@ -50,11 +52,13 @@ func (c *counters) trafficEvidence(subject Subject, pods, group []*model.Pod, no
 	if s.BusyProbe.Exists() {
 		asked = append(asked, model.HTTPPulse(int32(askEvery/time.Second), s.BusyProbe.Path))
 	}
-	traffic.flow = func(pod *model.Pod) flow {
-		if !slices.Contains(pods, pod) {
-			return newFlow(pod, c.counters[pod.UID].spans, nil)
+	for _, pod := range pods {
+		traffic.flows[pod.UID] = newFlow(pod, c.counters[pod.UID].spans, asked)
+	}
+	for _, peer := range group {
+		if _, own := traffic.flows[peer.UID]; !own {
+			traffic.flows[peer.UID] = newFlow(peer, c.counters[peer.UID].spans, nil)
 		}
-		return newFlow(pod, c.counters[pod.UID].spans, asked)
 	}
 	evidence := traffic.evidence()
 	evidence.Pending = evidence.Pending && !s.StayInPath

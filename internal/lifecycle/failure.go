@@ -56,6 +56,12 @@ func (d *decision) hopeless(finding diagnose.Finding) bool {
 	return d.restarts() >= granted
 }
 
+// Final reports whether a command may take a finding for final. r may be nil. While a start is under way, only the
+// controller can tell whether the kubelet's next try may cure a crash.
+func Final(r *Record, finding diagnose.Finding) bool {
+	return finding.Final && (finding.Class != diagnose.Crash || r == nil || !r.Starting())
+}
+
 // restarts returns the fewest that one of the app's pods has had.
 func (seen *Observation) restarts() int32 {
 	pods := seen.trusted()

@@ -76,13 +76,15 @@ func (m *Memory) followStart(seen *Observation, now time.Time) {
 	case !r.StartBegan().Equal(m.start):
 		m.start, m.startSeen = r.StartBegan(), now
 	}
-	switch tries := seen.triesForNeighbours(); {
+	switch {
 	case !slices.ContainsFunc(seen.trusted(), (*model.Pod).HasCrashed):
 		m.excusedRestarts = 0
 	case !m.serving.IsZero() && now.Sub(m.serving) >= steadyRun:
 		m.excusedRestarts = seen.restarts() + provenRestarts
-	case tries > 0:
-		m.excusedRestarts = max(m.excusedRestarts, seen.restarts()+tries)
+	default:
+		if tries := seen.triesForNeighbours(); tries > 0 {
+			m.excusedRestarts = max(m.excusedRestarts, seen.restarts()+tries)
+		}
 	}
 	seen.StartSeen, seen.ExcusedRestarts = m.startSeen, m.excusedRestarts
 }

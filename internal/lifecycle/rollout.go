@@ -37,9 +37,12 @@ func (d *decision) followRollout() Step {
 	if !r.Starting() && (r.Phase() != stored.PhaseDrowsy || d.serving()) {
 		return Step{}
 	}
-	switch failure := d.failure(); {
-	case !failure.Exists():
-	case !d.serving() && (!d.keepAwake(false).Exists() || d.keepAwake(false).Code == keepawake.Starting):
+	failure := d.failure()
+	if !failure.Exists() {
+		return Step{}
+	}
+	switch reason := d.keepAwake(false); {
+	case !d.serving() && (!reason.Exists() || reason.Code == keepawake.Starting):
 		return d.fail(failure)
 	case r.Starting():
 		return save(r.endRollout(failure, d.now)).warning("StartFailed", failure.Detail)

@@ -114,10 +114,8 @@ func addPods(ctx context.Context, find *finder.Finder, e *Explanation, w *model.
 		e.Pods = append(e.Pods, Part{pod.Name, state})
 	}
 	if finding := model.Diagnose(w, pods); finding.Detail != "" {
-		// The controller lets a start that crashes go on for as long as the kubelet's next try may succeed.
 		record, _ := lifecycle.ReadRecord(w.ObjectMeta)
-		retried := finding.Class == diagnose.Crash && record != nil && record.Starting()
-		e.Diagnosis = &Diagnosis{finding.Class, finding.Final && !retried, finding.Detail}
+		e.Diagnosis = &Diagnosis{finding.Class, lifecycle.Final(record, finding), finding.Detail}
 	}
 	return err
 }

@@ -11,7 +11,7 @@ import (
 const (
 	// newsLag is how long the news of a failure takes to reach a replica.
 	newsLag = 250 * time.Millisecond
-	// failureNews is that time for a visit. A page that reloads by itself would otherwise never see the failure.
+	// failureNews is how long a visit hears of a failure. A page that reloads by itself would otherwise never see it.
 	failureNews = 10 * time.Second
 	// longestHeldPause is how much of the pause before the next start a caller is held for. One that would wait longer
 	// is told of the failure at once.

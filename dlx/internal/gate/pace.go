@@ -74,11 +74,12 @@ func (g *Gate) pick(port ServicePort, fits func(*lane) bool) *lane {
 // there is a sound one, and gives up the pod that it is bound to.
 func (g *Gate) laneFor(t *Ticket) *lane {
 	view := g.View()
-	if l := g.boundLane(t, t.port); l != nil && t.lane == nil && (l.sound() || l.hasRoom()) {
+	if l := g.boundLane(t, t.port); l != nil && t.lane == nil {
 		if l.hasRoom() {
 			return l
+		} else if l.sound() {
+			return nil // It waits for its own pod.
 		}
-		return nil
 	}
 	wary := t.lane != nil && slices.ContainsFunc(view.Backends[t.port], func(backend netip.AddrPort) bool { return g.lane(backend).sound() })
 	return g.pick(t.port, func(l *lane) bool { return l.hasRoom() && (!wary || l.sound()) && view.takes(t, l.backend) })

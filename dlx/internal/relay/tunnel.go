@@ -65,9 +65,7 @@ func (c *conn) becomeTunnel(up *upstream) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.upstream == up && (c.phase == exchanging || c.phase == undecided) {
-		c.phase = tunnelling
-		c.stream(up)
-		c.changed.Broadcast()
+		c.startTunnel(up)
 	}
 	return c.upstream == up && c.phase == tunnelling
 }
@@ -81,8 +79,7 @@ func (c *conn) tunnelRest() outcome {
 		c.mu.Unlock()
 		return c.enter(true)
 	}
-	c.phase = tunnelling
-	c.stream(up)
+	c.startTunnel(up)
 	c.mu.Unlock()
 	return c.pipeUp(up)
 }
@@ -92,10 +89,15 @@ func (c *conn) tunnelMidway() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if up := c.upstream; up != nil && c.phase == exchanging && !c.exchange.retired && (!c.exchange.ignored || up.gate.Again(&c.ticket, up.port, up.backend)) {
-		c.phase = tunnelling
-		c.stream(up)
-		c.changed.Broadcast()
+		c.startTunnel(up)
 	}
+}
+
+// startTunnel needs the connection's lock.
+func (c *conn) startTunnel(up *upstream) {
+	c.phase = tunnelling
+	c.stream(up)
+	c.changed.Broadcast()
 }
 
 func (c *conn) stream(up *upstream) {
