@@ -4,19 +4,25 @@ import (
 	"time"
 
 	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/stored"
 )
 
 // This file says for how long callers hear of a failed start, and cause no new one.
 
 const (
-	// newsLag is how long the news of a failure takes to reach a replica.
-	newsLag = 250 * time.Millisecond
+	// The news of a failure takes between these to reach a replica.
+	leastNewsLag, mostNewsLag = 250 * time.Millisecond, 30 * time.Second
 	// failureNews is how long a visit hears of a failure. A page that reloads by itself would otherwise never see it.
 	failureNews = 10 * time.Second
 	// longestHeldPause is how much of the pause before the next start a caller is held for. One that would wait longer
 	// is told of the failure at once.
 	longestHeldPause = 15 * time.Second
 )
+
+// failedAt dates a failure that has just been heard of. Its own time is by another machine's clock.
+func failedAt(failure stored.Failure) time.Time {
+	return time.Now().Add(-min(max(time.Since(failure.At), leastNewsLag), mostNewsLag))
+}
 
 func (g *Gate) awaitsRetry() bool {
 	r := g.View().Record

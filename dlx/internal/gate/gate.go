@@ -145,7 +145,7 @@ func (g *Gate) Show(view *View) {
 	case newFailure && before != nil:
 		g.wakeRequest = ""
 		// Whoever may have come after the failure, and before the news of it, gets a new start.
-		g.refuseAll(failed(r.LastFailure), time.Now().Add(-newsLag))
+		g.refuseAll(failed(r.LastFailure), failedAt(r.LastFailure))
 	case r != nil && r.Phase() == stored.PhaseAsleep:
 		for _, cut := range g.quiet {
 			cut()

@@ -174,16 +174,22 @@ func TestFailureIsToldByItsClassAndNeverCached(t *testing.T) {
 	})
 }
 
-func TestCallerThatComesAfterAFailureGetsANewStart(t *testing.T) {
+func TestCallerThatComesAfterAFailureGetsANewStartHoweverLateTheNews(t *testing.T) {
 	onFakeClock(t, view(stored.PhaseWaking, false), func(t *testing.T, g *Gate) {
-		failed := view(stored.PhaseWaking, false)
-		failed.Record = failedStart(stored.Failure{At: time.Now()})
-		time.Sleep(time.Second)
-		c := enter(g, 1)
-		g.Show(failed)
-		want(t, "held", c...)
-		if by, _ := g.Answer(); by == "" {
-			t.Error("it asks for no start")
+		for _, lag := range []time.Duration{0, 5 * time.Second} {
+			g.Show(view(stored.PhaseWaking, false))
+			early, failed := enter(g, 1), view(stored.PhaseWaking, false)
+			time.Sleep(time.Second)
+			failed.Record = failedStart(stored.Failure{At: time.Now(), Class: diagnose.Image})
+			time.Sleep(time.Second)
+			late := enter(g, 1)
+			time.Sleep(lag)
+			g.Show(failed)
+			want(t, "Service Unavailable: image", early...)
+			want(t, "held", late...)
+			if by, _ := g.Answer(); by == "" {
+				t.Error("it asks for no start")
+			}
 		}
 	})
 }
