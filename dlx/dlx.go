@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nuclio/logger"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
@@ -127,6 +128,7 @@ func open(ctx context.Context, options Options) (*cache.Cache, error) {
 	address, _ := options.address() // Checked.
 	in, err := install.Publish(ctx, clients, home, serves, func(spec *install.Spec) {
 		spec.Settle.Duration, spec.NameHeader, spec.SharedPort = options.Settle, options.TargetNameHeader, int32(address.Port())
+		spec.DNSCache = &metav1.Duration{Duration: options.DNSCache}
 	})
 	if err != nil {
 		return nil, err

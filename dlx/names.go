@@ -49,7 +49,7 @@ func (s *served) names(current *app.App) map[name]*relay.Target {
 	}
 	w, all := current.Workload, map[name]*relay.Target{}
 	servicePorts := slices.SortedFunc(maps.Values(*s.servicePorts.Load()), func(a, b *servicePort) int { return strings.Compare(a.Port.Service, b.Port.Service) })
-	servicePorts = slices.DeleteFunc(servicePorts, func(p *servicePort) bool { return len(p.service.Spec.Ports) != 1 })
+	servicePorts = slices.DeleteFunc(servicePorts, func(p *servicePort) bool { return len(p.service.Spec.Ports) != 1 || p.host != nil })
 	if len(servicePorts) == 0 {
 		return nil
 	}

@@ -41,6 +41,8 @@ type Options struct {
 	// ResourceReadinessTimeout is the default of torpor/hold-timeout.
 	ResourceReadinessTimeout time.Duration
 	HeaderTimeout, Settle    time.Duration
+	// DNSCache is how long callers keep the answer for a name of a headless Service.
+	DNSCache time.Duration
 	// MaxHeld caps the held connections of all apps together. The open-file limit may lower it.
 	MaxHeld int
 }
@@ -51,6 +53,7 @@ func DefaultOptions() Options {
 		ListenAddress: ":" + strconv.Itoa(install.DefaultSharedPort), HealthAddress: ":8091",
 		TargetNameHeader: install.DefaultNameHeader, MultiTargetStrategy: random,
 		ResourceReadinessTimeout: settings.DefaultHoldTimeout, HeaderTimeout: 30 * time.Second, Settle: install.DefaultSettle, MaxHeld: 50000,
+		DNSCache: install.DefaultDNSCache,
 	}
 }
 
@@ -83,6 +86,8 @@ func (o Options) check() error {
 		return fmt.Errorf("--header-timeout is %s: give a duration above zero, such as 30s", o.HeaderTimeout)
 	case o.Settle <= 0:
 		return fmt.Errorf("--settle is %s: give a duration above zero, such as 10s", o.Settle)
+	case o.DNSCache < 0:
+		return fmt.Errorf("--dns-cache is %s: give a duration such as 1m", o.DNSCache)
 	case o.MaxHeld <= 0:
 		return fmt.Errorf("--max-held is %d: give a number above zero, such as 50000", o.MaxHeld)
 	}

@@ -71,7 +71,7 @@ func (p *ports) follow(claims map[int32]stored.PortClaim) bool {
 		if _, bound := p.listeners[port]; bound || p.done {
 			continue
 		}
-		key := gate.ServicePort{Service: claim.Service, Port: claim.Port}
+		key := gate.ServicePort{Service: claim.Service, Port: claim.Port, Host: claim.Host}
 		//nolint:gosec // A table has only ports of the DLX's range.
 		if err := p.listen(uint16(port), claim, relay.Router{Fixed: func() *relay.Target { return s.target(key) }}); err != nil {
 			p.log.WarnWith("Cannot listen on an app's port, and will try again", "port", port, "error", err.Error())

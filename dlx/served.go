@@ -5,12 +5,8 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/probe"
@@ -19,7 +15,6 @@ import (
 	"github.com/torpor/torpor/internal/cache"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/routing"
 	"github.com/torpor/torpor/internal/settings"
 )
 
@@ -35,13 +30,6 @@ type served struct {
 	needed time.Time
 	// headerRouted is when it last had header routing.
 	headerRouted time.Time
-}
-
-// A servicePort is a Service port as its owner wrote it.
-type servicePort struct {
-	relay.Target
-	service *corev1.Service
-	port    corev1.ServicePort
 }
 
 func newServed(cache *cache.Cache, first *app.App, options Options, held *gate.Budget, notify func()) *served {
@@ -67,12 +55,11 @@ func (s *served) show(current *app.App) {
 		return
 	}
 	w, record := current.Workload, current.Record
-	servicePorts := maps.Clone(*s.servicePorts.Load())
-	for _, service := range s.cache.Services(w) {
-		for _, port := range service.Spec.Ports {
-			if key := (gate.ServicePort{Service: service.Name, Port: port.Name}); routing.IsTCP(port) {
-				servicePorts[key] = &servicePort{relay.Target{Gate: s.gate, Port: key, Protocol: protocol(port), Patience: patience(port, current)}, service, port}
-			}
+	servicePorts, services := maps.Clone(*s.servicePorts.Load()), s.cache.Services(current)
+	services = slices.DeleteFunc(services, func(service cache.Service) bool { return !service.Redirects })
+	for _, service := range services {
+		for _, p := range s.portsOf(service) {
+			servicePorts[p.Port] = p
 		}
 	}
 	s.servicePorts.Store(&servicePorts)
@@ -86,8 +73,21 @@ func (s *served) show(current *app.App) {
 	}
 	view := &gate.View{Record: record, Size: w.Size, Settings: current.Settings, Delay: model.Diagnose(w, pods).Class, Gone: w.Finished()}
 	view.Settings.HoldTimeout = cmp.Or(view.Settings.HoldTimeout, s.options.ResourceReadinessTimeout)
+	members := s.cache.Pods(w)
+	for _, other := range others(current, services) {
+		theirs := s.cache.Pods(other.Workload)
+		members = append(members, theirs...)
+		// Its pods may be stopped once this replica has agreed to that, so they pass its own wake check.
+		if lifecycle.Admit(other.Record, other.Workload.Size) == lifecycle.Forward {
+			pods = append(pods, slices.DeleteFunc(theirs, func(pod *model.Pod) bool { return !lifecycle.Trusted(other.Record, pod) })...)
+		}
+	}
 	addBackends(view, servicePorts, pods, s.probes.Verdict)
-	view.Own, view.Affinity = s.ownAddresses(current), s.cache.Affinity(current)
+	addMembers(view, servicePorts, members)
+	view.Shared, view.Own, view.Affinity = shared(current, servicePorts), s.ownAddresses(current), s.cache.Affinity(current)
+	if view.Own == nil {
+		view.Own = view.Members
+	}
 	s.gate.Show(view)
 }
 
@@ -99,36 +99,34 @@ func (s *served) ownAddresses(current *app.App) map[netip.Addr]bool {
 	}
 	own := map[netip.Addr]bool{}
 	for _, pod := range s.cache.GroupPods(group) {
-		for _, text := range pod.IPs {
-			// Callers from outside can appear under a node's address, and an ended pod's is given to another.
-			if ip, err := netip.ParseAddr(text); err == nil && !pod.HostNetwork && !pod.Ended {
-				own[ip] = true
-			}
+		for _, ip := range addresses(pod) {
+			own[ip] = true
 		}
 	}
 	return own
 }
 
-func protocol(port corev1.ServicePort) relay.Protocol {
-	switch strings.TrimPrefix(strings.ToLower(ptr.Deref(port.AppProtocol, "")), "kubernetes.io/") {
-	case "":
-		return relay.Undeclared
-	case "http", "http2", "h2c", "grpc", "grpc-web", "ws":
-		return relay.HTTP
+// others returns the apps that are behind one of an app's Services.
+func others(own *app.App, services []cache.Service) (found []*app.App) {
+	for _, service := range services {
+		for _, a := range service.Apps {
+			if !slices.ContainsFunc(append(found, own), func(known *app.App) bool { return known.Workload.UID == a.Workload.UID }) {
+				found = append(found, a)
+			}
+		}
 	}
-	return relay.Opaque
+	return found
 }
 
-// patience returns how long a client may be silent on a port. Where it looks like one of HTTP, by the pod's probes or by
-// its name, a health check that lags must not wake the app, and a browser that connects early must still get its page.
-func patience(port corev1.ServicePort, a *app.App) time.Duration {
-	name, _, _ := strings.Cut(port.Name, "-")
-	web := slices.Contains(a.Workload.WebPorts, port.TargetPort) || slices.Contains([]string{"http", "https", "http2", "grpc", "metrics"}, name)
-	switch {
-	case a.Settings.WaitingPage && (web || port.Port == 80):
-		return 2 * time.Minute
-	case web:
-		return 5 * time.Second
+// shared returns the ports that also lead to another app, which has pods or is about to.
+func shared(own *app.App, servicePorts map[gate.ServicePort]*servicePort) map[gate.ServicePort]bool {
+	ports := map[gate.ServicePort]bool{}
+	for key, p := range servicePorts {
+		if slices.ContainsFunc(p.apps, func(a *app.App) bool {
+			return a.Workload.UID != own.Workload.UID && a.Workload.Size > 0 && lifecycle.Admit(a.Record, a.Workload.Size) == lifecycle.Forward
+		}) {
+			ports[key] = true
+		}
 	}
-	return 0
+	return ports
 }

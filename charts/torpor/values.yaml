@@ -16,7 +16,7 @@ clusterWide: true
 # Torpor then reads no traffic counters, so apps need `torpor/stay-in-path` or `torpor/metrics`.
 clusterObjects: true
 
-# Confines Torpor's accounts to sizes, routing fields, and Torpor's own annotations and EndpointSlices.
+# Confines Torpor's accounts to sizes, routing fields, and Torpor's own annotations, EndpointSlices and helper Services.
 # Also keeps a release to a sleeping Deployment from rolling out at zero.
 admissionPolicy: true
 
@@ -27,6 +27,9 @@ kinds: []
 
 # How long a change of routing takes to reach every caller. Raise it for a slow load balancer.
 settle: 10s
+
+# How long callers keep the answer for a name of a headless Service. The pods behind one outlast its redirect by this much more.
+dnsCache: 1m
 
 # `debug`, `info`, `warn` or `error`.
 logLevel: info
@@ -56,7 +59,7 @@ dlx:
 autoscaler:
   # How often the autoscaler looks for idle apps.
   scaleInterval: 5s
-  # Accepts kubelets with self-signed certificates, which clusters such as kind have.
+  # Accepts kubelets with self-signed certificates, which kubeadm and kind give them.
   kubeletInsecureTLS: false
   # The Prometheus that answers `torpor/query`.
   prometheusURL: ""

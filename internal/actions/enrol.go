@@ -13,6 +13,7 @@ import (
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/settings"
 	"github.com/torpor/torpor/internal/stored"
 	"github.com/torpor/torpor/pkg/workload"
@@ -77,17 +78,23 @@ func (c *Client) Enable(ctx context.Context, ref workload.Ref, annotations map[s
 	}
 	looking, cancel := context.WithTimeout(ctx, firstLook)
 	defer cancel()
+	if reason := c.firstRule(looking, a.Workload); reason != "" {
+		warnings = append(warnings, "it stays up: "+reason)
+	}
+	return a, warnings, nil
+}
+
+// firstRule returns why the controller keeps a newly enrolled app up, if it says so before ctx ends.
+func (c *Client) firstRule(ctx context.Context, w *model.Workload) (reason string) {
 	// The app is enrolled however this wait ends.
-	_ = c.follow(looking, a.Workload, "its record", func(s snapshot) (turn, error) {
+	_ = c.follow(ctx, w, "its record", func(s snapshot) (turn, error) {
 		if s.record == nil || !s.record.Rule.Exists() && s.record.Release.Revision == "" {
 			return othersTurn, nil
 		}
-		if s.record.Rule.Exists() {
-			warnings = append(warnings, "it stays up: "+s.record.Rule.Message)
-		}
+		reason = s.record.Rule.Message
 		return finished, nil
 	})
-	return a, warnings, nil
+	return reason
 }
 
 // Disable opts an app out, and returns once it is restored.
@@ -101,7 +108,11 @@ func (c *Client) Disable(ctx context.Context, ref workload.Ref) (*app.App, error
 	if err != nil {
 		return nil, err
 	}
-	return a, c.follow(ctx, a.Workload, "it to be restored", func(s snapshot) (turn, error) {
+	return a, c.awaitRestored(ctx, a)
+}
+
+func (c *Client) awaitRestored(ctx context.Context, a *app.App) error {
+	return c.follow(ctx, a.Workload, "it to be restored", func(s snapshot) (turn, error) {
 		switch {
 		case s.record == nil:
 			return finished, nil

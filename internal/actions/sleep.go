@@ -52,6 +52,7 @@ func (c *Client) Sleep(ctx context.Context, ref workload.Ref, options SleepOptio
 			return nil, &KeptUpError{w.Title(), reason.Message}
 		}
 	}
+	rule := a.Record.Rule
 	request := lifecycle.SleepRequest{ID: rand.Text()[:12], Manual: options.Manual, IdleFor: options.IdleFor}
 	record, err := c.write(ctx, w, func(w *model.Workload, r lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
 		if w.Size == 0 && !r.Runs() {
@@ -67,6 +68,9 @@ func (c *Client) Sleep(ctx context.Context, ref workload.Ref, options SleepOptio
 	})
 	if err == nil {
 		err = c.followSleep(ctx, a, record.Request.ID, options.Force)
+	}
+	if err == nil && rule.Code == keepawake.Risk && c.Warn != nil {
+		c.Warn("it sleeps in spite of " + rule.Message)
 	}
 	// A write that has failed may still have been made.
 	if err != nil && record.Request.ID == request.ID {

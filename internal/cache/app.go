@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -96,46 +95,6 @@ func (c *Cache) Pods(w *model.Workload) []*model.Pod {
 		return model.SortPods(c.pods.Lookup(ownerKey(w.Namespace, w.String())))
 	}
 	return model.SortPods(slices.DeleteFunc(c.pods.Lookup(namespaceKey(w.Namespace)), func(pod *model.Pod) bool { return !w.Runs(pod) }))
-}
-
-// Services returns the workload's Services that can be redirected, as their owner wrote them.
-func (c *Cache) Services(w *model.Workload) []*corev1.Service {
-	var services []*corev1.Service
-	for _, service := range c.selecting(w.Namespace, w.PodLabels) {
-		if routing.CanRedirect(service) {
-			services = append(services, routing.Original(service))
-		}
-	}
-	return services
-}
-
-// Affinity returns how the app's callers must be kept on one pod each.
-func (c *Cache) Affinity(a *app.App) (affinity routing.Affinity) {
-	w, sticky := a.Workload, a.Settings.Sticky
-	if sticky != nil && *sticky {
-		return routing.ByForwarded
-	} else if sticky != nil {
-		return routing.NoAffinity
-	}
-	for _, service := range c.selecting(w.Namespace, w.PodLabels) {
-		if routing.CanRedirect(service) {
-			affinity = max(affinity, c.route(w.UID, service).Affinity())
-		}
-	}
-	return affinity
-}
-
-// Claims returns the Service ports of a workload that need a DLX port.
-func (c *Cache) Claims(w *model.Workload) []stored.PortClaim {
-	var claims []stored.PortClaim
-	for _, service := range c.Services(w) {
-		for _, port := range service.Spec.Ports {
-			if routing.IsTCP(port) {
-				claims = append(claims, stored.PortClaim{Workload: w.UID, Service: service.Name, Port: port.Name})
-			}
-		}
-	}
-	return claims
 }
 
 // NeedingAttention returns all that may need a step: the known apps, CronJobs, and the owners of redirects, gone or not.

@@ -18,6 +18,7 @@ import (
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/netpol"
 	"github.com/torpor/torpor/internal/scaling"
 )
 
@@ -30,19 +31,20 @@ type Cache struct {
 	// first is the install as it was at the start. It fixes the home and the scope.
 	first *install.Install
 
-	kinds         []model.Kind
-	workloads     map[model.Kind]*kube.Mirror[*model.Workload]
-	cronJobs      *kube.Mirror[*model.CronJob]
-	pods, dlxPods *kube.Mirror[*model.Pod]
-	services      *kube.Mirror[*corev1.Service]
-	slices        *kube.Mirror[*discoveryv1.EndpointSlice]
-	ingresses     *kube.Mirror[*networkingv1.Ingress]
-	policies      *kube.Mirror[*policy]
-	hpas, keda    *kube.Mirror[*scaler]
-	namespaces    *kube.Mirror[*namespace]
-	installs      *kube.Mirror[*install.Install]
-	reports       *kube.Mirror[*report]
-	ports         *kube.Mirror[*Ports]
+	kinds             []model.Kind
+	workloads         map[model.Kind]*kube.Mirror[*model.Workload]
+	cronJobs          *kube.Mirror[*model.CronJob]
+	pods, dlxPods     *kube.Mirror[*model.Pod]
+	services, helpers *kube.Mirror[*corev1.Service]
+	slices, dlxSlices *kube.Mirror[*discoveryv1.EndpointSlice]
+	ingresses         *kube.Mirror[*networkingv1.Ingress]
+	policies          *kube.Mirror[*netpol.Policy]
+	hpas              *kube.Mirror[*scaler]
+	addons            []*addonMirror
+	namespaces        *kube.Mirror[*namespace]
+	installs          *kube.Mirror[*install.Install]
+	reports           *kube.Mirror[*report]
+	ports             *kube.Mirror[*Ports]
 
 	// These outlast the deletion of the objects that they were read from.
 	own    atomic.Pointer[install.Install]
@@ -70,6 +72,9 @@ func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cac
 	c.mirrorApps()
 	c.mirrorCronJobs()
 	c.mirrorSurroundings()
+	c.mirrorPolicies()
+	c.mirrorAddons()
+	c.mirrorHelpers()
 	c.mirrorInstall()
 	c.mirrorPorts()
 
@@ -80,8 +85,8 @@ func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cac
 	for _, m := range c.required() {
 		filling.Go(func() error { return m.Start(lasting, &c.running) })
 	}
-	// An account that is confined to one namespace does without other installs and its Namespace's defaults, and one
-	// that may not read CronJobs suspends none.
+	// An account that is confined to one namespace does without other installs and its Namespace's defaults. One
+	// that may not read CronJobs suspends none, and one that may read little in its home redirects no headless Service.
 	filling.Go(func() error {
 		err := c.installs.Start(lasting, &c.running)
 		if apierrors.IsForbidden(err) {
@@ -90,7 +95,7 @@ func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cac
 		}
 		return err
 	})
-	for _, m := range []mirror{c.namespaces, c.cronJobs} {
+	for _, m := range []mirror{c.namespaces, c.cronJobs, c.helpers, c.dlxSlices} {
 		filling.Go(func() error {
 			if err := m.Start(lasting, &c.running); !apierrors.IsForbidden(err) {
 				return err
@@ -98,7 +103,7 @@ func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cac
 			return nil
 		})
 	}
-	filling.Go(func() error { return c.startKEDA(lasting) })
+	filling.Go(func() error { return c.startAddons(lasting) })
 	if err := filling.Wait(); err != nil {
 		c.Close()
 		return nil, err

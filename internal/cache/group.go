@@ -12,24 +12,31 @@ func (c *Cache) cronJobsIn(namespace string) app.CronJobs {
 	return func(name string) *model.CronJob { return c.cronJobs.Get(namespace, name) }
 }
 
+// namedIn finds what has one torpor/group in a namespace.
+func (c *Cache) namedIn(namespace string) func(name string) app.Group {
+	return func(name string) app.Group {
+		var all []*app.App
+		for _, w := range c.lookup(namespaceKey(namespace)) {
+			all = append(all, c.read(w))
+		}
+		return app.Gather(name, all, c.defaults(namespace), c.cronJobsIn(namespace))
+	}
+}
+
 // Group returns the group with this name. It is empty for no name, and while the install restores its apps.
 func (c *Cache) Group(namespace, name string) app.Group {
 	if name == "" || c.Install().Restoring {
 		return app.Group{}
 	}
-	var all []*app.App
-	for _, w := range c.lookup(namespaceKey(namespace)) {
-		all = append(all, c.read(w))
-	}
-	return app.Gather(name, all, c.defaults(namespace), c.cronJobsIn(namespace))
+	return c.namedIn(namespace)(name).Widen(c.namedIn(namespace), c.besideOf)
 }
 
 // GroupOf returns the group that an app is in.
 func (c *Cache) GroupOf(a *app.App) app.Group {
-	if !a.Settings.Enabled {
+	if c.Install().Restoring {
 		return app.Group{}
 	}
-	return c.Group(a.Workload.Namespace, a.Settings.Group)
+	return a.Company(c.namedIn(a.Workload.Namespace), c.besideOf)
 }
 
 // GroupPods returns the pods of a group's apps and Jobs.
@@ -74,17 +81,23 @@ func (c *Cache) observeGroup(g app.Group, own *app.App, replicas []replica) (see
 
 // canWake reports whether a Service or a schedule of one of the group's apps could wake them all.
 func (c *Cache) canWake(g app.Group) bool {
-	return slices.ContainsFunc(g.Apps, func(a *app.App) bool { return len(a.Settings.Awake) > 0 || len(c.Services(a.Workload)) > 0 })
+	return slices.ContainsFunc(g.Apps, func(a *app.App) bool {
+		return len(a.Settings.Awake) > 0 || slices.ContainsFunc(c.Services(a), func(s Service) bool { return s.Redirects })
+	})
 }
 
 // notifyWorkload tells of a change to a workload, which concerns its whole group.
 func (c *Cache) notifyWorkload(w *model.Workload) {
 	c.notify(w.UID)
-	name := app.GroupOf(c.read(w), c.defaults(w.Namespace), c.cronJobsIn(w.Namespace))
-	if name == "" {
+	own := c.read(w)
+	group := c.GroupOf(own)
+	if !own.Settings.Enabled {
+		group = c.Group(w.Namespace, app.GroupOf(own, c.defaults(w.Namespace), c.cronJobsIn(w.Namespace)))
+	}
+	if len(group.Apps) == 0 && own.Settings.Group == "" {
 		return
 	}
-	for _, a := range c.Group(w.Namespace, name).Apps {
+	for _, a := range group.Apps {
 		c.notify(a.Workload.UID)
 	}
 	for _, cron := range c.cronJobs.Lookup(namespaceKey(w.Namespace)) {

@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -25,6 +26,7 @@ import (
 func uidKey(uid types.UID) string             { return "uid " + string(uid) }
 func namespaceKey(namespace string) string    { return "in " + namespace }
 func ownerKey(namespace, owner string) string { return "of " + namespace + " " + owner }
+func addressKey(ip string) string             { return "at " + ip }
 func labelKey(namespace, key, value string) string {
 	return "label " + namespace + " " + key + "=" + value
 }
@@ -36,6 +38,9 @@ func labelKeys(namespace string, set map[string]string) []string {
 	}
 	return keys
 }
+
+// programKey finds every pod that has a Program.
+const programKey = "program"
 
 // markedKey finds every object that carries a redirect.
 const markedKey = "marked"
@@ -79,6 +84,12 @@ func (c *Cache) mirrorApps() {
 				},
 			})
 	}
+	podChanged := onChange(c, func(pod *model.Pod) {
+		for _, w := range c.runners(pod) {
+			c.notifyWorkload(w)
+		}
+		c.notifySelecting(pod.Namespace, maps.Collect(pod.Labels.All()))
+	})
 	c.pods = kube.NewMirror(typed.Core.Pods(scope), kube.Source[*corev1.Pod, *model.Pod]{
 		What: "pods", Keep: model.ReadPod,
 		Index: func(pod *model.Pod) []string {
@@ -86,14 +97,20 @@ func (c *Cache) mirrorApps() {
 			if pod.Workload != "" {
 				keys = append(keys, ownerKey(pod.Namespace, pod.Workload))
 			}
+			if pod.Program != nil {
+				keys = append(keys, programKey)
+			}
+			// An ended pod's address is given to another.
+			for i := 0; i < len(pod.IPs) && !pod.HostNetwork && !pod.Ended; i++ {
+				keys = append(keys, addressKey(pod.IPs[i]))
+			}
 			return keys
 		},
-		OnChange: onChange(c, func(pod *model.Pod) {
-			for _, w := range c.runners(pod) {
-				c.notifyWorkload(w)
+		OnChange: func(before, after *model.Pod) {
+			if podChanged(before, after); (before == nil || after == nil) && cmp.Or(before, after).Program != nil {
+				c.notify(Everything)
 			}
-			c.notifySelecting(pod.Namespace, maps.Collect(pod.Labels.All()))
-		}),
+		},
 	})
 	c.services = kube.NewMirror(typed.Core.Services(scope), kube.Source[*corev1.Service, *corev1.Service]{
 		What: "services", Keep: trim[*corev1.Service],
@@ -106,14 +123,21 @@ func (c *Cache) mirrorApps() {
 		What: "endpointslices", Labels: routing.SliceSelector, Keep: trim[*discoveryv1.EndpointSlice],
 		Index: func(slice *discoveryv1.EndpointSlice) []string {
 			keys := append(markKeys(routing.Owner(slice)), ownerKey(slice.Namespace, slice.Labels[discoveryv1.LabelServiceName]))
-			for _, endpoint := range slice.Endpoints {
+			for _, endpoint := range routing.Chosen(slice) {
 				if endpoint.TargetRef != nil {
 					keys = append(keys, listsKey(endpoint.TargetRef.UID))
+				} else {
+					keys = append(keys, addressKey(endpoint.Addresses[0]))
 				}
 			}
 			return keys
 		},
-		OnChange: onChange(c, func(slice *discoveryv1.EndpointSlice) { c.notifyOwner(routing.Owner(slice)) }),
+		OnChange: onChange(c, func(slice *discoveryv1.EndpointSlice) {
+			c.notifyOwner(routing.Owner(slice))
+			if service := c.services.Get(slice.Namespace, slice.Labels[discoveryv1.LabelServiceName]); service != nil {
+				c.notifyService(service)
+			}
+		}),
 	})
 	c.ingresses = kube.NewMirror(typed.Networking.Ingresses(scope), kube.Source[*networkingv1.Ingress, *networkingv1.Ingress]{
 		What: "ingresses", Keep: trim[*networkingv1.Ingress],
@@ -137,7 +161,7 @@ func (c *Cache) mirrorApps() {
 
 func listsKey(pod types.UID) string { return "lists " + string(pod) }
 
-// Lists reports whether any of Torpor's slices still lists a DLX pod.
+// Lists reports whether any of Torpor's slices still sends new connections to a DLX pod.
 func (c *Cache) Lists(pod types.UID) bool { return len(c.slices.Lookup(listsKey(pod))) > 0 }
 
 func selectorOf(service *corev1.Service) map[string]string {

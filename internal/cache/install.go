@@ -2,11 +2,11 @@ package cache
 
 import (
 	"reflect"
-	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -36,6 +36,10 @@ func (c *Cache) mirrorInstall() {
 	c.dlxPods = kube.NewMirror(typed.Core.Pods(home), kube.Source[*corev1.Pod, *model.Pod]{
 		What: "the DLX's pods", Labels: labels.FormatLabels(routing.DLXLabels()), Keep: model.ReadPod,
 		OnChange: func(_, _ *model.Pod) { c.notify(Everything) },
+	})
+	c.dlxSlices = kube.NewMirror(typed.Slices.EndpointSlices(home), kube.Source[*discoveryv1.EndpointSlice, *discoveryv1.EndpointSlice]{
+		What: "the DLX's endpoints", Labels: discoveryv1.LabelServiceName + "=torpor-dlx", Keep: trim[*discoveryv1.EndpointSlice],
+		OnChange: func(_, _ *discoveryv1.EndpointSlice) { c.notify(Everything) },
 	})
 	c.reports = kube.NewMirror(typed.Coordination.Leases(home), kube.Source[*coordinationv1.Lease, *report]{
 		What: "the DLX's reports", Labels: install.ReportSelector,
@@ -142,16 +146,27 @@ func (r replica) about(uid types.UID) lifecycle.Replica {
 	return seen
 }
 
-// listed returns the pods that a slice should list: the ready ones, or else those that still drain.
-func listed(replicas []replica) []*model.Pod {
-	var ready []*model.Pod
+// listed returns the pods that a slice should list: the ready ones, and those that drain. Cilium resets the connections
+// to an endpoint that leaves its slice.
+func listed(replicas []replica) (pods []*model.Pod) {
 	for _, r := range replicas {
-		if r.pod.Ready {
-			ready = append(ready, r.pod)
+		if r.pod.Ready || !r.pod.Live() {
+			pods = append(pods, r.pod)
 		}
 	}
-	if slices.ContainsFunc(ready, (*model.Pod).Live) {
-		return slices.DeleteFunc(ready, func(pod *model.Pod) bool { return !pod.Live() })
+	return pods
+}
+
+// zones returns the zone of each DLX pod that is in one. They are taken from the slices of the chart's own Service,
+// since the DLX may not read nodes.
+func (c *Cache) zones() map[types.UID]string {
+	zones := map[types.UID]string{}
+	for _, slice := range c.dlxSlices.All() {
+		for _, endpoint := range slice.Endpoints {
+			if endpoint.TargetRef != nil && endpoint.Zone != nil {
+				zones[endpoint.TargetRef.UID] = *endpoint.Zone
+			}
+		}
 	}
-	return ready
+	return zones
 }

@@ -111,8 +111,13 @@ func (c *Cache) PortUses() porttable.Uses {
 		}
 	}
 	for _, service := range c.services.All() {
-		if service.Namespace == home && (routing.Owner(service) != "" || selects(service.Spec.Selector, labels.Set(routing.DLXLabels()))) {
+		if service.Namespace == home && !routing.IsHelper(service) && (routing.Owner(service) != "" || selects(service.Spec.Selector, labels.Set(routing.DLXLabels()))) {
 			uses.AddService(service, c.redirectedApp(service))
+		}
+	}
+	for _, helper := range c.helpers.All() {
+		if of, _ := stored.ReadHelper(helper); len(c.slices.Lookup(addressKey(helper.Spec.ClusterIP))) > 0 {
+			uses.AddHelper(helper, of)
 		}
 	}
 	return uses

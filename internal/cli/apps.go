@@ -16,7 +16,7 @@ import (
 	"github.com/torpor/torpor/pkg/workload"
 )
 
-// This file has the commands that change one app, or one group.
+// This file has the commands that change one app, one group or one namespace.
 
 // An outcome is the JSON of a command that has changed an app.
 type outcome struct {
@@ -29,6 +29,17 @@ type outcome struct {
 func (k *call) done(a *app.App, result, more string) error {
 	w := a.Workload
 	return show(k, outcome{w.Namespace, w.Name, w.Kind.Name, result}, w.Title()+" is "+result+more)
+}
+
+func (k *call) doneForNamespace(name, result, more string) error {
+	return show(k, outcome{name, name, "Namespace", result}, "namespace/"+name+" is "+result+more)
+}
+
+func sleepsAfter(s settings.Settings) string {
+	if s.IdleAfter == settings.Never || len(s.Metrics) > 0 {
+		return ""
+	}
+	return ", to sleep after " + settings.FormatDuration(s.IdleAfter) + " without use"
 }
 
 // forGroup does something for each app of a group, and says so.
@@ -47,22 +58,28 @@ func (k *call) forGroup(ctx context.Context, group workload.Ref, result string, 
 func (c *cli) enable() *cobra.Command {
 	var idleAfter string
 	cmd := c.oneApp(&cobra.Command{
-		Use: "enable APP", Short: "Let an app sleep when it is idle",
-		Example: "  torpor enable shop --idle-after 30m\n  torpor enable statefulset/db -n dev",
+		Use: "enable APP|namespace/NAME", Short: "Let an app sleep when it is idle",
+		Long:    "Let an app sleep when it is idle. A namespace is enrolled as one group, so that its workers sleep and wake with the rest.",
+		Example: "  torpor enable shop --idle-after 30m\n  torpor enable statefulset/db -n dev\n  torpor enable namespace/pr-42",
 		RunE: c.run(nil, func(ctx context.Context, k *call, args []string) error {
 			annotations := map[string]string{}
 			if k.cmd.Flags().Changed("idle-after") {
 				annotations[settings.IdleAfterKey] = idleAfter
+			}
+			if ref := k.ref(args[0]); actions.IsNamespace(ref) {
+				defaults, warnings, err := k.EnableNamespace(ctx, ref.Name, annotations)
+				if err != nil {
+					return err
+				}
+				k.warn(warnings)
+				return k.doneForNamespace(ref.Name, "enrolled", " as group/"+defaults.Group+sleepsAfter(defaults))
 			}
 			a, warnings, err := k.Enable(ctx, k.ref(args[0]), annotations)
 			if err != nil {
 				return err
 			}
 			k.warn(warnings)
-			if a.Settings.IdleAfter == settings.Never || len(a.Settings.Metrics) > 0 {
-				return k.done(a, "enrolled", "")
-			}
-			return k.done(a, "enrolled", ", to sleep after "+settings.FormatDuration(a.Settings.IdleAfter)+" without use")
+			return k.done(a, "enrolled", sleepsAfter(a.Settings))
 		}),
 	})
 	cmd.Flags().StringVar(&idleAfter, "idle-after", "", "how long it goes without use before it sleeps, or never (default 15m)")
@@ -70,8 +87,14 @@ func (c *cli) enable() *cobra.Command {
 }
 
 func (c *cli) disable() *cobra.Command {
-	cmd := c.oneApp(&cobra.Command{Use: "disable APP", Short: "Wake and restore an app, and leave it alone from now on", Example: "  torpor disable shop"})
+	cmd := c.oneApp(&cobra.Command{Use: "disable APP|namespace/NAME", Short: "Wake and restore an app, and leave it alone from now on", Example: "  torpor disable shop"})
 	cmd.RunE = c.run(timeoutFlag(cmd, 30*time.Minute), func(ctx context.Context, k *call, args []string) error {
+		if ref := k.ref(args[0]); actions.IsNamespace(ref) {
+			if err := k.DisableNamespace(ctx, ref.Name); err != nil {
+				return err
+			}
+			return k.doneForNamespace(ref.Name, "restored", ", and no longer enrolled")
+		}
 		a, err := k.Disable(ctx, k.ref(args[0]))
 		if err != nil {
 			return err

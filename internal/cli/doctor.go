@@ -34,6 +34,9 @@ func (c *cli) doctor() *cobra.Command {
 				if finding.Fix != "" {
 					lines = append(lines, "         fix: "+finding.Fix)
 				}
+				for line := range strings.Lines(finding.Setting) {
+					lines = append(lines, "           "+strings.TrimSuffix(line, "\n"))
+				}
 				if finding.Level == doctor.Problem {
 					problems++
 				}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	sigsyaml "sigs.k8s.io/yaml"
 
 	"github.com/torpor/torpor/internal/status"
 )
@@ -67,6 +68,14 @@ func explain(e *status.Explanation, now time.Time) string {
 			rows = append(rows, []string{ago(warning.Time, now), warning.Object, warning.Reason + ": " + warning.Message})
 		}
 		sections = append(sections, table(rows))
+	}
+	if len(e.MissingPolicies) > 0 {
+		var manifests strings.Builder
+		for _, policy := range e.MissingPolicies {
+			text, _ := sigsyaml.Marshal(policy) // An API object always encodes.
+			manifests.WriteString("\n---\n" + strings.TrimSpace(string(text)))
+		}
+		sections = append(sections, "To let the DLX stand in for it, apply this:"+manifests.String())
 	}
 	return strings.Join(sections, "\n\n")
 }

@@ -25,12 +25,12 @@ func (c *controller) allocate(ctx context.Context, now time.Time) error {
 	for _, a := range c.cache.Apps(now) {
 		demand.Frozen[a.Workload.UID] = a.Unreadable != nil
 		if a.Record != nil {
-			demand.Needed = append(demand.Needed, c.cache.Claims(a.Workload)...)
+			demand.Needed = append(demand.Needed, c.cache.Claims(a)...)
 		}
 	}
 	table, exhausted := c.allocator.Allocate(before.Table, demand, now)
 	if table.SameClaims(before.Table) && !before.Unsaved {
-		return exhausted
+		return cmp.Or(exhausted, c.cache.DeleteSpareHelpers(ctx, table))
 	}
 	err := c.cache.SavePorts(ctx, before, table)
 	if err == nil && (before.Unsaved || before.Lost() && len(demand.Uses) > 0) {

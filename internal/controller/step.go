@@ -14,12 +14,15 @@ import (
 	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/routing"
 )
 
 const (
 	// refusalLasts is how long a redirect that the server has refused is not tried again, unless someone asks anew.
 	refusalLasts = 10 * time.Minute
+	// mostMutations is how many writes in a row may change the pod template, before the next has to wait as long.
+	mostMutations = 3
 	// soon is when to look again at something that no watch reports.
 	soon = 100 * time.Millisecond
 )
@@ -36,6 +39,9 @@ type memory struct {
 	// asleepAt is the time of the last look, if the app slept then.
 	asleepAt time.Time
 	turn     turn
+	// mutations counts Torpor's writes in a row with which the pod template has changed, and mutatedAt is the last.
+	mutations int
+	mutatedAt time.Time
 }
 
 func (c *controller) memory(uid types.UID) *memory {
@@ -93,6 +99,9 @@ func (c *controller) step(ctx context.Context, a *app.App) (time.Duration, error
 	}
 	switch step.Action {
 	case lifecycle.Wait:
+		if len(snapshot.Helpers) > 0 && snapshot.Enrolled && !a.Settings.DryRun && m.refusal == "" {
+			return soon, m.noteRefusal(a, c.cache.SaveHelper(ctx, snapshot.Helpers[0]))
+		}
 		return step.After, c.disown(ctx, a, snapshot.Objects)
 	case lifecycle.ConfirmOldPods:
 		return soon, c.confirmOldPods(ctx, w)
@@ -104,9 +113,13 @@ func (c *controller) step(ctx context.Context, a *app.App) (time.Duration, error
 		}
 	case lifecycle.Save:
 	}
+	if m.mutations >= mostMutations && now.Sub(m.mutatedAt) < refusalLasts && w.Size > 0 && step.Action == lifecycle.Save {
+		return 0, nil
+	}
 	if err := c.cache.Save(ctx, w, step); err != nil {
 		return 0, err
 	}
+	c.noteMutation(m, w)
 	if a.Record == nil || a.Record.Phase() != step.Record.Phase() {
 		c.log.InfoWith("Phase changed", "app", w.Title(), "phase", string(step.Record.Phase()))
 	}
@@ -123,10 +136,30 @@ func (c *controller) reroute(ctx context.Context, a *app.App, m *memory, snapsho
 		return nil
 	}
 	err := c.cache.Reroute(ctx, writes[0])
-	switch {
-	case err == nil:
+	if err == nil {
 		c.log.DebugWith("Rerouted", "app", a.Workload.Title(), "service", snapshot.Routes[step.Route].Service, "toward", step.To.String())
-	case step.To != routing.PodsOnly && m.refusal == "" && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)):
+	} else if step.To != routing.PodsOnly {
+		return m.noteRefusal(a, err)
+	}
+	return err
+}
+
+// noteMutation follows a write to a workload. A webhook that changes the pod template each time would make every write a
+// release, and each release another write.
+func (c *controller) noteMutation(m *memory, before *model.Workload) {
+	if after := c.cache.App(before.UID); after == nil || after.Workload.Template == before.Template {
+		m.mutations = 0
+		return
+	}
+	if m.mutations, m.mutatedAt = m.mutations+1, time.Now(); m.mutations >= mostMutations {
+		c.events.publish(before, lifecycle.Event{Reason: "KeptUp", Warning: true,
+			Message: "It stays up: a mutating webhook changes its pod template at each of Torpor's writes: have that leave Torpor's accounts alone"})
+	}
+}
+
+// noteRefusal remembers an error that says that the server will not have the app redirected, and returns any.
+func (m *memory) noteRefusal(a *app.App, err error) error {
+	if m.refusal == "" && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)) {
 		m.refusal, m.refusedAt, m.refusedRequest = "its redirect was refused: "+fault.Cut(err.Error(), 500), time.Now(), requestID(a)
 	}
 	return err

@@ -33,6 +33,8 @@ type Finding struct {
 	Detail  string `json:"detail"`
 	// Fix is empty for what is OK.
 	Fix string `json:"fix,omitempty"`
+	// Setting is the YAML that Fix says to add, if it names any.
+	Setting string `json:"setting,omitempty"`
 	// Code is that of the reason, if the finding is that an app stays up.
 	Code keepawake.Code `json:"code,omitempty"`
 }
@@ -44,7 +46,7 @@ func (f *findings) add(level Level, subject, detail, fix string) {
 }
 
 func (f *findings) addCoded(code keepawake.Code, level Level, subject, detail, fix string) {
-	*f = append(*f, Finding{level, subject, fault.Text(detail), fault.Text(fix), code})
+	*f = append(*f, Finding{Level: level, Subject: subject, Detail: fault.Text(detail), Fix: fault.Text(fix), Code: code})
 }
 
 // Examine checks a namespace, or all for an empty one. It changes nothing.
@@ -74,7 +76,7 @@ func Examine(ctx context.Context, find *finder.Finder, namespace string) ([]Find
 			found.add(Warning, a.Workload.Title(), status.SilentWorker, status.SilentWorkerFix)
 		}
 	}
-	return found, nil
+	return found, found.checkGitOps(ctx, find, apps)
 }
 
 // checkApp reports what the controller and the autoscaler have recorded, since they see what this account may not.
@@ -94,7 +96,7 @@ func (f *findings) checkApp(a *app.App) {
 	case r.Rule.Code == keepawake.Risk:
 		f.addCoded(r.Rule.Code, Problem, w.Title(), "it never sleeps: "+r.Rule.Message, "remove the cause, accept the risk where that is offered, or run torpor disable")
 	case r.Evidence.Code == keepawake.Uncounted:
-		f.addCoded(r.Evidence.Code, Problem, w.Title(), r.Evidence.Message, "for a certificate, set the chart's autoscaler.kubeletInsecureTLS; else let the autoscaler reach the kubelets' port")
+		f.addCoded(r.Evidence.Code, Problem, w.Title(), r.Evidence.Message, "for a certificate, as kubeadm and kind sign them, set the chart's autoscaler.kubeletInsecureTLS; else let the autoscaler reach the kubelets' port")
 	case r.LastFailure.Exists():
 		f.add(Problem, w.Title(), "its last start failed: "+r.LastFailure.Detail, "see its pods and Events with "+why)
 	case r.Rule.Exists():

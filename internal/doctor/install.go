@@ -88,6 +88,7 @@ func needs(in *install.Install) []authorizationv1.ResourceAttributes {
 	add(in.Scope(), "networking.k8s.io", "ingresses", "", "watch", "patch")
 	add(in.Scope(), "networking.k8s.io", "networkpolicies", "", "watch")
 	add(in.Scope(), "autoscaling", "horizontalpodautoscalers", "", "watch")
+	add(in.Namespace, "", "services", "", "create", "update", "delete")
 	add(in.Namespace, "coordination.k8s.io", "leases", install.LeaseName, "update")
 	return all
 }

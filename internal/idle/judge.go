@@ -95,8 +95,12 @@ func (r round) review(ctx context.Context, group app.Group) (sleeper Sleeper) {
 			m.Evidence.LastUse = lifecycle.Latest(kept.lastUse, since)
 		}
 		r.reviewed[a.Workload.UID] = kept
+		peers := groupPods
+		if len(peers) == 0 && m.Seen.Headless && len(m.Seen.Pods) > 1 {
+			peers = m.Seen.Pods // They are members of one cluster, and talk to each other.
+		}
 		for _, source := range r.sources {
-			m.Evidence = m.Evidence.And(source.Evidence(Subject{a, m.Seen.Pods, groupPods, &m.Seen}, now))
+			m.Evidence = m.Evidence.And(source.Evidence(Subject{a, m.Seen.Pods, peers, &m.Seen}, now))
 		}
 	}
 	verdict := lifecycle.JudgeGroup(members, now)

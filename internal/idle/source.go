@@ -30,7 +30,7 @@ type Source interface {
 // A Subject is an app that is being judged. One that is judged with its group may be at zero, or have no record.
 type Subject struct {
 	*app.App
-	// Pods are its own. GroupPods are those of its whole group, if it has company.
+	// Pods are its own. GroupPods are those of its whole group, if it has company, or its own if those are a cluster.
 	Pods, GroupPods []*model.Pod
 	Seen            *lifecycle.Observation
 }

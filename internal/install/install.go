@@ -12,6 +12,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/kube"
@@ -40,7 +41,9 @@ const (
 
 // The defaults of a Spec.
 const (
-	DefaultSettle     = 10 * time.Second
+	DefaultSettle = 10 * time.Second
+	// DefaultDNSCache adds up the 30 s of CoreDNS as clusters configure it, and the 30 s of a JVM.
+	DefaultDNSCache   = time.Minute
 	DefaultNameHeader = "X-App-Target"
 	DefaultSharedPort = 8090
 )
@@ -66,6 +69,11 @@ func (s Spec) Scope() string {
 		return metav1.NamespaceAll
 	}
 	return s.Serves
+}
+
+// DNSLag returns the spec's DNSCache, or its default.
+func (s Spec) DNSLag() time.Duration {
+	return ptr.Deref(s.DNSCache, metav1.Duration{Duration: DefaultDNSCache}).Duration
 }
 
 // An Install is one Torpor. Its namespace is its name, and the home of its DLX.

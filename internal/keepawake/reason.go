@@ -42,6 +42,7 @@ const (
 	BadSetting      Code = "bad-setting"
 	Unsupported     Code = "unsupported"
 	CannotRedirect  Code = "cannot-redirect"
+	RedirectUndone  Code = "redirect-undone"
 	NoDLX           Code = "no-dlx"
 	ForeignDLX      Code = "foreign-dlx"
 	DLXNotListening Code = "dlx-not-listening"
@@ -82,12 +83,13 @@ func Catalogue() []Entry {
 		{Risk, "Sleep could harm it: see [risks](settings.md#risks)"},
 		{BadSetting, "A setting cannot be read"},
 		{Unsupported, "It is of a custom kind, and has no size or no selector"},
-		{CannotRedirect, "Its routing does not suit it, or the API server has refused the redirect"},
+		{CannotRedirect, "Its routing does not suit it, the API server has refused the redirect, or a pod behind its headless Service does not get ready"},
+		{RedirectUndone, "A tool has undone its redirect in the last half minute"},
 		{NoDLX, "No DLX pod is ready"},
 		{ForeignDLX, "The DLX is another project's, and needs header routing"},
 		{DLXNotListening, "A DLX pod does not listen on the app's ports"},
 		{DLXSilent, "A DLX pod has not agreed to the sleep in two minutes"},
-		{ScaleConflict, "Something else has undone three sleeps in a row"},
+		{ScaleConflict, "Something else has undone three sleeps in a row, each within a minute"},
 		{Restoring, "It has opted out, or Torpor is being uninstalled"},
 		{Woken, "Someone woke it while it was going to sleep"},
 		{NewRelease, "Its pod template changed while it was going to sleep"},

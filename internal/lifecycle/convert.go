@@ -30,7 +30,7 @@ func FromStored(s stored.Record) Record {
 		Refusal: Refusal{s.Refusal.ID, stored.Reason(s.Refusal.Code, s.Refusal.Reason)}, Answered: s.Answered,
 		LastWake: s.LastWake, LastStarted: s.Started, LastFailure: s.LastFailure, ScaleConflict: s.ScaleConflict,
 		Rule: stored.Reason(s.RuleCode, s.KeptAwakeByRule), Evidence: stored.Reason(s.EvidenceCode, s.KeptAwakeByEvidence),
-		Savings: s.Savings, DryRun: s.DryRun,
+		Savings: s.Savings, DryRun: s.DryRun, MissingPolicies: s.MissingPolicies,
 	}
 	if request := s.SleepRequest; request.ID != "" {
 		r.Request = SleepRequest{ID: request.ID, Manual: request.Manual, IdleFor: request.IdleFor.Duration, Made: request.Made}
@@ -39,7 +39,7 @@ func FromStored(s stored.Record) Record {
 }
 
 func loadState(s stored.Record) State {
-	watch := Watch{FullyRedirected: s.FullyRedirected, Rollout: s.StartBegan}
+	watch := Watch{FullyRedirected: s.FullyRedirected, Gap: s.Gap, Rollout: s.StartBegan}
 	sleep := Sleep{
 		Manual: s.Manual, SkipHoursUntil: s.SkipHoursUntil,
 		PodsRemain: s.PodsRemain, HasDependencies: s.HasDependencies, DetachedFromGroup: s.DetachedFromGroup,
@@ -85,7 +85,7 @@ func (r Record) Stored() stored.Record {
 		Refusal:      stored.Refusal{ID: r.Refusal.ID, Reason: r.Refusal.Reason.Message, Code: r.Refusal.Reason.Code}, Answered: r.Answered,
 		LastWake: r.LastWake, Started: r.LastStarted, LastFailure: r.LastFailure, ScaleConflict: r.ScaleConflict,
 		KeptAwakeByRule: r.Rule.Message, RuleCode: r.Rule.Code, KeptAwakeByEvidence: r.Evidence.Message, EvidenceCode: r.Evidence.Code,
-		Savings: r.Savings, DryRun: r.DryRun,
+		Savings: r.Savings, DryRun: r.DryRun, MissingPolicies: r.MissingPolicies,
 	}
 	r.state.store(&s)
 	return s

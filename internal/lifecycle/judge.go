@@ -14,6 +14,8 @@ import (
 const (
 	// longestDwell bounds how long a quiet app stays Awake. The dwell keeps bursts from flapping its Services.
 	longestDwell = time.Minute
+	// gapWatch is how long an app stays up after the repair of its redirect.
+	gapWatch = 30 * time.Second
 	// staleReport is the age from which a DLX's report says nothing about the present.
 	staleReport = 30 * time.Second
 )
@@ -74,6 +76,10 @@ func Judge(seen Observation, evidence Evidence, now time.Time) (step Step, idle 
 	quiet := now.Sub(Latest(seen.IdleSince(now), evidence.LastUse))
 	watch, _ := r.Watch()
 	due := watch.FullyRedirected && seen.proxyOnly() && quiet >= seen.IdleAfter()
+	if age := now.Sub(watch.Gap); due && age >= 0 && age < min(seen.IdleAfter()/4, gapWatch) {
+		// The counters must first have shown whoever came through the gap.
+		evidence.Doubt = cmp.Or(evidence.Doubt, keepawake.RedirectUndone.Because("something has just undone its redirect, so a caller may have passed the DLX by"))
+	}
 	if due {
 		reason = cmp.Or(reason, evidence.Doubt)
 	}

@@ -185,9 +185,11 @@ func TestMissingOrStaleEvidenceIsNeverIdle(t *testing.T) {
 		"a stale report":          {func(o *Observation, _ *Evidence) { o.Replicas[1].Heard = ago(time.Minute) }, false},
 		"a new replica":           {func(o *Observation, _ *Evidence) { o.Replicas[1].Started = ago(time.Minute) }, false},
 		"a way past the DLX":      {func(o *Observation, _ *Evidence) { o.Routes[0].Position = routing.PodsAndProxy }, false},
-		"a start under way":       {func(o *Observation, _ *Evidence) { o.Record.state = Drowsy{Watch{true, ago(time.Hour)}} }, false},
-		"a risk":                  {func(o *Observation, _ *Evidence) { o.Risks = []risk.Risk{{Name: "headless"}} }, false},
-		"never":                   {func(o *Observation, _ *Evidence) { o.Settings.IdleAfter = settings.Never }, false},
+		"a start under way": {func(o *Observation, _ *Evidence) {
+			o.Record.state = Drowsy{Watch{FullyRedirected: true, Rollout: ago(time.Hour)}}
+		}, false},
+		"a risk": {func(o *Observation, _ *Evidence) { o.Risks = []risk.Risk{{Name: "headless"}} }, false},
+		"never":  {func(o *Observation, _ *Evidence) { o.Settings.IdleAfter = settings.Never }, false},
 	} {
 		seen, evidence := at(stored.PhaseDrowsy), Evidence{Counted: true}
 		c.change(&seen, &evidence)

@@ -19,6 +19,11 @@ type Memory struct {
 	// start is the record's time of the start that is under way, which another machine may have written.
 	start, startSeen time.Time
 	excusedRestarts  int32
+	// members is when incomplete last changed.
+	members    time.Time
+	incomplete bool
+	// sleptWith is the Metadata that the workload had at zero.
+	sleptWith string
 }
 
 // Fill fills in the times of an observation.
@@ -47,6 +52,13 @@ func (m *Memory) Fill(seen *Observation, now time.Time) {
 	seen.RiskySince = since(&m.risky, len(seen.Risks) > 0)
 	seen.UnboundSince = since(&m.unbound, seen.dlxReady() && slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Wanted && !r.Bound }))
 	seen.DeployedSince = since(&m.deployed, seen.amidDeploy())
+	if m.incomplete != seen.incomplete() || m.incomplete && !seen.serving() {
+		m.members, m.incomplete = now, seen.incomplete()
+	}
+	if seen.Workload.Size == 0 {
+		m.sleptWith = seen.Workload.Metadata
+	}
+	seen.MembersSince, seen.Redeployed = m.members, m.sleptWith != "" && m.sleptWith != seen.Workload.Metadata
 	for i := range seen.Routes {
 		r := &seen.Routes[i]
 		r.Since, r.ProxySince = now, now

@@ -19,7 +19,9 @@ type Observation struct {
 	// Install is the namespace of the install that observes.
 	Install string
 	// Settle is how long a change of routing takes to reach every caller.
-	Settle   time.Duration
+	Settle time.Duration
+	// DNSCache is how much longer that takes for a headless Service.
+	DNSCache time.Duration
 	Workload *model.Workload
 	// Record is nil until the app is enrolled.
 	Record   *Record
@@ -29,6 +31,8 @@ type Observation struct {
 	// CannotRedirect says why the app's routing cannot be changed.
 	CannotRedirect string
 	Risks          []risk.Risk
+	// MissingPolicies would take away the risk network-policy.
+	MissingPolicies []stored.MissingPolicy
 	// MinSize is the minReplicas of an autoscaler that targets the workload.
 	MinSize  int32
 	Pods     []*model.Pod
@@ -48,6 +52,10 @@ type Observation struct {
 
 	// ServingSince, RiskySince, UnboundSince and DeployedSince say how long a condition has held. Memory fills them in.
 	ServingSince, RiskySince, UnboundSince, DeployedSince time.Time
+	// MembersSince is when a Route last became Incomplete, or all ceased to be. Memory fills it in.
+	MembersSince time.Time
+	// Redeployed means that the workload's labels or annotations are not those that it slept with. Memory fills it in.
+	Redeployed bool
 	// StartSeen is when the start that is under way was first observed. Memory fills it in.
 	StartSeen time.Time
 	// ExcusedRestarts is the count of restarts below which a crash may not be the app's own fault. Memory fills it in.
@@ -65,6 +73,15 @@ type Route struct {
 	Position routing.Position
 	// Wanted is false for what is left of a redirect that the app no longer needs.
 	Wanted bool
+	// Borrowed means that the Service is shared, and another app moves it.
+	Borrowed bool
+	// Objector names another app behind the Service that must not be redirected, and says why.
+	Objector string
+	// Headless means that callers learn of a change through the DNS. Incomplete means that not all pods behind such a
+	// Service are ready.
+	Headless, Incomplete bool
+	// ListsDoomed means that without Torpor's change, the Service would lead to a pod that is Doomed.
+	ListsDoomed bool
 	// PublishesUnready means that the Service sends traffic to pods that are not ready.
 	PublishesUnready bool
 	// Allocated means that each port has a DLX port, and Bound that every ready replica listens on those.
@@ -91,6 +108,17 @@ type Replica struct {
 	IgnoredBytes   int64
 	// Agreed is the ID of the Closing that it has agreed to.
 	Agreed string
+}
+
+// WithUseOf adds what the pod reports about an app that takes the callers of a shared Service.
+func (r Replica) WithUseOf(leader Replica) Replica {
+	r.Open, r.LastUse, r.IgnoredBytes = r.Open+leader.Open, Latest(r.LastUse, leader.LastUse), r.IgnoredBytes+leader.IgnoredBytes
+	return r
+}
+
+// Doomed reports whether a pod is about to be stopped for a sleep, or has been.
+func Doomed(record *Record, pod *model.Pod) bool {
+	return record != nil && pod.Exists() && (record.RequestAccepted() || slices.Contains(record.OldPods, pod.UID))
 }
 
 // Trusted reports whether a pod may get traffic as soon as it is ready.
@@ -130,11 +158,15 @@ func (seen *Observation) foreignDLX() bool {
 }
 
 func (seen *Observation) redirected() bool {
-	return slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Position != routing.PodsOnly })
+	return slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Position != routing.PodsOnly && !r.Borrowed })
 }
 
 func (seen *Observation) hasRoutes() bool {
 	return slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Wanted })
+}
+
+func (seen *Observation) incomplete() bool {
+	return slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Incomplete })
 }
 
 // proxyOnly reports whether every Service leads to a listening DLX and nowhere else.

@@ -13,8 +13,8 @@ import (
 // This file follows what others do to a workload: they release to it, scale it, and delete it.
 
 const (
-	// undoWindow is how soon after a sleep a scale-up counts as undoing it. It spans a GitOps tool's usual interval.
-	undoWindow       = 15 * time.Minute
+	// undoWindow is how soon after a sleep a scale-up counts as undoing it. A later one costs no more than a caller would.
+	undoWindow       = time.Minute
 	undosOfAConflict = 3
 	backOff          = time.Hour
 )
@@ -103,8 +103,12 @@ func (d *decision) newRelease(rolledBack bool) Step {
 func (d *decision) scaledUp() Step {
 	manager := cmp.Or(d.Workload.SizeManager, "someone")
 	r := d.record.toWaking("a scale-up by "+manager, d.now)
-	if d.record.Phase() != stored.PhaseAsleep || d.now.Sub(d.record.Since) > undoWindow {
+	switch {
+	case d.record.Phase() != stored.PhaseAsleep:
 		r.ScaleConflict = stored.ScaleConflict{}
+		return save(r)
+	case d.Redeployed || d.now.Sub(d.record.Since) > undoWindow:
+		r.ScaleConflict = stored.ScaleConflict{By: manager}
 		return save(r)
 	}
 	r.ScaleConflict = stored.ScaleConflict{Undone: r.ScaleConflict.Undone + 1, By: manager}
@@ -116,6 +120,6 @@ func (d *decision) scaledUp() Step {
 }
 
 func backingOff(conflict stored.ScaleConflict) keepawake.Reason {
-	return keepawake.ScaleConflict.Because(fmt.Sprintf("%s undid %d sleeps in a row, so Torpor backs off until %s: tell it to leave the size alone",
+	return keepawake.ScaleConflict.Because(fmt.Sprintf("%s undid %d sleeps in a row, so Torpor backs off until %s: tell it to leave the size alone, as torpor doctor shows",
 		conflict.By, conflict.Undone, conflict.Until.UTC().Format(time.RFC3339)))
 }

@@ -44,6 +44,8 @@ type Record struct {
 
 	// Rule is why the controller keeps the app awake, and Evidence why the autoscaler last did.
 	Rule, Evidence keepawake.Reason
+	// MissingPolicies are the NetworkPolicies for torpor why to print.
+	MissingPolicies []stored.MissingPolicy
 
 	// Savings add up its sleeps, and DryRun those that a dry run would have made.
 	Savings, DryRun stored.Savings

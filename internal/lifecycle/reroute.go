@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"slices"
+	"time"
 
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/routing"
@@ -10,6 +11,9 @@ import (
 // This file moves an app's Services. One always leads to ready pods or to a listening DLX: the new side is added, the
 // change settles, and only then is the old side taken out.
 
+// memberPatience is how long the pods behind a headless Service get to start, once one of them is ready.
+const memberPatience = 5 * time.Minute
+
 // reroute moves the first route that is not where the state wants it.
 func (d *decision) reroute() Step {
 	for i, r := range d.Routes {
@@ -17,7 +21,7 @@ func (d *decision) reroute() Step {
 		if r.Wanted {
 			to = d.record.state.position(d, r)
 		}
-		if (to != r.Position || !r.Current) && (to == routing.PodsOnly || r.Allocated) {
+		if !r.Borrowed && (to != r.Position || !r.Current) && (to == routing.PodsOnly || r.Allocated) {
 			return Step{Action: Reroute, Route: i, To: to}
 		}
 	}
@@ -31,6 +35,8 @@ func (d *decision) towardDLX(r Route) routing.Position {
 		return routing.PodsOnly
 	case r.Position == routing.ProxyOnly || !r.Bound:
 		return r.Position
+	case r.Headless && r.Position == routing.PodsOnly && !d.passed(r.Since, d.Settle):
+		return r.Position // Its helpers may be too new for every node to know them.
 	case r.Routing.Traits().OneStep:
 		return routing.ProxyOnly
 	case r.Position == routing.PodsAndProxy && r.Intact && (d.sticky() && !d.hasReadyPod() || d.passed(r.ProxySince, d.Settle)):
@@ -47,6 +53,8 @@ func (d *decision) towardPods(r Route) routing.Position {
 		return routing.PodsOnly
 	case !d.serving() && d.Enrolled:
 		return r.Position
+	case r.Headless && d.Enrolled && (d.awaitsMembers(r) || !d.passed(d.MembersSince, d.Settle)):
+		// The name of a pod that is still to come must go on leading somewhere.
 	case r.Position == routing.PodsAndProxy && d.passed(r.Since, d.Settle) && d.passed(d.ServingSince, d.Settle):
 		return routing.PodsOnly
 	}
@@ -55,11 +63,17 @@ func (d *decision) towardPods(r Route) routing.Position {
 
 // withoutPods returns the position of a route whose app has no pod to serve yet.
 func (d *decision) withoutPods(r Route) routing.Position {
-	if !r.Routing.Traits().ServesBoth || r.PublishesUnready || d.oldPodsListed() || d.sticky() {
+	// Pods that find each other through a headless Service must be in it as they start, ready or not.
+	if !r.Routing.Traits().ServesBoth || r.ListsDoomed || d.oldPodsListed() || !r.Headless && (r.PublishesUnready || d.sticky()) {
 		return routing.ProxyOnly
 	}
 	// With no pods to keep out, the Service equals its manifest, and new pods join it as soon as they are Ready.
 	return routing.PodsAndProxy
+}
+
+// awaitsMembers reports whether a pod behind a headless Service may still be starting.
+func (d *decision) awaitsMembers(r Route) bool {
+	return r.Incomplete && !d.passed(d.MembersSince, memberPatience)
 }
 
 func (d *decision) hasReadyPod() bool {

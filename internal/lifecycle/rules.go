@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -23,13 +24,17 @@ func restoring() keepawake.Reason {
 }
 
 // keepAwake returns the first rule that keeps the app awake, if any does. manual means that a person asks for sleep,
-// which overrules the last three, and the risks that can be accepted.
+// which overrules the last five, and the risks that can be accepted.
 func (d *decision) keepAwake(manual bool) keepawake.Reason {
 	var risks []string
 	for _, found := range d.risks(manual) {
 		risks = append(risks, found.String())
 	}
 	needsOwnPort := slices.ContainsFunc(d.Routes, func(r Route) bool { return r.Wanted && !r.Routing.Traits().SharedPort })
+	var objector string
+	for _, r := range d.Routes {
+		objector = cmp.Or(objector, r.Objector)
+	}
 	held, heldBy := d.heldUntil()
 	switch {
 	case !d.Enrolled:
@@ -51,6 +56,10 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 	case !d.UnboundSince.IsZero() && d.passed(d.UnboundSince, bindPatience):
 		return keepawake.DLXNotListening.Because("not every DLX listens on its ports: read the logs of the DLX pods in " + d.Install)
 	case manual:
+	case objector != "":
+		return keepawake.Group.Because(objector)
+	case d.incomplete() && d.serving() && d.passed(d.MembersSince, memberPatience):
+		return keepawake.CannotRedirect.Because("not every pod behind its headless Service is ready, and through the DLX their callers would wait for it: mend that pod")
 	case !held.IsZero():
 		return keepawake.HeldAwake.Because("it is held awake until " + held.UTC().Format(time.RFC3339) + " by " + heldBy)
 	case !d.passed(d.record.ScaleConflict.Until, 0):

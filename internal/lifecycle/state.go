@@ -28,12 +28,14 @@ type State interface {
 type Watch struct {
 	// FullyRedirected means that no Service leads past the DLX.
 	FullyRedirected bool
+	// Gap is when something last undid the redirect or, once that is repaired, when it was.
+	Gap time.Time
 	// Rollout is when a rollout began that has not ended, or zero.
 	Rollout time.Time
 }
 
 func (w Watch) store(into *stored.Record) {
-	into.Redirected, into.FullyRedirected, into.StartBegan = true, w.FullyRedirected, w.Rollout
+	into.Redirected, into.FullyRedirected, into.Gap, into.StartBegan = true, w.FullyRedirected, w.Gap, w.Rollout
 }
 
 // A Sleep is what the states have in common in which Torpor keeps the size at zero: Asleep, WakeQueued and Restarting.

@@ -47,5 +47,7 @@ func (s Settling) store(into *stored.Record) {
 
 // settled reports whether every Service has led to the DLX alone for long enough that each caller has followed.
 func (d *decision) settled() bool {
-	return d.proxyOnly() && !slices.ContainsFunc(d.Routes, func(r Route) bool { return r.Wanted && !d.passed(r.Since, d.Settle) })
+	return d.proxyOnly() && !slices.ContainsFunc(d.Routes, func(r Route) bool {
+		return r.Wanted && (!d.passed(r.Since, d.Settle) || r.Headless && !d.passed(r.Since, d.Settle+d.DNSCache))
+	})
 }

@@ -56,7 +56,7 @@ func (d *decision) updateNotes() Step {
 	if r.Rule = d.keepAwake(false); !r.Runs() {
 		r.Rule = keepawake.CannotRedirect.Because(d.CannotRedirect)
 	}
-	if r.Rule.Exists() {
+	if r.MissingPolicies = d.MissingPolicies; r.Rule.Exists() {
 		r.Evidence = keepawake.Reason{}
 	}
 	if !d.Settings.DryRun {

@@ -35,6 +35,8 @@ type Pod struct {
 	Finding diagnose.Finding
 	// Restarts is the most that one of its containers has had.
 	Restarts int32
+	// Program is nil unless the pod reads the endpoints of other Services.
+	Program *Program
 	// Background is what it does while nobody uses it.
 	Background Background
 	// Checks stand between the pod and Ready. They are kept only while it is not, and has an address.
@@ -122,7 +124,7 @@ func ReadPod(raw *corev1.Pod) *Pod {
 		pod.Ports = append(pod.Ports, container.Ports...)
 		pod.Unprobed = pod.Unprobed || container.ReadinessProbe == nil && container.StartupProbe == nil
 	}
-	pod.Background = readBackground(containers)
+	pod.Background, pod.Program = readBackground(containers), readProgram(containers)
 	for _, status := range slices.Concat(raw.Status.InitContainerStatuses, raw.Status.ContainerStatuses) {
 		pod.Restarts = max(pod.Restarts, status.RestartCount)
 	}

@@ -32,10 +32,15 @@ type Workload struct {
 	PodLabels map[string]string
 	// PodsBySelector means that its pods are known by Selector alone. Otherwise they name it as their controller.
 	PodsBySelector bool
+	// Ports are those that its containers declare.
+	Ports []corev1.ContainerPort
+	Names PodNames
 	// WebPorts are the ports that its probes ask over HTTP or gRPC, each by number and by name.
 	WebPorts []intstr.IntOrString
 	// Template is a hash of the pod template, and Revision a Deployment's count of releases.
 	Template, Revision string
+	// Metadata is a hash of the labels and annotations that its owner has written.
+	Metadata string
 	// Requests are those of one pod.
 	Requests Requests
 	// Observed means that its controller has acted on this version. With NoObservedGeneration its status does not tell,
@@ -54,6 +59,16 @@ type Workload struct {
 	Finding         diagnose.Finding
 	// Job is nil for any other kind.
 	Job *JobState
+}
+
+// PodNames are how the DNS knows a workload's pods: as HOSTNAME.SUBDOMAIN, if a headless Service has the subdomain's name.
+type PodNames struct {
+	// Known means that these fields tell all of the names.
+	Known               bool
+	Hostname, Subdomain string
+	// Numbered means that each pod has the workload's name and an ordinal from First on, as its own name and its hostname.
+	Numbered bool
+	First    int32
 }
 
 // A Deadline is how long a rollout may take by the workload's own account. Only a Deployment has one.
@@ -99,7 +114,10 @@ func ReadMetadata(kind Kind, raw metav1.Object) *Workload {
 // SetPods fills in what follows from a workload's size, selector and pod template. No size means 1.
 func (w *Workload) SetPods(size *int32, selector *metav1.LabelSelector, template corev1.PodTemplateSpec) {
 	w.Size, w.Selector, w.PodLabels = ptr.Deref(size, 1), metav1.FormatLabelSelector(selector), template.Labels
-	w.Requests = podRequests(template.Spec)
+	w.Requests, w.Names = podRequests(template.Spec), PodNames{Hostname: template.Spec.Hostname, Subdomain: template.Spec.Subdomain}
+	for _, container := range lasting(template.Spec) {
+		w.Ports = append(w.Ports, container.Ports...)
+	}
 	for _, container := range template.Spec.Containers {
 		w.WebPorts = append(w.WebPorts, webPorts(container)...)
 	}

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
@@ -31,6 +32,9 @@ func (u Uses) Add(port int32, claim stored.PortClaim) {
 
 // AddSlice notes the ports of a slice that lists the DLX for a workload.
 func (u Uses) AddSlice(slice *discoveryv1.EndpointSlice, workload types.UID) {
+	if metav1.HasLabel(slice.ObjectMeta, corev1.IsHeadlessService) {
+		return // It lists helpers, with the pods' own ports.
+	}
 	for _, port := range slice.Ports {
 		u.Add(ptr.Deref(port.Port, 0), stored.PortClaim{Workload: workload, Service: slice.Labels[discoveryv1.LabelServiceName], Port: ptr.Deref(port.Name, "")})
 	}
@@ -42,6 +46,13 @@ func (u Uses) AddService(service *corev1.Service, workload types.UID) {
 		if routing.IsTCP(port) {
 			u.Add(port.TargetPort.IntVal, stored.PortClaim{Workload: workload, Service: service.Name, Port: port.Name})
 		}
+	}
+}
+
+// AddHelper notes the target ports of a helper.
+func (u Uses) AddHelper(helper *corev1.Service, of stored.Helper) {
+	for _, port := range helper.Spec.Ports {
+		u.Add(port.TargetPort.IntVal, of.Claim(port.Name))
 	}
 }
 

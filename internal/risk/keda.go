@@ -1,5 +1,7 @@
 package risk
 
+import "github.com/torpor/torpor/internal/addon"
+
 type keda struct{}
 
 func (keda) Traits() Traits {
@@ -7,8 +9,8 @@ func (keda) Traits() Traits {
 }
 
 func (keda) Find(app App) string {
-	if len(app.ScaledObjects) > 0 {
-		return "KEDA's ScaledObject " + app.ScaledObjects[0] + " already scales it"
+	for _, scaler := range app.addons(addon.Scaler) {
+		return "KEDA's ScaledObject " + scaler.Name + " already scales it"
 	}
 	return ""
 }

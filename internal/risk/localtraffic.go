@@ -15,5 +15,5 @@ func (localTraffic) Find(app App) string {
 	return app.firstService(func(spec corev1.ServiceSpec) bool {
 		return spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal ||
 			ptr.Deref(spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal
-	}, "has a Local traffic policy, so a node without a DLX would drop its callers")
+	}, "has a Local traffic policy, so a node without a DLX would drop its callers: first see that a DLX runs on each node that they come to, and that settle outlasts a load balancer's health checks")
 }

@@ -1,14 +1,24 @@
 package risk
 
+// NetworkPolicy is the risk whose acceptance also keeps the DLX from enforcing the app's policies.
+const NetworkPolicy Name = "network-policy"
+
 type networkPolicy struct{}
 
 func (networkPolicy) Traits() Traits {
-	return Traits{Name: "network-policy", Acceptable: true, Meaning: "A [NetworkPolicy](security.md#networkpolicies) selects its pods. The policy would block the DLX, or the DLX would bypass it"}
+	return Traits{Name: NetworkPolicy, Acceptable: true, Meaning: "A [NetworkPolicy](security.md#networkpolicies) would cut off the way through the DLX. `torpor why` prints the policy to add"}
 }
 
 func (networkPolicy) Find(app App) string {
-	if len(app.Policies) > 0 {
-		return "networkpolicy/" + app.Policies[0] + " selects its pods, so the DLX would be blocked by it or would bypass it"
+	if app.BlindTo != "" {
+		return "networkpolicy/" + app.BlindTo + " admits pods of other namespaces, which a Torpor for one namespace cannot tell apart: install one for the cluster"
+	}
+	for _, missing := range app.MissingPolicies {
+		harm := "keeps its callers from the DLX"
+		if missing.Ingress != missing.OfTorpor {
+			harm = "keeps Torpor from its pods"
+		}
+		return "networkpolicy/" + missing.Beside + " in " + missing.Namespace + " " + harm + ": add the policy that torpor why prints"
 	}
 	return ""
 }

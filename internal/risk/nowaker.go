@@ -3,6 +3,8 @@ package risk
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/torpor/torpor/internal/routing"
 )
 
@@ -13,8 +15,9 @@ func (noWaker) Traits() Traits {
 }
 
 func (noWaker) Find(app App) string {
-	if !app.HasOtherWaker && !slices.ContainsFunc(app.Services, routing.CanRedirect) {
-		return "no TCP Service, group or schedule could wake it: give it the same torpor/group as the apps that it works for, and it sleeps and wakes with them"
+	if !app.HasOtherWaker && !slices.ContainsFunc(app.Services, func(service *corev1.Service) bool { return routing.CanRedirect(service) || app.bySlice(service) }) {
+		return "no TCP Service, group or schedule could wake it: give it the same torpor/group as the apps that it works for, as torpor enable namespace/" +
+			app.Workload.Namespace + " does, and it sleeps and wakes with them"
 	}
 	return ""
 }

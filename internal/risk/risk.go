@@ -6,8 +6,13 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/torpor/torpor/internal/addon"
 	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/routing"
+	"github.com/torpor/torpor/internal/stored"
 )
 
 // AcceptKey is the setting that names the risks that an app's owner accepts.
@@ -40,7 +45,8 @@ type Traits struct {
 func Checks() []Check {
 	return []Check{
 		kubeSystem{}, torporItself{}, deletesVolumes{}, sharedService{}, keda{},
-		noWaker{}, job{}, networkPolicy{}, owned{}, headless{}, localTraffic{}, udp{},
+		noWaker{}, job{}, webhook{}, networkPolicy{}, cniPolicy{}, mesh{}, oldProxy{}, targetPort{}, firewall{},
+		owned{}, headless{}, localTraffic{}, udp{},
 	}
 }
 
@@ -49,12 +55,25 @@ type App struct {
 	Workload *model.Workload
 	// Services select its pods, and are as their owner wrote them.
 	Services []*corev1.Service
-	// Policies are the names of the NetworkPolicies that select its pods, and ScaledObjects of those that target it.
-	Policies, ScaledObjects []string
-	// Sharers are pods and workloads of other apps that one of Services also selects.
+	// Routing is the way in which those that are not headless are redirected.
+	Routing routing.Name
+	// LeftAlone are the headless ones among them that are not redirected, because someone has accepted that.
+	LeftAlone []string
+	// Sharers are pods and workloads that one of Services also selects, and that cannot sleep and wake with the app.
 	Sharers []Sharer
 	// HasOtherWaker means that a schedule or its group could wake it.
 	HasOtherWaker bool
+
+	// MissingPolicies are the NetworkPolicies that the DLX needs. BlindTo names one whose callers it cannot tell apart.
+	MissingPolicies []stored.MissingPolicy
+	BlindTo         string
+	// Ingresses are in front of one of Services.
+	Ingresses []*networkingv1.Ingress
+	// Addons name the app or one of Services, or may select it: by being in its namespace or for the whole cluster.
+	Addons []*addon.Object
+	// Programs run somewhere in the cluster.
+	Programs        []model.Program
+	NamespaceLabels labels.Set
 }
 
 // A Sharer is something else that one of the app's Services selects.
@@ -68,6 +87,11 @@ func (a App) firstService(has func(corev1.ServiceSpec) bool, says string) string
 		}
 	}
 	return ""
+}
+
+// addons returns those of the app's Addons that have a role.
+func (a App) addons(role addon.Role) []*addon.Object {
+	return slices.DeleteFunc(slices.Clone(a.Addons), func(o *addon.Object) bool { return o.Role != role })
 }
 
 // A Risk is a way in which sleep could harm one app.

@@ -30,7 +30,7 @@ func TestEveryCheckIsNamedAndPassesAPlainApp(t *testing.T) {
 func TestRisksComeGravestFirstWithoutTheAccepted(t *testing.T) {
 	t.Parallel()
 	app := plainApp()
-	app.Workload.Namespace, app.Policies, app.Services[0].Spec.ClusterIP = metav1.NamespaceSystem, []string{"all"}, corev1.ClusterIPNone
+	app.Workload.Namespace, app.BlindTo, app.Services[0].Spec.ClusterIP = metav1.NamespaceSystem, "all", corev1.ClusterIPNone
 	var got []string
 	for _, found := range Find(app, []Name{"no-waker"}) {
 		got = append(got, fmt.Sprint(found.Name, " ", found.Acceptable))

@@ -36,6 +36,9 @@ func Choose(wanted Name, site Site) (chosen Name, problem string) {
 
 // For returns the way that redirects one route of an app for which n was chosen.
 func (n Name) For(r Route) Name {
+	if IsHeadless(r.Service) {
+		return Slice
+	}
 	if way := n.way(); !way.Suits(r) {
 		return way.Traits().Fallback
 	}

@@ -30,7 +30,7 @@ func (byHeader) Traits() Traits {
 }
 
 func (byHeader) Suits(r Route) bool {
-	return len(r.Service.Spec.Ports) == 1 && len(r.Ingresses) > 0 &&
+	return !IsHeadless(r.Service) && len(r.Service.Spec.Ports) == 1 && len(r.Ingresses) > 0 &&
 		!slices.ContainsFunc(r.Ingresses, func(i *networkingv1.Ingress) bool { return len(Backends(i)) > 1 })
 }
 

@@ -42,12 +42,16 @@ type Goal struct {
 	Position Position
 	Routing  Name
 	Workload types.UID
-	// Ports gives the DLX port for the name of each TCP port of the Service.
+	// Ports gives the DLX port for the name of each TCP port of the Service, or for HOST/NUMBER if that is headless.
 	Ports map[string]int32
 	// NameHeader is the header that names an app on the shared port, and AppName its value.
 	NameHeader, AppName string
 	// Replicas are the DLX pods to lead to.
 	Replicas []*model.Pod
+	// Zones has the zone of each of those that is in one.
+	Zones map[types.UID]string
+	// Hosts take their place for a headless Service.
+	Hosts []Host
 }
 
 // Objects returns the route's objects, the Service first.
@@ -104,29 +108,4 @@ func Owner(marked metav1.Object) types.UID {
 func Unreadable(marked metav1.Object) error {
 	_, err := stored.RedirectOwner(marked)
 	return err
-}
-
-// Backends returns the names of the Services behind an Ingress. A backend of another kind is "".
-func Backends(ingress *networkingv1.Ingress) []string {
-	var names []string
-	add := func(backend networkingv1.IngressBackend) {
-		name := ""
-		if backend.Service != nil {
-			name = backend.Service.Name
-		}
-		if !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
-	if ingress.Spec.DefaultBackend != nil {
-		add(*ingress.Spec.DefaultBackend)
-	}
-	for _, rule := range ingress.Spec.Rules {
-		if rule.HTTP != nil {
-			for _, path := range rule.HTTP.Paths {
-				add(path.Backend)
-			}
-		}
-	}
-	return names
 }

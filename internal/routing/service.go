@@ -13,9 +13,9 @@ import (
 // DLXLabels returns the labels of the DLX's pods.
 func DLXLabels() map[string]string { return map[string]string{"app": "scaler", "component": "dlx"} }
 
-// CanRedirect reports whether connections to the Service can be led to the DLX.
+// CanRedirect reports whether connections to the Service's own address can be led to the DLX.
 func CanRedirect(service *corev1.Service) bool {
-	return service.Spec.ClusterIP != corev1.ClusterIPNone && slices.ContainsFunc(service.Spec.Ports, IsTCP)
+	return !IsHeadless(service) && slices.ContainsFunc(service.Spec.Ports, IsTCP)
 }
 
 // IsTCP reports whether the DLX can serve the port.

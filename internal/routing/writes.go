@@ -8,6 +8,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/torpor/torpor/internal/stored"
 )
@@ -71,6 +72,7 @@ func sliceWrites(current, wanted []*discoveryv1.EndpointSlice) (additions, remov
 func updated(current, wanted *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 	next := current.DeepCopy()
 	next.Endpoints, next.Ports, next.OwnerReferences = wanted.Endpoints, wanted.Ports, wanted.OwnerReferences
+	next.Labels = labels.Merge(next.Labels, wanted.Labels)
 	metav1.SetMetaDataAnnotation(&next.ObjectMeta, stored.RedirectKey, wanted.Annotations[stored.RedirectKey])
 	keepUnknownKeys(current, next)
 	return next

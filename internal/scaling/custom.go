@@ -43,6 +43,9 @@ func (c custom) Read(raw *unstructured.Unstructured, w *model.Workload) {
 	}
 	size, sized, _ := unstructured.NestedInt64(raw.Object, fields(c.kind.Size)...)
 	w.SetPods(new(int32(size)), nil, template) //nolint:gosec // A scale subresource has an int32.
+	// A kind whose pods have names of their own has a serviceName, as a StatefulSet has.
+	governing, _, _ := unstructured.NestedString(raw.Object, "spec", "serviceName")
+	w.Names.Known = len(template.Spec.Containers) > 0 && governing == ""
 	w.Selector, w.PodsBySelector = customSelector(raw, c.kind.Selector, template.Labels), true
 	if len(w.PodLabels) == 0 {
 		w.PodLabels, _ = labels.ConvertSelectorToLabelsMap(w.Selector) // Without labels it has no Service, which is a risk.

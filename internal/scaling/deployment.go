@@ -32,6 +32,7 @@ func (deployment) Read(raw *unstructured.Unstructured, w *model.Workload) {
 	var d appsv1.Deployment
 	decode(raw, &d)
 	w.SetPods(d.Spec.Replicas, d.Spec.Selector, d.Spec.Template)
+	w.Names.Known = true
 	w.Revision, _, _ = unstructured.NestedString(raw.Object, "metadata", "annotations", "deployment.kubernetes.io/revision")
 	w.Observed = d.Status.ObservedGeneration >= w.Generation
 	w.RolledOut = w.Observed && d.Status.UpdatedReplicas == w.Size && d.Status.Replicas == w.Size && d.Status.AvailableReplicas == w.Size

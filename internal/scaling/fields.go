@@ -10,7 +10,10 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/torpor/torpor/internal/stored"
 )
 
 // This file has what the ways share.
@@ -49,7 +52,13 @@ func templateHash(raw *unstructured.Unstructured) string {
 	return hash(template)
 }
 
-func hash(object map[string]any) string {
+func metadataHash(raw *unstructured.Unstructured) string {
+	annotations := raw.GetAnnotations()
+	delete(annotations, stored.RecordKey)
+	return hash([]string{labels.FormatLabels(raw.GetLabels()), labels.FormatLabels(annotations)})
+}
+
+func hash[T map[string]any | []string](object T) string {
 	text, _ := json.Marshal(object) // It came from JSON.
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:8])

@@ -25,6 +25,7 @@ func (statefulSet) Read(raw *unstructured.Unstructured, w *model.Workload) {
 	var s appsv1.StatefulSet
 	decode(raw, &s)
 	w.SetPods(s.Spec.Replicas, s.Spec.Selector, s.Spec.Template)
+	w.Names = model.PodNames{Known: true, Subdomain: s.Spec.ServiceName, Numbered: true, First: ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start}
 	toUpdate := w.Size
 	if s.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
 		toUpdate = 0

@@ -98,6 +98,7 @@ func Read(kind model.Kind, raw *unstructured.Unstructured) *model.Workload {
 	w, way := model.ReadMetadata(kind, raw), Of(kind)
 	if traits := way.Traits(); traits.CanBeApp() {
 		w.Template, w.SizeManager = templateHash(raw), ownership.SpecManager(raw.GetManagedFields(), fields(traits.SizePath)[1])
+		w.Metadata = metadataHash(raw)
 	}
 	way.Read(raw, w)
 	return w

@@ -74,7 +74,7 @@ func (s *Settings) catalogue() []Setting {
 		{"torpor/order", "`0`", "In a group, a lower order starts first and stops last", into(&s.Order, parseOrder)},
 		{AwakeKey, "", "[Weekly hours](environments.md#schedules) in which the app is kept awake, such as `Mon-Fri 08:00-19:00 Europe/Berlin`", into(&s.Awake, schedule.Parse)},
 		{AwakeUntilKey, "", "A time until which the app is kept awake, such as `2030-01-31T18:00:00Z`", into(&s.AwakeUntil, parseTime)},
-		{risk.AcceptKey, "", "The [risks](#risks) that you accept, by name", into(&s.Accept, parseEach(parseChoice(risk.AcceptableNames()...)))},
+		{risk.AcceptKey, "", "The [risks](#risks) that you accept, by name. Those of the Namespace and of the workload add up", into(&s.Accept, parseEach(parseChoice(risk.AcceptableNames()...)))},
 		{"torpor/dry-run", "`false`", "Change no size and no routing, and [estimate](environments.md#savings) what sleep would save", into(&s.DryRun, parseBool)},
 	}
 }

@@ -110,7 +110,11 @@ func Read(workload, namespace metav1.ObjectMeta) Settings {
 		if label, ok := source.Labels[GroupKey]; ok {
 			values[GroupKey] = label
 		}
+		inherited := values[risk.AcceptKey]
 		maps.Copy(values, model.TorporKeys(source.Annotations))
+		if own, given := source.Annotations[risk.AcceptKey]; given && inherited != "" {
+			values[risk.AcceptKey] = inherited + ", " + own
+		}
 		// Where the label and the annotation disagree, the one that opts out wins.
 		if label, ok := source.Labels[EnabledKey]; ok {
 			if on, err := parseBool(source.Annotations[EnabledKey]); on || err != nil {

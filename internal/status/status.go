@@ -48,16 +48,16 @@ type App struct {
 
 // Describe describes apps. If the account may not read the DLX's reports, it knows only of the use that is in the records.
 func Describe(ctx context.Context, find *finder.Finder, apps []*app.App) []App {
-	reports, groups := map[string][]stored.Report{}, map[string]func(string) app.Group{}
+	reports, groups := map[string][]stored.Report{}, map[string]*finder.Groups{}
 	statuses := make([]App, len(apps))
 	for i, a := range apps {
 		var group app.Group
-		if namespace := a.Workload.Namespace; a.Settings.Group != "" && a.Workload.Size > 0 {
+		if namespace := a.Workload.Namespace; a.Workload.Size > 0 {
 			if _, read := groups[namespace]; !read {
 				groups[namespace], _ = find.Groups(ctx, namespace) // Without its group, an app is described on its own.
 			}
-			if named := groups[namespace]; named != nil {
-				group = named(a.Settings.Group)
+			if found := groups[namespace]; found != nil {
+				group = found.Of(a)
 			}
 		}
 		var use stored.AppUse

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -18,6 +20,7 @@ import (
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/netpol"
 	"github.com/torpor/torpor/internal/routing"
 	"github.com/torpor/torpor/internal/scaling"
 	"github.com/torpor/torpor/pkg/workload"
@@ -39,6 +42,8 @@ type Explanation struct {
 	Services  []Part             `json:"services"`
 	Ingresses []Part             `json:"ingresses"`
 	Warnings  []diagnose.Warning `json:"warnings"`
+	// MissingPolicies are the NetworkPolicies to add, so that the DLX can stand in for the app.
+	MissingPolicies []*networkingv1.NetworkPolicy `json:"missingPolicies,omitempty"`
 	// PortForward says how to reach a pod with kubectl, if a Service's name would not.
 	PortForward string `json:"portForward,omitempty"`
 }
@@ -78,6 +83,13 @@ func Why(ctx context.Context, find *finder.Finder, ref workload.Ref) (*Explanati
 	}
 	if r := a.Record; r != nil {
 		e.Refused, e.RefusedCode = fault.Text(r.Refusal.Reason.Message), r.Refusal.Reason.Code
+		for _, missing := range r.MissingPolicies {
+			if policy, err := netpol.Manifest(missing, r.Install); err == nil {
+				e.MissingPolicies = append(e.MissingPolicies, policy)
+			} else {
+				e.Problems = append(e.Problems, fault.Text(err.Error()))
+			}
+		}
 		if r.LastWake.Exists() {
 			e.Woke = &Moment{metav1.NewTime(r.LastWake.At), fault.Text(r.LastWake.Describe())}
 		}
@@ -125,9 +137,11 @@ func addServices(ctx context.Context, find *finder.Finder, e *Explanation, w *mo
 	record, _ := lifecycle.ReadRecord(w.ObjectMeta)
 	for i := range services {
 		state := "leads to the pods"
-		if service := &services[i]; routing.ServiceOwner(service) != "" || w.Size == 0 && record != nil && record.Redirected() && routing.CanRedirect(service) {
+		service := &services[i]
+		redirected := record != nil && record.Redirected() && (routing.CanRedirect(service) || routing.IsHeadless(service) && hasOwnSlice(ctx, find, service))
+		if routing.ServiceOwner(service) != "" || w.Size == 0 && redirected {
 			state = "leads to the DLX"
-		} else if record != nil && record.Redirected() && routing.CanRedirect(service) {
+		} else if redirected {
 			state = "leads to the pods, and may lead to the DLX"
 		}
 		if w.Size == 0 {
@@ -138,6 +152,13 @@ func addServices(ctx context.Context, find *finder.Finder, e *Explanation, w *mo
 		e.Services = append(e.Services, Part{services[i].Name, state})
 	}
 	return err
+}
+
+// hasOwnSlice reports false for a Service whose slices cannot be read.
+func hasOwnSlice(ctx context.Context, find *finder.Finder, service *corev1.Service) bool {
+	list, err := find.Clients.Typed.Slices.EndpointSlices(service.Namespace).
+		List(ctx, metav1.ListOptions{LabelSelector: routing.SliceSelector + "," + discoveryv1.LabelServiceName + "=" + service.Name})
+	return err == nil && len(list.Items) > 0
 }
 
 func addIngresses(ctx context.Context, find *finder.Finder, e *Explanation, w *model.Workload) error {

@@ -19,6 +19,9 @@ type InstallSpec struct {
 	Serves string `json:"serves"`
 	// Settle is how long a change of routing takes to reach every caller.
 	Settle metav1.Duration `json:"settle"`
+	// DNSCache is how long callers go on using a pod's address after its name has come to lead elsewhere. It is nil for
+	// the default.
+	DNSCache *metav1.Duration `json:"dnsCache,omitempty"`
 	// NameHeader and SharedPort are where the DLX takes header-routed requests.
 	NameHeader string       `json:"nameHeader"`
 	SharedPort int32        `json:"sharedPort"`

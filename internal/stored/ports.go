@@ -17,8 +17,10 @@ type PortTable struct {
 type PortClaim struct {
 	Workload types.UID `json:"workload"`
 	Service  string    `json:"service"`
-	// Port is the Service port's name, which is empty or unique.
+	// Port is the Service port's name, which is empty or unique. With a Host, it is the number of the pod's port.
 	Port string `json:"port,omitempty"`
+	// Host is set for a headless Service. It is the name of a pod, or KIND/NAME for any pod of a workload.
+	Host string `json:"host,omitempty"`
 }
 
 // ReadPortTable returns nil for a table that is missing or damaged.

@@ -52,8 +52,9 @@ type Record struct {
 	StartBegan time.Time `json:"starting,omitzero"`
 	IdleSince  time.Time `json:"idleSince"`
 
-	Redirected      bool `json:"redirected,omitempty"`
-	FullyRedirected bool `json:"watched,omitempty"`
+	Redirected      bool      `json:"redirected,omitempty"`
+	FullyRedirected bool      `json:"watched,omitempty"`
+	Gap             time.Time `json:"gap,omitzero"`
 
 	SleepRequest SleepRequest `json:"wish,omitzero"`
 	Refusal      Refusal      `json:"refusal,omitzero"`
@@ -78,6 +79,8 @@ type Record struct {
 	RuleCode            keepawake.Code `json:"blockerCode,omitempty"`
 	KeptAwakeByEvidence string         `json:"note,omitempty"`
 	EvidenceCode        keepawake.Code `json:"noteCode,omitempty"`
+
+	MissingPolicies []MissingPolicy `json:"missingPolicies,omitempty"`
 
 	Savings Savings `json:"ledger,omitzero"`
 	DryRun  Savings `json:"trial,omitzero"`
@@ -146,7 +149,7 @@ type Failure struct {
 // Exists reports whether a start has failed.
 func (f Failure) Exists() bool { return !f.At.IsZero() }
 
-// A ScaleConflict counts the sleeps in a row that someone else undid.
+// A ScaleConflict counts the sleeps in a row that someone else undid at once. By may have undone the last one later.
 type ScaleConflict struct {
 	Undone int    `json:"undone"`
 	By     string `json:"by,omitempty"`

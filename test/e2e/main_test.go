@@ -27,6 +27,8 @@ const (
 	clusterHome  = "torpor-system"
 	selectorHome = "torpor-selector"
 	settle       = 5 * time.Second
+	// dnsCache is short, since neither the tests' DNS nor their clients keep an answer.
+	dnsCache = time.Second
 	// holdTimeout is as long as any tier's patience, so that no test's callers are let go for their wait alone.
 	holdTimeout = 10 * time.Minute
 	root        = "../../"
@@ -105,7 +107,7 @@ func helmInstall(ctx context.Context, home string, values ...string) error {
 	repository := registry() + "/torpor"
 	tag := strings.TrimPrefix(image("torpor"), repository+":")
 	args := []string{"upgrade", "--install", "torpor", root + "charts/torpor", "-n", home, "--wait", "--timeout", patience.String(), "--set-string", "image.tag=" + tag}
-	common := []string{"image.repository=" + repository, "settle=" + settle.String(), "autoscaler.scaleInterval=1s", "dlx.holdTimeout=" + holdTimeout.String()}
+	common := []string{"image.repository=" + repository, "settle=" + settle.String(), "dnsCache=" + dnsCache.String(), "autoscaler.scaleInterval=1s", "dlx.holdTimeout=" + holdTimeout.String()}
 	for _, value := range append(common, values...) {
 		args = append(args, "--set", value)
 	}

@@ -37,10 +37,9 @@ apiGroups: [{{ quote $parts._1 }}], resources: [{{ quote $parts._0 }}]
 
 {{- define "torpor.pod" -}}
 enableServiceLinks: false
+# The image names its user. OpenShift gives it another, and refuses a pod that asks for one.
 securityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
 {{- if .Values.priorityClassName }}
 priorityClassName: {{ .Values.priorityClassName }}

@@ -36,6 +36,7 @@ spec:
             - --namespace={{ include "torpor.serves" . }}
             - --pod-name=$(POD_NAME)
             - --settle={{ .Values.settle }}
+            - --dns-cache={{ .Values.dnsCache | default "1m" }}
             - --resource-readiness-timeout={{ .Values.dlx.holdTimeout }}
             {{- if .Values.dlx.waitingPage }}
             - --waiting-page=/etc/torpor/page.html
@@ -76,3 +77,14 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {app: scaler, component: dlx, app.kubernetes.io/name: torpor}
+---
+# Nobody calls this. Kubernetes puts the zone of each DLX pod into its EndpointSlices, from which Torpor copies it.
+apiVersion: v1
+kind: Service
+metadata:
+  name: torpor-dlx
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "torpor.labels" . | nindent 4 }}
+spec:
+  clusterIP: None
+  selector: {app: scaler, component: dlx}

@@ -59,12 +59,25 @@ metadata:
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
   - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list, watch]}
+  {{- /* An installer who has only one namespace may not be able to grant these. */}}
+  {{- if .Values.clusterObjects }}
+  - {apiGroups: [gateway.networking.k8s.io], resources: [httproutes, grpcroutes], verbs: [list, watch]}
+  - {apiGroups: [traefik.io, traefik.containo.us], resources: [ingressroutes, ingressroutetcps], verbs: [list, watch]}
+  - {apiGroups: [projectcontour.io], resources: [httpproxies], verbs: [list, watch]}
+  - {apiGroups: [k8s.nginx.org], resources: [virtualservers, virtualserverroutes, transportservers], verbs: [list, watch]}
+  - {apiGroups: [route.openshift.io], resources: [routes], verbs: [list, watch]}
+  - {apiGroups: [elbv2.k8s.aws], resources: [targetgroupbindings], verbs: [list, watch]}
+  - {apiGroups: [cilium.io], resources: [ciliumnetworkpolicies], verbs: [list, watch]}
+  - {apiGroups: [crd.projectcalico.org], resources: [networkpolicies], verbs: [list, watch]}
+  - {apiGroups: [security.istio.io], resources: [peerauthentications, authorizationpolicies], verbs: [list, watch]}
+  {{- end }}
 
 {{- include "torpor.role" (dict "top" . "name" "home" "cluster" false "parts" $both) }}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [torpor], verbs: [get, update]}
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [torpor-ports], verbs: [list, watch, update]}
+  - {apiGroups: [""], resources: [services], verbs: [create, update, delete]}
 
 {{- include "torpor.role" (dict "top" . "name" "reports" "cluster" false "parts" (list "dlx")) }}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [patch]}
@@ -75,6 +88,11 @@ metadata:
 {{- if .Values.clusterObjects }}
 {{- include "torpor.role" (dict "top" . "name" "neighbours" "cluster" true "parts" $both) }}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch]}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations], verbs: [list, watch]}
+  - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch]}
+  - {apiGroups: [cilium.io], resources: [ciliumclusterwidenetworkpolicies], verbs: [list, watch]}
+  - {apiGroups: [crd.projectcalico.org], resources: [globalnetworkpolicies], verbs: [list, watch]}
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]

@@ -19,8 +19,8 @@ import (
 	"github.com/torpor/torpor/internal/stored"
 )
 
-// A ServicePort is one port of one of the app's Services.
-type ServicePort struct{ Service, Port string }
+// A ServicePort is one port of one of the app's Services, or of one Host of a headless Service.
+type ServicePort struct{ Service, Port, Host string }
 
 // A View is the app as the cluster last showed it.
 type View struct {
@@ -39,6 +39,12 @@ type View struct {
 	Affinity routing.Affinity
 	// Closed are the ports whose target port no pod has, although one is Ready.
 	Closed map[ServicePort]bool
+	// Shared are the ports that also lead to another app, which has not failed to start.
+	Shared map[ServicePort]bool
+	// Members are the addresses of the pods behind its headless Services. Running has all of those pods for each host's
+	// port, ready or not.
+	Members map[netip.Addr]bool
+	Running map[ServicePort][]netip.AddrPort
 	// Own are the addresses of the pods of its group, and nil for an app that has none.
 	Own map[netip.Addr]bool
 	// Delay is the class of what the pods are waiting for, if that is known.
@@ -54,7 +60,7 @@ func (v *View) HandedBack() bool {
 
 // Forwards reports whether a caller of a port would reach a pod without a wait.
 func (v *View) Forwards(port ServicePort) bool {
-	return v.admission() == lifecycle.Forward && len(v.Backends[port]) > 0
+	return v.admissionAt(port, false) == lifecycle.Forward && len(v.Backends[port]) > 0
 }
 
 func (v *View) takes(t *Ticket, backend netip.AddrPort) bool {
@@ -125,6 +131,7 @@ func (g *Gate) Show(view *View) {
 	if last.Own != nil || view.Own != nil {
 		g.sort(view)
 	}
+	g.passMembers(view)
 	before, r := last.Record, view.Record
 	if view.admission() != lifecycle.WakeFirst {
 		g.wakeRequest = ""
@@ -215,7 +222,7 @@ func (g *Gate) used() {
 func (g *Gate) Open(port ServicePort) (netip.AddrPort, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.View().admission() == lifecycle.Forward {
+	if g.View().admissionAt(port, false) == lifecycle.Forward {
 		for _, fits := range []func(*lane) bool{(*lane).sound, anyLane} {
 			if l := g.pick(port, fits); l != nil {
 				return l.backend, true
@@ -227,5 +234,5 @@ func (g *Gate) Open(port ServicePort) (netip.AddrPort, bool) {
 
 // Admits reports whether the wake check lets anything through to a backend.
 func (v *View) Admits(port ServicePort, backend netip.AddrPort) bool {
-	return v.admission() == lifecycle.Forward && slices.Contains(v.Backends[port], backend)
+	return v.admissionAt(port, false) == lifecycle.Forward && slices.Contains(v.Backends[port], backend)
 }

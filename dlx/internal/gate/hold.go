@@ -56,11 +56,11 @@ func (g *Gate) refuse(t *Ticket, refusal *Refusal) {
 	go t.caller.Proceed(netip.AddrPort{}, refusal)
 }
 
-// refuseAll refuses the held callers that came by a time.
+// refuseAll refuses the held callers that came by a time, unless another app may still serve them.
 func (g *Gate) refuseAll(refusal *Refusal, by time.Time) {
 	for e := g.held.Front(); e != nil; {
 		t := ticketOf(e)
-		if e = e.Next(); !t.came.After(by) {
+		if e = e.Next(); !t.came.After(by) && !g.View().Shared[t.port] {
 			g.refuse(t, refusal)
 		}
 	}

@@ -7,8 +7,12 @@ import "github.com/torpor/torpor/internal/lifecycle"
 // counts are of the tickets that are use.
 type counts struct{ held, active int }
 
-func (v *View) admissionOf(own bool) lifecycle.Admission {
-	if own && !v.Gone {
+// admissionAt is the wake check for one caller. A failed start closes no port that another app serves too.
+func (v *View) admissionAt(port ServicePort, own bool) lifecycle.Admission {
+	switch {
+	case v.Shared[port] && v.Record != nil && v.Record.StartHasFailed():
+		return lifecycle.Forward
+	case own && !v.Gone:
 		return lifecycle.AdmitOwn(v.Record, v.Size)
 	}
 	return v.admission()

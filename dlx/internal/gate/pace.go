@@ -101,13 +101,13 @@ func (g *Gate) pause(l *lane) {
 // letGo lets go the oldest callers of each port, while its lanes have room.
 func (g *Gate) letGo() {
 	view := g.View()
-	if g.held.Len() == 0 || len(view.Backends) == 0 || view.admissionOf(g.held.Len() > g.use.held) != lifecycle.Forward {
+	if g.held.Len() == 0 || len(view.Backends) == 0 || len(view.Shared) == 0 && view.admissionAt(ServicePort{}, g.held.Len() > g.use.held) != lifecycle.Forward {
 		return
 	}
 	for _, line := range g.lines {
 		for e := line.Front(); e != nil; {
 			t := ticketOf(e)
-			if e = e.Next(); view.admissionOf(t.own) != lifecycle.Forward {
+			if e = e.Next(); view.admissionAt(t.port, t.own) != lifecycle.Forward {
 				continue
 			}
 			l := g.laneFor(t)

@@ -15,12 +15,12 @@ type Refusal struct {
 	Cause string
 }
 
-// Full is the cause of a refusal at a cap.
-const Full = "full"
+// Full is the cause of a refusal at a cap, and Denied that of one by a NetworkPolicy.
+const Full, Denied = "full", "denied"
 
 // Causes returns every cause that a refusal can have.
 func Causes() []string {
-	return []string{string(diagnose.Image), string(diagnose.Crash), string(diagnose.NoCapacity), string(diagnose.Timeout), "stopped", "gone", Full, "left", "refused"}
+	return []string{string(diagnose.Image), string(diagnose.Crash), string(diagnose.NoCapacity), string(diagnose.Timeout), "stopped", "gone", Full, "left", "refused", Denied}
 }
 
 func full() *Refusal { return &Refusal{http.StatusServiceUnavailable, Full} }

@@ -77,7 +77,11 @@ func (g *Gate) Enter(t *Ticket, port ServicePort, caller Caller) {
 	view := g.View()
 	t.gate, t.port, t.caller, t.came = g, port, caller, time.Now()
 	t.own, t.lane = view.Own[t.From], nil
-	if g.lines[port] == nil && view.admissionOf(t.own) == lifecycle.Forward {
+	if view.amongMembers(t) {
+		g.passMember(t, view)
+		return
+	}
+	if g.lines[port] == nil && view.admissionAt(port, t.own) == lifecycle.Forward {
 		if l := g.laneFor(t); l != nil {
 			if l.doubtful {
 				t.slot = l.take()
@@ -90,12 +94,12 @@ func (g *Gate) Enter(t *Ticket, port ServicePort, caller Caller) {
 	switch {
 	case view.admission() == lifecycle.Refuse:
 		go caller.Proceed(netip.AddrPort{}, view.stopped())
-	case view.admissionOf(t.own) == lifecycle.Refuse || g.backsOff():
+	case view.admissionAt(port, t.own) == lifecycle.Refuse || g.backsOff() && !view.Shared[port]:
 		go caller.Proceed(netip.AddrPort{}, failed(view.Record.LastFailure))
 	case !g.makeRoom():
 		go caller.Proceed(netip.AddrPort{}, full())
 	default:
-		if g.wakeRequest == "" && view.admissionOf(t.own) == lifecycle.WakeFirst {
+		if g.wakeRequest == "" && view.admissionAt(port, t.own) == lifecycle.WakeFirst {
 			g.wakeRequest = caller.String() // The app wakes even if this caller is gone by the time of the write.
 		}
 		g.hold(t, (*list.List).PushBack)
@@ -109,10 +113,10 @@ func (g *Gate) Again(t *Ticket, port ServicePort, backend netip.AddrPort) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	view := g.View()
-	if t.own = view.Own[t.From]; view.admissionOf(t.own) != lifecycle.Forward || !slices.Contains(view.Backends[port], backend) {
-		return false
-	}
-	if l := g.boundLane(t, port); l != nil && l.backend != backend {
+	t.own, t.port = view.Own[t.From], port
+	switch l := g.boundLane(t, port); {
+	case view.amongMembers(t) && slices.Contains(view.Running[port], backend):
+	case view.admissionAt(port, t.own) != lifecycle.Forward || !slices.Contains(view.Backends[port], backend) || l != nil && l.backend != backend:
 		return false
 	}
 	t.gate = g
@@ -135,7 +139,7 @@ func (t *Ticket) Retry(refused bool) {
 	switch view := g.View(); {
 	case view.admission() == lifecycle.Refuse:
 		g.refuse(t, view.stopped())
-	case g.shutOut(t):
+	case view.amongMembers(t) || g.shutOut(t):
 		g.refuse(t, closed())
 	case t.overdue():
 		g.refuse(t, view.timedOut())

@@ -186,7 +186,9 @@ func (c *conn) sniff() outcome {
 	declared, patience := HTTP, c.server.limits.HeaderTimeout
 	if c.port.Fixed != nil {
 		c.target = c.port.Fixed()
-		declared = c.target.Protocol
+		if declared = c.target.Protocol; c.server.turnsAway(c.target, c.ticket.From) {
+			return over
+		}
 	}
 	if declared != HTTP {
 		patience = cmp.Or(c.target.Patience, speakFirst)

@@ -127,7 +127,9 @@ func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} else {
 		r.Header["Host"] = []string{r.Host}
 		target = p.Choose(requestOf(r), r.Header.Get)
-		delete(r.Header, "Host")
+		if delete(r.Header, "Host"); target != nil && h.server.turnsAway(target, peerOf(r)) {
+			target = nil
+		}
 	}
 	if target == nil {
 		unnamed().writeHTTP2(w, r)

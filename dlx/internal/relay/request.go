@@ -140,7 +140,7 @@ func (c *conn) request() settings.Request {
 func (c *conn) admit() outcome {
 	if c.port.Fixed != nil {
 		c.target = c.port.Fixed()
-	} else if c.target = c.port.Choose(c.request(), c.header); c.target == nil {
+	} else if c.target = c.port.Choose(c.request(), c.header); c.target == nil || c.server.turnsAway(c.target, c.ticket.From) {
 		return c.answerItself(unnamed())
 	}
 	g, port := c.target.Gate, c.target.Port

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -51,6 +52,17 @@ type Target struct {
 	Patience time.Duration
 	// Prefix is a path to put in front of the request's own.
 	Prefix string
+	// Admits reports whether a caller may use the target at all. It may take a while, and is nil to admit everyone.
+	Admits func(caller netip.Addr) bool
+}
+
+// turnsAway reports whether a caller must get nothing of a target, and counts it if so.
+func (s *Server) turnsAway(target *Target, caller netip.Addr) bool {
+	denied := target.Admits != nil && !target.Admits(caller)
+	if denied {
+		s.Refusals.WithLabelValues(gate.Denied).Inc()
+	}
+	return denied
 }
 
 // A Router finds the target of what arrives on one port. Exactly one of its functions is set.

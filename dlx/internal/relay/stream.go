@@ -29,9 +29,13 @@ type verdict struct {
 	refusal *gate.Refusal
 }
 
-func newStream(target *Target, request *http.Request, server *Server) *stream {
+func peerOf(request *http.Request) netip.Addr {
 	peer, _ := netip.ParseAddrPort(request.RemoteAddr) // Without an address it is a stranger.
-	return &stream{target: target, request: request, server: server, pass: gate.Ticket{From: peer.Addr().Unmap()}, verdicts: make(chan verdict, 1)}
+	return peer.Addr().Unmap()
+}
+
+func newStream(target *Target, request *http.Request, server *Server) *stream {
+	return &stream{target: target, request: request, server: server, pass: gate.Ticket{From: peerOf(request)}, verdicts: make(chan verdict, 1)}
 }
 
 func (s *stream) Proceed(backend netip.AddrPort, refusal *gate.Refusal) {

@@ -42,6 +42,7 @@ func New() *cobra.Command {
 	flags.DurationVar(&o.ResourceReadinessTimeout, "resource-readiness-timeout", o.ResourceReadinessTimeout, "default of torpor/hold-timeout")
 	flags.DurationVar(&o.HeaderTimeout, "header-timeout", o.HeaderTimeout, "time that a caller has to send a request's headers")
 	flags.DurationVar(&o.Settle, "settle", o.Settle, "time that a change of routing takes to reach every caller")
+	flags.DurationVar(&o.DNSCache, "dns-cache", o.DNSCache, "time for which callers keep the answer for a name of a headless Service")
 	flags.IntVar(&o.MaxHeld, "max-held", o.MaxHeld, "most connections to hold for all apps together; the open-file limit may lower it")
 	return root
 }

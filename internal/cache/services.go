@@ -1,0 +1,140 @@
+package cache
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/risk"
+	"github.com/torpor/torpor/internal/routing"
+	"github.com/torpor/torpor/internal/stored"
+)
+
+// A Service is one that selects an app's pods.
+type Service struct {
+	// Service is as its owner wrote it.
+	*corev1.Service
+	// Apps are those behind it, the leader first.
+	Apps []*app.App
+	// Redirects means that its callers can be led to the DLX.
+	Redirects bool
+	// Hosts are those of a headless one that redirects. TooManyHosts means that some are left out.
+	Hosts        []routing.Host
+	TooManyHosts bool
+
+	current *corev1.Service
+}
+
+// LedBy reports whether it falls to an app to redirect the Service, and to take its callers.
+func (s Service) LedBy(a *app.App) bool {
+	return s.Redirects && s.Apps[0].Workload.UID == a.Workload.UID
+}
+
+// Services returns those that select an app's pods, by name.
+func (c *Cache) Services(a *app.App) []Service {
+	var all []Service
+	for _, current := range c.selecting(a.Workload.Namespace, a.Workload.PodLabels) {
+		s := Service{Service: routing.Original(current), Apps: c.behind(current, a), Redirects: routing.CanRedirect(current), current: current}
+		if len(s.Apps) > 1 {
+			app.LeaderFirst(s.Apps, c.redirectOwner(current))
+		}
+		if routing.IsHeadless(current) {
+			c.addHosts(&s)
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
+// behind returns an app with the other known ones that a Service selects.
+func (c *Cache) behind(service *corev1.Service, own *app.App) []*app.App {
+	apps := []*app.App{own}
+	for _, w := range c.selected(service) {
+		if w.UID == own.Workload.UID {
+			continue
+		}
+		if a := c.read(w); a.Known() {
+			apps = append(apps, a)
+		}
+	}
+	return apps
+}
+
+// besideOf returns the apps that are behind one of an app's Services.
+func (c *Cache) besideOf(a *app.App) (apps []*app.App) {
+	for _, service := range c.selecting(a.Workload.Namespace, a.Workload.PodLabels) {
+		apps = append(apps, c.behind(service, a)[1:]...)
+	}
+	return apps
+}
+
+func (c *Cache) redirectOwner(service *corev1.Service) types.UID {
+	owner := routing.ServiceOwner(service)
+	for _, slice := range sorted(c.slices.Lookup(ownerKey(service.Namespace, service.Name))) {
+		owner = cmp.Or(owner, routing.Owner(slice))
+	}
+	return owner
+}
+
+func (c *Cache) addHosts(s *Service) {
+	programs := c.programs()
+	if slices.ContainsFunc(s.Apps, func(a *app.App) bool {
+		return slices.Contains(a.Settings.Accept, risk.Headless) || risk.HeadlessObstacle(s.Service, a.Workload, programs) != ""
+	}) {
+		return
+	}
+	for i, a := range s.Apps {
+		if i == 0 || !a.LeftOut() {
+			s.Hosts = append(s.Hosts, routing.Hosts(s.Service, a.Workload, a.FullSize())...)
+		}
+	}
+	s.Redirects, s.TooManyHosts, s.Hosts = true, len(s.Hosts) > routing.MostHosts, s.Hosts[:min(len(s.Hosts), routing.MostHosts)]
+}
+
+// Affinity returns how the app's callers must be kept on one pod each.
+func (c *Cache) Affinity(a *app.App) (affinity routing.Affinity) {
+	w, sticky := a.Workload, a.Settings.Sticky
+	if sticky != nil && *sticky {
+		return routing.ByForwarded
+	} else if sticky != nil {
+		return routing.NoAffinity
+	}
+	for _, service := range c.selecting(w.Namespace, w.PodLabels) {
+		if routing.CanRedirect(service) {
+			affinity = max(affinity, routing.Route{Service: service, Ingresses: c.ingresses.Lookup(ownerKey(w.Namespace, service.Name))}.Affinity())
+		}
+	}
+	return affinity
+}
+
+// Claims returns the ports that an app needs of the DLX.
+func (c *Cache) Claims(a *app.App) (claims []stored.PortClaim) {
+	for _, s := range c.Services(a) {
+		if s.LedBy(a) {
+			claims = append(claims, s.claims()...)
+		}
+	}
+	return claims
+}
+
+func (s Service) claims() (claims []stored.PortClaim) {
+	for _, host := range s.Hosts {
+		for _, port := range host.Ports {
+			claims = append(claims, s.helperOf(host).Claim(strconv.Itoa(int(port))))
+		}
+	}
+	for _, port := range s.Spec.Ports {
+		if routing.IsTCP(port) && !routing.IsHeadless(s.Service) {
+			claims = append(claims, stored.PortClaim{Workload: s.Apps[0].Workload.UID, Service: s.Name, Port: port.Name})
+		}
+	}
+	return claims
+}
+
+func (s Service) helperOf(host routing.Host) stored.Helper {
+	return stored.Helper{Workload: s.Apps[0].Workload.UID, Namespace: s.Namespace, Service: s.Name, Host: host.Name}
+}
