@@ -26,7 +26,7 @@ SKIP ?=
 NO_RACE := /(simulation|test/make)$$
 
 .PHONY: help modules tidy build programs plugin test-plugins rootfs image push dist reference images props deploy demo
-.PHONY: test quick verify unit native race node e2e soak bench clean
+.PHONY: test quick verify unit native race node e2e gitops soak bench clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -94,6 +94,7 @@ verify: modules ## Run the static checks
 	unformatted=$$(gofmt -l .) && echo "$$unformatted" && test -z "$$unformatted"
 	hack/modules.sh check
 	go vet -tags cluster ./...
+	GOWORK=off go -C test/flux vet .
 	hack/lint.sh
 	$(TOOLS) shellcheck .ci/run hack/*.sh hack/cluster/cluster.sh
 	$(TOOLS) helm lint --strict charts/torpor
@@ -110,8 +111,12 @@ unit: modules ## Run the tests that need no cluster
 	go test -run '$(RUN)' $$(go list ./... | grep -E '$(NO_RACE)')
 
 # What the tests in test/e2e need, on any tier.
-props: images test-plugins
-	for name in busybox commandless redis postgres; do hack/image.sh bin/images/$$name $$name; done
+props: images test-plugins bin/gateway-api
+	for name in busybox commandless redis postgres etcd; do hack/image.sh bin/images/$$name $$name; done
+
+bin/gateway-api:
+	module=$$(GOWORK=off go -C / mod download -json sigs.k8s.io/gateway-api@v1.5.1 | sed -n 's/.*"Dir": "\(.*\)",/\1/p') && \
+		install -D -m 644 -t $@ "$$module"/config/crd/standard/gateway.networking.k8s.io_{gatewayclasses,gateways,httproutes,grpcroutes,tlsroutes,referencegrants,backendtlspolicies}.yaml
 
 native: props ## Run the cluster's tests on fake nodes
 	hack/e2e.sh native '' -test.run '$(RUN)' -test.skip '$(SKIP)'
@@ -125,6 +130,10 @@ node: ## Run those that need a real node, or are worth one
 e2e: props ## Run the cluster's tests on the real node, or on your own cluster
 	hack/push.sh torpor sample busybox commandless redis postgres
 	hack/e2e.sh real -race -test.run '$(RUN)' -test.skip '$(SKIP)'
+
+gitops: props ## Run the tests with the real Argo CD, and with Flux's library, on fake nodes
+	GOWORK=off go -C test/flux build -o ../../bin/flux .
+	E2E_ARGOCD=$$($(TOOLS) --path argocd) hack/e2e.sh native '' -test.run '^TestGitOps_$(if $(filter .,$(RUN)),,$(RUN))'
 
 soak: props ## Run 1,000 cycles of sleep and wake under traffic on fake nodes, while Torpor restarts
 	hack/e2e.sh native '' -test.run '^TestSoak$$'

@@ -23,13 +23,18 @@ busybox() {
   hack/rootfs.sh "$work/$arch" "$program" "${applets[@]}"
 }
 
-# postgres lays out the server, initdb and a shell. They look for their other files where they were installed.
+# add PROGRAM...: lays out programs beside those that are there.
+add() {
+  for program in "$@"; do hack/rootfs.sh "$work/part" "$program" && cp -a "$work/part/." "$work/$arch"; done
+  rm -rf "$work/part"
+}
+
+# postgres lays out the server, initdb, psql and a shell. They look for their other files where they were installed.
 postgres() {
   local home root=$work/$arch
   home=$(dirname "$(hack/tools.sh pg_config --bindir)")
   busybox
-  for program in postgres initdb; do hack/rootfs.sh "$work/part" "$home/bin/$program" && cp -a "$work/part/." "$root"; done
-  rm -rf "$work/part"
+  add "$home"/bin/{postgres,initdb,psql}
   mkdir -p "$root/etc" "$root$home"/{share,lib}
   cp -r "$home"/share/{*.bki,*.sql,*.sample,sql_features.txt,extension,timezonesets,tsearch_data,zoneinfo} "$root$home/share"
   cp "$home"/lib/{plpgsql,dict_snowball}.so "$root$home/lib"
@@ -40,7 +45,8 @@ for arch in "${archs[@]}"; do
   case $name in
     torpor) static ./cmd/image image torpor autoscaler dlx; options=(-entrypoint /bin/torpor -user 65532:65532 -version "$VERSION") ;;
     sample) static ./test/sample/cmd sample; options=(-entrypoint /bin/sample) ;;
-    redis) hack/rootfs.sh "$work/$arch" "$(hack/tools.sh which redis-server)"; options=(-entrypoint /bin/redis-server) ;;
+    redis) add "$(hack/tools.sh --path redis-server)" "$(hack/tools.sh --path redis-cli)"; options=(-entrypoint /bin/redis-server) ;;
+    etcd) add "$(hack/tools.sh --path etcd)"; options=(-entrypoint /bin/etcd) ;;
     postgres) postgres; options=(-entrypoint /bin/sh) ;;
     busybox) busybox; options=(-entrypoint /bin/sh) ;;
     pause) busybox; options=(-entrypoint '/bin/sleep 2147483647') ;;

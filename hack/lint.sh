@@ -9,4 +9,8 @@ exec 9>"$home/lock"
 flock 9
 ln -sfn "$checkout" "$home/checkout"
 cd "$home/checkout"
-GOLANGCI_LINT_CACHE=$home/cache hack/tools.sh golangci-lint run --path-mode abs "$@" | sed "s,^$home/checkout/,,"
+export GOLANGCI_LINT_CACHE=$home/cache
+lint() { "$checkout/hack/tools.sh" golangci-lint run --path-mode abs "$@" | sed "s,^$home/checkout/,,"; }
+lint "$@"
+cd test/flux
+GOWORK=off lint

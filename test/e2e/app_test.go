@@ -35,6 +35,8 @@ type manifest struct {
 	size     int32
 	template corev1.PodTemplateSpec
 	services []*corev1.Service
+	// governor is the headless Service of a StatefulSet.
+	governor string
 }
 
 type option func(*manifest)
@@ -125,7 +127,11 @@ func (m *manifest) workload() runtime.Object {
 	kind := metav1.TypeMeta{APIVersion: "apps/v1", Kind: m.kind}
 	switch m.kind {
 	case "StatefulSet":
-		return &appsv1.StatefulSet{TypeMeta: kind, ObjectMeta: m.ObjectMeta, Spec: appsv1.StatefulSetSpec{Replicas: &m.size, Selector: selector, Template: m.template}}
+		spec := appsv1.StatefulSetSpec{Replicas: &m.size, Selector: selector, Template: m.template, ServiceName: m.governor}
+		if m.governor != "" {
+			spec.PodManagementPolicy = appsv1.ParallelPodManagement
+		}
+		return &appsv1.StatefulSet{TypeMeta: kind, ObjectMeta: m.ObjectMeta, Spec: spec}
 	case "Job":
 		kind.APIVersion, m.template.Spec.RestartPolicy = "batch/v1", corev1.RestartPolicyNever
 		return &batchv1.Job{TypeMeta: kind, ObjectMeta: m.ObjectMeta, Spec: batchv1.JobSpec{Parallelism: &m.size, Template: m.template}}
@@ -238,10 +244,16 @@ func (s *subject) state() state {
 	return s.await("is read", func(state) bool { return true })
 }
 
+// awaitZero returns once the app sleeps, and has no pods.
+func (s *subject) awaitZero() state {
+	s.t.Helper()
+	return s.await("is asleep", func(now state) bool { return now.Phase == stored.PhaseAsleep && !now.PodsRemain && len(now.pods) == 0 })
+}
+
 // awaitAsleep returns once the app has no pods, and a caller reaches the DLX.
 func (s *subject) awaitAsleep() state {
 	s.t.Helper()
-	now := s.await("is asleep", func(now state) bool { return now.Phase == stored.PhaseAsleep && !now.PodsRemain && len(now.pods) == 0 })
+	now := s.awaitZero()
 	eventually(s.t, "the DLX answers for "+s.Name, func() bool { return peek(s.t.Context(), s.address).phase == stored.PhaseAsleep })
 	return now
 }
@@ -262,12 +274,18 @@ func (s *subject) awaitDirect() state {
 	return now
 }
 
-// awaitDrowsy returns once the app is up, and callers pass the DLX.
-func (s *subject) awaitDrowsy() state {
+// awaitRedirected returns once the app is up, and its Services lead to the DLX alone.
+func (s *subject) awaitRedirected() state {
 	s.t.Helper()
-	now := s.await("is drowsy", func(now state) bool {
+	return s.await("is drowsy", func(now state) bool {
 		return now.Phase == stored.PhaseDrowsy && now.FullyRedirected && now.serving() > 0
 	})
+}
+
+// awaitDrowsy returns once callers pass the DLX as well.
+func (s *subject) awaitDrowsy() state {
+	s.t.Helper()
+	now := s.awaitRedirected()
 	eventually(s.t, "callers of "+s.Name+" pass the DLX", func() bool { return s.isDLX(peek(s.t.Context(), s.address).peer) })
 	return now
 }

@@ -8,12 +8,14 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/stored"
 	"github.com/torpor/torpor/test/sample"
 )
@@ -41,6 +43,28 @@ func oneShot() caller {
 }
 
 func keepAlive() caller { return caller{&http.Transport{MaxConnsPerHost: 1}, http.Header{}, patience} }
+
+func clusterDNS() *net.Resolver {
+	return &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, hostIP()+":53")
+	}}
+}
+
+// byName returns a caller that asks the cluster's DNS for each connection.
+func byName() caller {
+	c := oneShot()
+	c.transport.DialContext = (&net.Dialer{Resolver: clusterDNS()}).DialContext
+	return c
+}
+
+// from returns a caller in a pod of the native tier.
+func from(pod *model.Pod) caller {
+	c := oneShot()
+	c.transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) {
+		return fakes.DialFrom(ctx, pod.IPs[0], address)
+	}
+	return c
+}
 
 func (c caller) with(name, value string) caller {
 	c.header = c.header.Clone()

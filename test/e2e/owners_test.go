@@ -3,15 +3,19 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/torpor/torpor/internal/doctor"
 	"github.com/torpor/torpor/internal/ownership"
 	"github.com/torpor/torpor/internal/porttable"
 	"github.com/torpor/torpor/internal/routing"
@@ -184,6 +188,45 @@ func TestTorporBacksOffFromAControllerThatUndoesSleep(t *testing.T) {
 	s.await("is left up", func(now state) bool { return now.KeptAwakeByRule != "" && now.serving() == 1 })
 	wantText(t, s.torpor("why", s.Name), "gitops undid 3 sleeps in a row")
 	s.awaitEvent("BackingOff", "gitops")
+}
+
+func TestAppSleepsThoughAToolUndoesItsRedirectAtIntervals(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	s := newNamespace(t).deploy(fakeReady, setting("stay-in-path", "true"), setting("idle-after", "24s"))
+	s.awaitRedirected()
+	// Between two of these, less than idle-after passes.
+	defer s.repeat(20*time.Second, func() bool {
+		_, err := execute(t.Context(), yaml(s.services[0]), "kubectl", "-n", s.namespace, "apply", "--server-side", "--force-conflicts", "-f", "-")
+		return err == nil
+	}, func() string { return "kubectl has failed" })()
+	s.await("has lost its redirect", func(now state) bool { return !now.Gap.IsZero() })
+	s.awaitZero()
+}
+
+func TestCommitsDuringSleepAreNoFight(t *testing.T) {
+	t.Parallel()
+	s := newNamespace(t).deploy(fakeReady, setting("stay-in-path", "true"), setting("idle-after", "1s"))
+	for commit := range 3 {
+		s.awaitZero()
+		s.kubectl("patch", "deployment", s.Name, "--field-manager=argocd-controller", "-p", fmt.Sprintf(`{"metadata":{"labels":{"commit":"c%d"}},"spec":{"replicas":1}}`, commit))
+		s.await("is woken", func(now state) bool { return now.Phase != stored.PhaseAsleep })
+	}
+	s.awaitZero()
+	wantText(t, s.doctorsSetting(), "jqPathExpressions")
+}
+
+// doctorsSetting returns the one setting for a GitOps tool that torpor doctor prints.
+func (p place) doctorsSetting() string {
+	p.t.Helper()
+	out, _ := execute(p.t.Context(), "", root+"bin/torpor", "-n", p.namespace, "doctor", "-o", "json") // It fails if it finds a problem.
+	var printed struct{ Findings []doctor.Finding }
+	check(p.t, json.NewDecoder(strings.NewReader(out)).Decode(&printed))
+	found := slices.DeleteFunc(printed.Findings, func(finding doctor.Finding) bool { return finding.Setting == "" })
+	if len(found) != 1 {
+		p.t.Fatal("torpor doctor does not print one setting:\n", out)
+	}
+	return found[0].Setting
 }
 
 func TestAppWakesToItsHPAsMinimum(t *testing.T) {

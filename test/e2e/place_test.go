@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/routing"
@@ -59,6 +61,14 @@ func (p place) install(values ...string) place {
 	})
 	check(p.t, helmInstall(p.t.Context(), p.home, append(values, "clusterWide=false")...))
 	return p
+}
+
+// enrol enrols the namespace by its label, with no setting but a short idle-after.
+func (p place) enrol(idleAfter string) {
+	p.t.Helper()
+	patch := fmt.Appendf(nil, `{"metadata": {"labels": {"torpor/enabled": "true"}, "annotations": {"torpor/idle-after": %q}}}`, idleAfter)
+	_, err := clients.Typed.Core.Namespaces().Patch(p.t.Context(), p.namespace, types.MergePatchType, patch, metav1.PatchOptions{})
+	check(p.t, err)
 }
 
 func forBothRoutings(t *testing.T, test func(*testing.T, place)) {

@@ -9,7 +9,9 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/torpor/torpor/internal/risk"
@@ -17,15 +19,15 @@ import (
 )
 
 // applyCRD defines a kind whose objects may have any fields. subresources is the inside of a YAML map.
-func (p place) applyCRD(group, kind, subresources string) {
+func (p place) applyCRD(apiVersion, kind, subresources string) {
 	p.t.Helper()
-	plural := strings.ToLower(kind) + "s"
+	named, _ := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(apiVersion, kind))
 	// It stays, since a watch on a kind that is deleted fails until the kind is back.
 	p.run(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]s.%[2]s},
-		spec: {group: %[2]s, scope: Namespaced, names: {kind: %[3]s, plural: %[1]s}, versions: [{name: v1alpha1, served: true, storage: true,
-		subresources: {%[4]s}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, plural, group, kind, subresources),
+		spec: {group: %[2]s, scope: Namespaced, names: {kind: %[3]s, plural: %[1]s}, versions: [{name: %[5]s, served: true, storage: true,
+		subresources: {%[4]s}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, named.Resource, named.Group, kind, subresources, named.Version),
 		"kubectl", "apply", "-f", "-")
-	p.kubectl("wait", "--for", "condition=Established", "crd/"+plural+"."+group)
+	p.kubectl("wait", "--for", "condition=Established", "crd/"+named.GroupResource().String())
 }
 
 func TestEveryRiskIsRefusedAndNamed(t *testing.T) {
@@ -41,12 +43,17 @@ func TestEveryRiskIsRefusedAndNamed(t *testing.T) {
 	for _, c := range []struct {
 		name   risk.Name
 		option option
-		// later brings the risk about after enrolment. NAME stands for the app's name.
+		// later brings the risk about after enrolment. NAME and SPACE stand for the app's name and namespace.
 		later string
+		// defined is the apiVersion and the kind of an add-on that later needs.
+		defined []string
 	}{
 		{name: "no-waker", option: noService},
 		{name: "job", option: kind("Job")},
-		{name: "headless", option: service(func(spec *corev1.ServiceSpec) { spec.ClusterIP = corev1.ClusterIPNone })},
+		{name: "headless", option: func(m *manifest) {
+			m.services = append(m.services, m.service("-peers"))
+			m.services[1].Spec.ClusterIP, m.template.Spec.Containers[0].Ports = corev1.ClusterIPNone, nil
+		}},
 		{name: "owned", option: func(m *manifest) { m.OwnerReferences = []metav1.OwnerReference{owner} }},
 		{name: "local-traffic", option: service(func(spec *corev1.ServiceSpec) {
 			spec.InternalTrafficPolicy = new(corev1.ServiceInternalTrafficPolicyLocal)
@@ -57,7 +64,21 @@ func TestEveryRiskIsRefusedAndNamed(t *testing.T) {
 		{name: "torpor-itself", option: func(m *manifest) { m.template.Labels["app.kubernetes.io/name"] = "torpor" }},
 		{name: "kube-system"},
 		{name: "network-policy", later: `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: NAME}, spec: {podSelector: {matchLabels: {app: NAME}}}}`},
-		{name: "keda", later: `{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: NAME}, spec: {scaleTargetRef: {name: NAME}}}`},
+		{name: "keda", defined: []string{"keda.sh/v1alpha1", "ScaledObject"}, later: `{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: NAME},
+			spec: {scaleTargetRef: {name: NAME}}}`},
+		{name: "webhook", later: `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: NAME},
+			webhooks: [{name: none.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {service: {namespace: SPACE, name: NAME}}}]}`},
+		{name: "cni-policy", defined: []string{"cilium.io/v2", "CiliumNetworkPolicy"}, later: `{apiVersion: cilium.io/v2, kind: CiliumNetworkPolicy, metadata: {name: NAME},
+			spec: {endpointSelector: {matchLabels: {app: NAME}}, ingress: [{}]}}`},
+		{name: "mesh", option: func(m *manifest) { m.template.Labels["istio.io/dataplane-mode"] = "ambient" }},
+		{name: "target-port", later: `{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: NAME}, spec: {controller: nginx.org/ingress-controller}}
+---
+{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: NAME}, spec: {ingressClassName: NAME, defaultBackend: {service: {name: NAME, port: {number: 80}}}}}`},
+		{name: "old-proxy", defined: []string{"elbv2.k8s.aws/v1beta1", "TargetGroupBinding"}, later: `{apiVersion: elbv2.k8s.aws/v1beta1, kind: TargetGroupBinding,
+			metadata: {name: NAME}, spec: {targetType: ip, serviceRef: {name: NAME}}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: NAME}, spec: {schedulingGates: [{name: test/gate}], containers: [{name: aws, image: "eks/aws-load-balancer-controller:v2.13.4"}]}}`},
+		{name: "firewall", option: func(m *manifest) { m.services[0].Annotations = map[string]string{"cloud.google.com/neg-status": "{}"} }},
 		{name: "shared-service", later: `{apiVersion: v1, kind: Pod, metadata: {name: NAME, labels: {app: NAME}},
 			spec: {schedulingGates: [{name: test/gate}], containers: [{name: other, image: other}]}}`},
 		{name: "deletes-volumes", option: kind("StatefulSet"), later: `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: NAME},
@@ -71,8 +92,8 @@ func TestEveryRiskIsRefusedAndNamed(t *testing.T) {
 			if c.name == "kube-system" {
 				p.namespace = metav1.NamespaceSystem
 			}
-			if c.name == "keda" {
-				p.applyCRD("keda.sh", "ScaledObject", "")
+			if c.defined != nil {
+				p.applyCRD(c.defined[0], c.defined[1], "")
 			}
 			twin := safe.deploy(options...)
 			if c.option != nil {
@@ -82,7 +103,7 @@ func TestEveryRiskIsRefusedAndNamed(t *testing.T) {
 			sizes := s.history()
 			s.await("has started", func(now state) bool { return now.Phase != "" && now.StartBegan.IsZero() && now.serving() == 1 })
 			if c.later != "" {
-				s.run(strings.ReplaceAll(c.later, "NAME", s.Name), "kubectl", "apply", "--server-side", "--force-conflicts", "--field-manager=later", "-f", "-")
+				s.run(strings.NewReplacer("NAME", s.Name, "SPACE", s.namespace).Replace(c.later), "kubectl", "apply", "--server-side", "--force-conflicts", "--field-manager=later", "-f", "-")
 			}
 			named := "risk " + string(c.name) + ":"
 			s.await("is kept up", func(now state) bool { return strings.Contains(now.KeptAwakeByRule, named) })
@@ -97,7 +118,7 @@ func TestEveryRiskIsRefusedAndNamed(t *testing.T) {
 			}
 			s.wantSizes(sizes, 1)
 
-			s.annotate("accept", "no-waker, job, headless, network-policy, owned, local-traffic, udp")
+			s.annotate("accept", "no-waker, job, headless, network-policy, owned, local-traffic, udp, webhook, cni-policy, mesh, target-port, old-proxy, firewall")
 			if slices.Contains(risk.AcceptableNames(), c.name) {
 				s.await("sleeps, with the risk accepted", func(now state) bool { return now.Phase == stored.PhaseAsleep && now.KeptAwakeByRule == "" })
 				return

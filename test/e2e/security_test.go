@@ -34,6 +34,11 @@ func TestTorporsAccountsCanChangeOnlyWhatTorporNeeds(t *testing.T) {
 		{deployment, `{"spec":{"template":{"spec":{"containers":[{"name":"sample","image":"other"}]}}}}`, false},
 		{deployment, `{"spec":{"template":{"spec":{"serviceAccountName":"admin"}}}}`, false},
 		{deployment, `{"spec":{"paused":true}}`, false},
+		{deployment, `{"spec":{"paused":true},"metadata":{"managedFields":[{}]}}`, false},
+		{deployment, `{"spec":{"paused":true},"metadata":{"managedFields":[{"manager":"webhook","operation":"Update","apiVersion":"apps/v1",
+			"fieldsType":"FieldsV1","fieldsV1":{"f:spec":{"f:paused":{}}}}]}}`, false},
+		{deployment, `{"spec":{"replicas":0,"template":{"spec":{"securityContext":null}}}}`, false},
+		{deployment, `{"spec":{"replicas":0},"metadata":{"labels":{"app":null}}}`, false},
 		{deployment, `{"metadata":{"labels":{"torpor/enabled":"true"}}}`, false},
 		{deployment, `{"metadata":{"annotations":{"torpor/accept":"job"}}}`, false},
 		{deployment, `{"metadata":{"annotations":{"deployment.kubernetes.io/revision":null}}}`, false},
@@ -51,8 +56,10 @@ func TestTorporsAccountsCanChangeOnlyWhatTorporNeeds(t *testing.T) {
 		{ingress, snippet(``), false},
 		{ingress, `{"spec":{"ingressClassName":"other"}}`, false},
 	} {
-		for _, account := range accounts(clusterHome) {
-			out, err := execute(t.Context(), "", "kubectl", "-n", p.namespace, account, "patch", change.object, "--dry-run=server", "-p", change.patch)
+		for i, account := range accounts(clusterHome) {
+			// The policy goes by the field manager to tell Torpor's part of a write from a webhook's.
+			manager := "--field-manager=" + []string{"torpor", "other"}[i]
+			out, err := execute(t.Context(), "", "kubectl", "-n", p.namespace, account, manager, "patch", change.object, "--dry-run=server", "-p", change.patch)
 			if dog.Progress(t.Name()); (err == nil) != change.allowed || err != nil && !strings.Contains(out, "Torpor may") {
 				t.Errorf("%s patching %s with %s: allowed should be %t: %s", account, change.object, change.patch, change.allowed, out)
 			}
@@ -60,6 +67,10 @@ func TestTorporsAccountsCanChangeOnlyWhatTorporNeeds(t *testing.T) {
 	}
 	out, _ := execute(t.Context(), "", "kubectl", "-n", p.namespace, accounts(clusterHome)[0], "delete", foreignSlice, "--dry-run=server")
 	wantText(t, out, "Torpor may change only its own EndpointSlices")
+	for _, command := range [][]string{{"delete", "service", "torpor-dlx"}, {"create", "service", "nodeport", "door", "--tcp=80"}} {
+		out, _ := execute(t.Context(), "", "kubectl", append(command, "-n", clusterHome, accounts(clusterHome)[0], "--dry-run=server")...)
+		wantText(t, out, "Torpor may create and delete only its own helper Services")
+	}
 }
 
 func TestTorporsAccountsHaveNoWiderAccess(t *testing.T) {

@@ -35,15 +35,18 @@ func isOwnCluster() bool { return !isNative() && os.Getenv("E2E_REGISTRY") != ""
 //	TestAlone_…    on every tier, while no other test uses the cluster
 //	TestNode_…     on every tier, and in make test on the real node too
 //	TestKubelet_…  on a real node only, since it needs a kubelet's own behaviour
-//	TestNative_…   on the native tier only, since it needs nodes that come and die, IPv6, or routing that lags
+//	TestNative_…   on the native tier only, since it needs nodes that come and die, IPv6, routing that lags, or NetworkPolicies
 func chooseTests() error {
 	flag.Parse()
 	skipped := []string{"^TestNative_"}
 	if isNative() {
 		skipped = []string{"^TestKubelet_"}
 	}
-	if !strings.Contains(flag.Lookup("test.run").Value.String(), "Soak") {
-		skipped = append(skipped, "^TestSoak")
+	// These have targets of their own.
+	for _, name := range []string{"Soak", "GitOps"} {
+		if !strings.Contains(flag.Lookup("test.run").Value.String(), name) {
+			skipped = append(skipped, "^Test"+name)
+		}
 	}
 	if given := flag.Lookup("test.skip").Value.String(); given != "" {
 		skipped = append(skipped, given)
@@ -73,7 +76,7 @@ func startNative(ctx context.Context) (*native.Cluster, error) {
 		return nil, err
 	}
 	images := map[string]string{}
-	for _, name := range []string{"torpor", "sample", "busybox", "redis", "postgres"} {
+	for _, name := range []string{"torpor", "sample", "busybox", "redis", "postgres", "etcd"} {
 		images[image(name)] = imageLayout(name)
 	}
 	cluster, err := native.Start(ctx, dir, images)

@@ -53,7 +53,7 @@ func (s *subject) ref() workload.Ref { return workload.Ref{Namespace: s.namespac
 func TestEveryKindIsScaledUnderItsPreconditions(t *testing.T) {
 	t.Parallel()
 	p, client := newNamespace(t), newWorkloads(t, nil)
-	p.applyCRD("example.com", "Pool", "scale: {specReplicasPath: .spec.workers, statusReplicasPath: .status.workers}")
+	p.applyCRD("example.com/v1alpha1", "Pool", "scale: {specReplicasPath: .spec.workers, statusReplicasPath: .status.workers}")
 	p.create(`{apiVersion: example.com/v1alpha1, kind: Pool, metadata: {name: pool, labels: {app: pool}}, spec: {workers: 1}}`)
 	for kindName, field := range map[string]string{"Deployment": "replicas", "StatefulSet": "replicas", "Job": "parallelism", "pools.example.com": "workers"} {
 		name, called := "pool", "replicas"

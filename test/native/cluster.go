@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"net"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -36,6 +37,8 @@ type Cluster struct {
 	images  map[string]*image
 	// lastNode and lastPod count the addresses that are given out. None is given twice.
 	lastNode, lastPod atomic.Uint32
+	// sandboxes has each pod's by its IPv4 address.
+	sandboxes sync.Map
 }
 
 // Start starts a cluster of three nodes in the directory that Isolate has returned. images has the directory of an OCI
@@ -55,6 +58,9 @@ func Start(ctx context.Context, dir string, images map[string]string) (c *Cluste
 	if err := startProxy(ctx, c.clients); err != nil {
 		return nil, fmt.Errorf("start the Services' proxy: %w", err)
 	}
+	if err := enforcePolicies(ctx, c.clients); err != nil {
+		return nil, fmt.Errorf("enforce NetworkPolicies: %w", err)
+	}
 	for i := range firstNodes {
 		if _, err := c.AddNode(ctx, fmt.Sprint("node-", i+1)); err != nil {
 			return nil, err
@@ -68,6 +74,20 @@ func Start(ctx context.Context, dir string, images map[string]string) (c *Cluste
 
 // Kubeconfig returns the path of an administrator's kubeconfig.
 func (c *Cluster) Kubeconfig() string { return c.plane.kubeconfig() }
+
+// DialFrom opens a TCP connection to an address and a port, as the running pod with an IPv4 address would.
+func (c *Cluster) DialFrom(ctx context.Context, podIP, address string) (conn net.Conn, err error) {
+	found, _ := c.sandboxes.Load(podIP)
+	network, exists := found.(*sandbox)
+	if !exists {
+		return nil, fmt.Errorf("no pod has the address %s", podIP)
+	}
+	err = network.inside(func() error {
+		conn, err = new(net.Dialer).DialContext(ctx, "tcp", address)
+		return err
+	})
+	return conn, err
+}
 
 // Outage kills the control plane and DNS, and returns once they run again after span.
 func (c *Cluster) Outage(ctx context.Context, span time.Duration) error {

@@ -22,6 +22,9 @@ import (
 
 const heartbeat = 2 * time.Second
 
+// Zone is that of every node.
+const Zone = "zone-a"
+
 // A Node runs the pods that are bound to it.
 type Node struct {
 	*Cluster
@@ -60,7 +63,7 @@ func (n *Node) register(ctx context.Context, taints []corev1.Taint) error {
 		corev1.ResourceCPU: resource.MustParse("64"), corev1.ResourceMemory: resource.MustParse("256Gi"), corev1.ResourcePods: resource.MustParse("250"),
 	}
 	_, err := n.clients.Typed.Core.Nodes().Create(ctx, &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: map[string]string{corev1.LabelHostname: n.name, corev1.LabelOSStable: "linux"}},
+		ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: map[string]string{corev1.LabelHostname: n.name, corev1.LabelOSStable: "linux", corev1.LabelTopologyZone: Zone}},
 		Spec:       corev1.NodeSpec{Taints: taints},
 		Status: corev1.NodeStatus{
 			Capacity: room, Allocatable: room,

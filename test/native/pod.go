@@ -60,6 +60,7 @@ func (p *pod) run(ctx context.Context) {
 		log.Printf("native: pod %s has no network: %v", p.Name, err)
 		return
 	}
+	p.node.sandboxes.Store(network.ips[0].String(), network)
 	p.mu.Lock()
 	p.sandbox, p.ips = network, []corev1.PodIP{{IP: network.ips[0].String()}, {IP: network.ips[1].String()}}
 	p.mu.Unlock()
@@ -72,6 +73,7 @@ func (p *pod) run(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
+	p.node.sandboxes.Delete(network.ips[0].String())
 	p.report(ctx, func() { p.sandbox = nil })
 	if err := network.close(); err != nil {
 		log.Printf("native: the network of pod %s stays: %v", p.Name, err)

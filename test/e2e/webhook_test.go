@@ -1,0 +1,81 @@
+//go:build cluster
+
+package e2e
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	admissionv1 "k8s.io/api/admission/v1"
+)
+
+// mutate has a webhook add to each update of the place's Deployments, from the moment that it returns.
+func (s *subject) mutate(patch func(*admissionv1.AdmissionRequest) string) {
+	s.t.Helper()
+	needsLocalCluster(s.t)
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var review admissionv1.AdmissionReview
+		if err := json.NewDecoder(r.Body).Decode(&review); err == nil {
+			review.Response = &admissionv1.AdmissionResponse{
+				UID: review.Request.UID, Allowed: true, PatchType: new(admissionv1.PatchTypeJSONPatch), Patch: []byte(patch(review.Request)),
+			}
+		}
+		_ = json.NewEncoder(w).Encode(review)
+	}))
+	s.t.Cleanup(server.Close)
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	s.create(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: %[1]s}, webhooks: [{
+		name: edit.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {url: "%[2]s", caBundle: %[3]s},
+		namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, rules: [{operations: [UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments]}]}]}`,
+		s.namespace, server.URL, base64.StdEncoding.EncodeToString(authority)))
+	eventually(s.t, "the webhook is called", func() bool {
+		return strings.Contains(s.kubectl("label", "deployment", s.Name, "tried=yes", "--dry-run=server", "-o", "yaml"), "INJECTED")
+	})
+}
+
+func inject(value string) string {
+	return fmt.Sprintf(`{"op": "add", "path": "/spec/template/spec/containers/0/env", "value": [{"name": "INJECTED", "value": %q}]}`, value)
+}
+
+func TestAppWakesAndSleepsUnderAWebhookThatEditsIt(t *testing.T) {
+	t.Parallel()
+	s := newNamespace(t).deploy(asleep, neverIdle)
+	s.awaitRest()
+	s.mutate(func(request *admissionv1.AdmissionRequest) string {
+		return fmt.Sprintf(`[%s, {"op": "add", "path": "/metadata/labels/checked", "value": "yes"},
+			{"op": "add", "path": "/metadata/annotations/example.com~1changed-by", "value": %q}]`, inject("yes"), request.UserInfo.Username)
+	})
+	s.call()
+	s.awaitDirect()
+	s.torpor("sleep", s.Name)
+	s.call()
+
+	out, _ := execute(t.Context(), "", "kubectl", "-n", s.namespace, accounts(clusterHome)[0], "set", "image", "deployment/"+s.Name, "sample=other", "--field-manager=torpor")
+	wantText(t, out, "Torpor may change only")
+}
+
+func TestWebhookThatMakesEachWriteAReleaseCausesNoEndlessRollout(t *testing.T) {
+	t.Parallel()
+	s := newNamespace(t).deploy(notEnrolled, fakeReady)
+	var releases atomic.Int32
+	s.mutate(func(request *admissionv1.AdmissionRequest) string {
+		if user := request.UserInfo.Username; !strings.Contains(user, ":torpor-") && !*request.DryRun {
+			return "[]"
+		}
+		return "[" + inject(fmt.Sprint(releases.Add(1))) + "]"
+	})
+	s.kubectl("label", "deployment", s.Name, "torpor/enabled=true")
+	s.awaitEvent("KeptUp", "a mutating webhook changes its pod template")
+	s.await("has rolled out", func(now state) bool { return now.workload.RolledOut })
+	before := releases.Load()
+	if s.staysUpFor(settle); releases.Load() > before+2 {
+		t.Errorf("Torpor has caused %d more releases", releases.Load()-before)
+	}
+}
