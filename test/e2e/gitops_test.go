@@ -62,7 +62,7 @@ var argoKinds sync.Mutex
 
 func argoCD(serverSide bool) gitOpsTool {
 	return func(p place, manifest string) func(string) {
-		t, home, repository := p.t, newNamespace(p.t), p.t.TempDir()
+		t, home, repository := p.t, anotherNamespace(p.t), p.t.TempDir()
 		check(t, os.WriteFile(filepath.Join(repository, "app.yaml"), []byte(manifest), 0o600))
 		for _, command := range [][]string{{"init"}, {"add", "."}, {"-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "first"}} {
 			_, err := execute(t.Context(), "", "git", append([]string{"-C", repository}, command...)...)

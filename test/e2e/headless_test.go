@@ -140,7 +140,7 @@ func etcd(m *manifest) {
 	}
 	c.Ports = []corev1.ContainerPort{{Name: "client", ContainerPort: 2379}, {Name: "peer", ContainerPort: 2380}}
 	// It passes only with a quorum.
-	c.ReadinessProbe.HTTPGet = &corev1.HTTPGetAction{Path: "/readyz", Port: intstr.FromString("client")}
+	c.ReadinessProbe.HTTPGet = &corev1.HTTPGetAction{Path: "/health", Port: intstr.FromString("client")}
 	m.size, m.services = 3, []*corev1.Service{m.service("", servicePort("client", 2379, intstr.FromString("client")))}
 	governed(m)
 }

@@ -33,6 +33,12 @@ func unique(name string) string { return name + "-" + strings.ToLower(rand.Text(
 func newNamespace(t *testing.T) place {
 	t.Helper()
 	begin(t)
+	return anotherNamespace(t)
+}
+
+// anotherNamespace returns one more, to a test that has a place.
+func anotherNamespace(t *testing.T) place {
+	t.Helper()
 	p := place{t, unique("e2e"), clusterHome, routing.Slice}
 	_, err := clients.Typed.Core.Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.namespace}}, metav1.CreateOptions{})
 	check(t, err)
@@ -147,6 +153,7 @@ func (p place) report(name string) {
 		{"kubectl", "-n", p.namespace, "get", "deployments,statefulsets,jobs", "-o", `jsonpath={range .items[*]}{.metadata.name} {.metadata.annotations.torpor/record}{"\n"}{end}`},
 		{"kubectl", "-n", p.namespace, "get", "pods,services,endpointslices", "-o", "wide"},
 		{"kubectl", "-n", p.namespace, "get", "events", "--sort-by", "lastTimestamp"},
+		{"kubectl", "-n", p.namespace, "logs", "-l", "app=" + name, "--prefix"},
 		{"kubectl", "-n", p.home, "logs", "-l", "app=scaler", "--tail", "-1"},
 	} {
 		dog.Progress(p.t.Name())

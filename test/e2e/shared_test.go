@@ -63,7 +63,9 @@ func TestVersionThatCannotStartFailsNoCallerOfASharedService(t *testing.T) {
 		t.Run(fmt.Sprint("the broken one leads: ", brokenLeads), func(t *testing.T) {
 			t.Parallel()
 			p, shared := newNamespace(t), partOf("quotes")
-			named := func(prefix string) option { return func(m *manifest) { m.Name = prefix + m.Name } }
+			named := func(prefix string) option {
+				return func(m *manifest) { m.Name, m.template.Labels["app"] = prefix+m.Name, prefix+m.Name }
+			}
 			broken := p.deploy(named(map[bool]string{true: "a", false: "z"}[brokenLeads]), asleep, noService, shared, container(func(c *corev1.Container) { c.Image = absentImage() }))
 			sound := p.deploy(asleep, gated, shared)
 			answered := callLater(t, sound.address+"/echo", 5)

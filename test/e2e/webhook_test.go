@@ -36,7 +36,7 @@ func (s *subject) mutate(patch func(*admissionv1.AdmissionRequest) string) {
 		namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, rules: [{operations: [UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments]}]}]}`,
 		s.namespace, server.URL, base64.StdEncoding.EncodeToString(authority)))
 	eventually(s.t, "the webhook is called", func() bool {
-		return strings.Contains(s.kubectl("label", "deployment", s.Name, "tried=yes", "--dry-run=server", "-o", "yaml"), "INJECTED")
+		return strings.Contains(s.kubectl("patch", "deployment", s.Name, "-p", `{"spec":{"paused":true}}`, "--dry-run=server", "-o", "yaml"), "INJECTED")
 	})
 }
 
