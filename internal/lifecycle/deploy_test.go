@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"testing"
+	"time"
 
 	"github.com/torpor/torpor/internal/routing"
 	"github.com/torpor/torpor/internal/stored"
@@ -48,5 +49,37 @@ func TestRepairAfterAReplaceWaitsForNoBookkeeping(t *testing.T) {
 	seen.Lost, seen.Record = nil, &enrolled.Record
 	if first, then := enrolled.short(), Next(seen, ago(0)).short(); first != "Drowsy" || then != "route proxy only" {
 		t.Errorf("got %q and then %q, want one record and then the redirect", first, then)
+	}
+}
+
+func TestIdleTimeOutlastsOnlyABriefGapInTheRedirect(t *testing.T) {
+	t.Parallel()
+	for gap, idle := range map[time.Duration]bool{time.Second: true, time.Minute: false} {
+		seen, repaired := at(stored.PhaseDrowsy), ago(time.Minute)
+		seen.Routes[0].Position = routing.PodsAndProxy
+		seen.Record = new(Next(seen, repaired.Add(-gap)).Record)
+		seen.Routes[0].Position = routing.ProxyOnly
+		seen.Record = new(Next(seen, repaired).Record)
+		_, atOnce := Judge(seen, Evidence{Counted: true}, repaired.Add(time.Second))
+		if _, later := Judge(seen, Evidence{Counted: true}, ago(0)); atOnce || later != idle {
+			t.Errorf("after a gap of %s, it is idle at once: %t, and a minute later: %t", gap, atOnce, later)
+		}
+	}
+}
+
+func TestOnlyAPromptScaleUpThatBringsNothingNewUndoesASleep(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		after      time.Duration
+		redeployed bool
+		want       string
+	}{
+		"self-healing": {5 * time.Second, false, "Waking BackingOff"}, "a commit": {5 * time.Second, true, "Waking"}, "a later sync": {3 * time.Minute, false, "Waking"},
+	} {
+		seen := at(stored.PhaseAsleep)
+		seen.Workload.Size, seen.Record.Since, seen.Record.ScaleConflict.Undone, seen.Redeployed = 3, ago(c.after), 2, c.redeployed
+		if got := Next(seen, ago(0)).short(); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
 	}
 }

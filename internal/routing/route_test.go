@@ -11,6 +11,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/torpor/torpor/internal/model"
@@ -30,7 +31,8 @@ func shop() *corev1.Service {
 func goal(routing Name, to Position) Goal {
 	return Goal{
 		Position: to, Routing: routing, Workload: "uid", Ports: map[string]int32{"web": 20000, "admin": 20001}, NameHeader: "X-App-Target", AppName: "shop",
-		Replicas: []*model.Pod{{ObjectMeta: metav1.ObjectMeta{Name: "dlx"}, IPs: []string{"10.0.0.1", "fd00::1"}}},
+		Zones:    map[types.UID]string{"dlx": "west"},
+		Replicas: []*model.Pod{{ObjectMeta: metav1.ObjectMeta{Name: "dlx", UID: "dlx"}, Ready: true, Node: "node", IPs: []string{"10.0.0.1", "fd00::1"}}},
 	}
 }
 
@@ -130,8 +132,45 @@ func TestSliceIsWhatIngressControllersExpect(t *testing.T) {
 		s := r.Slices[i]
 		endpoint := s.Endpoints[0]
 		if !strings.HasPrefix(s.Name, "shop-") || s.Labels[discoveryv1.LabelServiceName] != "shop" || len(s.Ports) != 2 || *s.Ports[1].Name != "admin" ||
-			*s.Ports[1].Port != 20001 || endpoint.Addresses[0] != address || !*endpoint.Conditions.Ready || endpoint.TargetRef.Kind != "Pod" {
+			*s.Ports[1].Port != 20001 || endpoint.Addresses[0] != address || !*endpoint.Conditions.Ready || endpoint.TargetRef.Kind != "Pod" ||
+			*endpoint.NodeName != "node" || *endpoint.Zone != "west" {
 			t.Errorf("the slice is %v", s)
+		}
+	}
+}
+
+func TestDrainingDLXStaysListedAsTerminating(t *testing.T) {
+	t.Parallel()
+	g := goal(Slice, PodsAndProxy)
+	draining := &model.Pod{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: new(metav1.Now())}, Ready: true, IPs: []string{"10.0.0.2"}}
+	for want, replicas := range map[string][]*model.Pod{"10.0.0.1": {g.Replicas[0], draining}, "10.0.0.2": {draining}} {
+		g.Replicas = replicas
+		slice := bySlice{}.Redirect(Route{Service: shop()}, g).Slices[0]
+		if last := slice.Endpoints[len(replicas)-1].Conditions; *last.Ready || !*last.Serving || !*last.Terminating {
+			t.Errorf("the draining pod is listed as %v", last)
+		}
+		if chosen := Chosen(slice); len(chosen) != 1 || chosen[0].Addresses[0] != want {
+			t.Errorf("new connections go to %v, want %s", chosen, want)
+		}
+	}
+}
+
+func TestIngressNginxFindsOnlyThePortThatItsIngressUses(t *testing.T) {
+	t.Parallel()
+	for port, want := range map[int32]string{80: "shop-torpor-ipv4 web admin ", 81: "0-shop-torpor-ipv4 web shop-torpor-ipv4 admin "} {
+		r := Route{Service: shop(), Ingresses: []*networkingv1.Ingress{{Spec: networkingv1.IngressSpec{DefaultBackend: &networkingv1.IngressBackend{
+			Service: &networkingv1.IngressServiceBackend{Name: "shop", Port: networkingv1.ServiceBackendPort{Number: port}},
+		}}}}}
+		r.Service.Spec.IPFamilies = r.Service.Spec.IPFamilies[:1]
+		var got string
+		for _, slice := range (bySlice{}).Redirect(r, goal(Slice, PodsAndProxy)).Slices {
+			got += slice.Name + " "
+			for _, listed := range slice.Ports {
+				got += *listed.Name + " "
+			}
+		}
+		if got != want {
+			t.Errorf("with an Ingress to port %d, the slices are %q, want %q", port, got, want)
 		}
 	}
 }

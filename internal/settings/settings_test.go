@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -225,6 +226,18 @@ func TestHealthChecksAreIgnoredByDefaultAndPeopleAreNot(t *testing.T) {
 	} {
 		if defaults.Ignores(Request{Method: "GET", Path: "/", Agent: agent}) != ignored {
 			t.Errorf("ignoring %q should be %t", agent, ignored)
+		}
+	}
+}
+
+func TestAcceptedRisksAddUp(t *testing.T) {
+	t.Parallel()
+	accepting := func(names string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Annotations: map[string]string{"torpor/accept": names}}
+	}
+	for own, want := range map[string]string{"job": "[udp owned job]", "": "[udp owned]"} {
+		if s := Read(accepting(own), accepting("udp, owned")); fmt.Sprint(s.Accept) != want || s.Invalid != "" {
+			t.Errorf("with %q of its own it accepts %v: %s", own, s.Accept, s.Invalid)
 		}
 	}
 }

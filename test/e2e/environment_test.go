@@ -22,16 +22,16 @@ import (
 
 // deployRedis returns a Redis that keeps its data on a persistent volume.
 func (p place) deployRedis() *subject {
-	m := newManifest(notEnrolled, kind("StatefulSet"), setting("order", "-1"), pod(func(spec *corev1.PodSpec) {
+	m := newManifest(notEnrolled, setting("order", "-1"), pod(func(spec *corev1.PodSpec) {
 		spec.SecurityContext = nil // The volume is root's.
 		c := &spec.Containers[0]
 		c.Image, c.Args = image("redis"), strings.Fields("--dir /data --appendonly yes --protected-mode no")
-		c.VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
+		c.Ports, c.VolumeMounts = nil, []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
 		c.ReadinessProbe.ProbeHandler = corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(6379)}}
 		c.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m")}
 	}))
-	m.services = []*corev1.Service{m.service("", servicePort("redis", 6379, intstr.FromInt32(6379))), m.service("-peers")}
-	m.services[1].Spec.ClusterIP = corev1.ClusterIPNone
+	m.services = []*corev1.Service{m.service("", servicePort("redis", 6379, intstr.FromInt32(6379)))}
+	governed(m)
 	set := m.workload().(*appsv1.StatefulSet)
 	set.Spec.VolumeClaimTemplates = make([]corev1.PersistentVolumeClaim, 1)
 	check(p.t, json.Unmarshal(fmt.Appendf(nil, `{"metadata": {"name": "data"},
@@ -51,10 +51,14 @@ func (p place) savings(args ...string) (all status.Savings) {
 func TestNode_EnvironmentSleepsWhileWatchedAndOneRequestBringsItBack(t *testing.T) {
 	slow(t)
 	t.Parallel()
+	needsLocalCluster(t)
 	p := newNamespace(t)
 	db := p.deployRedis()
-	api := p.deploy(notEnrolled, args("-store", db.Name+":6379"))
-	web := p.deploy(notEnrolled, args("-api", "http://"+api.Name))
+	api := p.deploy(notEnrolled, args("-store", db.member(0)+":6379"))
+	web := p.deploy(notEnrolled, args("-api", "http://"+api.Name), func(m *manifest) {
+		// kube-proxy then leads to the DLX only if its endpoints name the node.
+		m.services[0].Spec.InternalTrafficPolicy = new(corev1.ServiceInternalTrafficPolicyLocal)
+	})
 	worker := p.deploy(notEnrolled, noService, args("-work", db.Name+":6379"))
 	all := []*subject{db, api, web, worker}
 	p.kubectl("autoscale", "deployment", api.Name, "--min=1", "--max=3")
@@ -77,10 +81,10 @@ func TestNode_EnvironmentSleepsWhileWatchedAndOneRequestBringsItBack(t *testing.
 	})
 	p.kubectl("annotate", "namespace", p.namespace, "torpor/group=preview", "torpor/idle-after=15s", "torpor/ignore-paths=/healthz")
 	p.kubectl("label", "namespace", p.namespace, "torpor/enabled=true")
-	db.await("is at risk", func(now state) bool { return now.KeptAwakeByRule != "" })
+	web.await("is at risk", func(now state) bool { return now.KeptAwakeByRule != "" })
 	worker.await("has started", func(now state) bool { return now.Phase != "" && now.StartBegan.IsZero() })
-	wantText(t, p.torpor("why", worker.Name), "stays up with its group", "risk headless")
-	p.kubectl("annotate", "namespace", p.namespace, "torpor/accept=headless")
+	wantText(t, p.torpor("why", worker.Name), "stays up with its group", "risk local-traffic")
+	p.kubectl("annotate", "namespace", p.namespace, "torpor/accept=local-traffic")
 
 	for _, s := range all {
 		s.await("is drowsy", func(now state) bool { return now.Phase != stored.PhaseAwake })

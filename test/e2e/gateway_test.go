@@ -20,9 +20,7 @@ func TestGatewayRoutesLoseNoRequestAndAreNotChanged(t *testing.T) {
 	slow(t)
 	t.Parallel()
 	p := newNamespace(t)
-	// The kinds stay, since a watch on one that is deleted fails until it is back.
-	p.kubectl("apply", "--server-side", "-f", root+"bin/gateway-api")
-	p.kubectl("wait", "--for", "condition=Established", "-f", root+"bin/gateway-api")
+	check(t, define(t.Context(), root+"bin/gateway-api", ""))
 	s := p.deploy(everyPort, neverIdle, func(m *manifest) { m.services[1].Spec.Ports[2].AppProtocol = new("kubernetes.io/h2c") })
 	p.create(fmt.Sprintf(`{apiVersion: gateway.networking.k8s.io/v1, kind: GatewayClass, metadata: {name: %[1]s}, spec: {controllerName: traefik.io/gateway-controller}}
 ---

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 )
@@ -57,9 +56,6 @@ func freePort(t *testing.T) string {
 	return fmt.Sprint(netip.MustParseAddrPort(listener.Addr().String()).Port())
 }
 
-// argoKinds keeps two tests from making the same kind at once.
-var argoKinds sync.Mutex
-
 func argoCD(serverSide bool) gitOpsTool {
 	return func(p place, manifest string) func(string) {
 		t, home, repository := p.t, anotherNamespace(p.t), p.t.TempDir()
@@ -68,8 +64,6 @@ func argoCD(serverSide bool) gitOpsTool {
 			_, err := execute(t.Context(), "", "git", append([]string{"-C", repository}, command...)...)
 			check(t, err)
 		}
-		argoKinds.Lock()
-		defer argoKinds.Unlock()
 		home.applyCRD("argoproj.io/v1alpha1", "Application", "")
 		home.applyCRD("argoproj.io/v1alpha1", "AppProject", "")
 		home.create(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm, labels: {app.kubernetes.io/part-of: argocd}}}
@@ -125,7 +119,10 @@ func TestGitOps_AppWithoutReplicasSleepsAndWakesWithNoConfiguration(t *testing.T
 		s := p.synced(m)
 		s.awaitRedirected()
 		awaitClock(t, time.Now().Add(2*syncInterval))
-		t.Log("the redirect was last undone at ", s.state().Gap)
+		// A client-side apply leaves a key alone that it has not written.
+		if undone := !s.state().Gap.IsZero(); undone == strings.HasSuffix(t.Name(), "client-side") {
+			t.Error("the tool has undone the redirect: ", undone)
+		}
 		s.awaitAsleep()
 		sizes := s.history()
 		awaitClock(t, time.Now().Add(syncInterval+settle))

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/test/native"
 )
 
 // governed makes the app a StatefulSet as charts have it: the headless Service NAME-hl has the ports of its first one,
@@ -108,6 +109,10 @@ func TestNative_EachHeadlessNameLeadsToItsOwnPodInEveryPhase(t *testing.T) {
 
 		t.Log("Light use through the names keeps it up")
 		s.awaitDrowsy()
+		eventually(t, "the DLX is listed with its node and zone", func() bool {
+			return strings.Contains(s.kubectl("get", "endpointslices", "-l", "kubernetes.io/service-name="+s.Name, "-o",
+				`jsonpath={range .items[*].endpoints[*]}{.targetRef.namespace} {.zone} {.nodeName};{end}`), s.home+" "+native.Zone+" node-")
+		})
 		sizes := s.history()
 		s.annotate("idle-after", "3s")
 		awaitClock(t, time.Now().Add(2*settle))

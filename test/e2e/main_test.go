@@ -78,10 +78,7 @@ func setUp(ctx context.Context) (err error) {
 	if err = runFakeKubelet(ctx); err != nil {
 		return err
 	}
-	if _, err := execute(ctx, herdCRD+"\n---\n"+keepPolicy, "kubectl", "apply", "-f", "-"); err != nil {
-		return err
-	}
-	if _, err := execute(ctx, herdCRD, "kubectl", "wait", "--for", "condition=Established", "-f", "-"); err != nil {
+	if err := define(ctx, "-", herdCRD+"\n---\n"+keepPolicy); err != nil {
 		return err
 	}
 	var installing errgroup.Group

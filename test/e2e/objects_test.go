@@ -8,10 +8,12 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
@@ -70,4 +72,13 @@ func (p place) forEach(manifest string, do func(dynamic.ResourceInterface, *unst
 			return err
 		}
 	}
+}
+
+// define makes the kinds that kubectl's -f takes from a source, and waits until they are served. They stay, since a watch
+// on a kind that is deleted fails until the kind is back. kubectl wait would fail on one that has no status yet.
+func define(ctx context.Context, source, input string) error {
+	return wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+		out, err := execute(ctx, input, "kubectl", "apply", "--server-side", "-f", source, "-o", "json")
+		return strings.Count(out, `"reason": "InitialNamesAccepted"`) == strings.Count(out, `"kind": "CustomResourceDefinition"`), err
+	})
 }

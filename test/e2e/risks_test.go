@@ -22,12 +22,9 @@ import (
 func (p place) applyCRD(apiVersion, kind, subresources string) {
 	p.t.Helper()
 	named, _ := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(apiVersion, kind))
-	// It stays, since a watch on a kind that is deleted fails until the kind is back.
-	p.run(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]s.%[2]s},
+	check(p.t, define(p.t.Context(), "-", fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]s.%[2]s},
 		spec: {group: %[2]s, scope: Namespaced, names: {kind: %[3]s, plural: %[1]s}, versions: [{name: %[5]s, served: true, storage: true,
-		subresources: {%[4]s}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, named.Resource, named.Group, kind, subresources, named.Version),
-		"kubectl", "apply", "-f", "-")
-	p.kubectl("wait", "--for", "condition=Established", "crd/"+named.GroupResource().String())
+		subresources: {%[4]s}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, named.Resource, named.Group, kind, subresources, named.Version)))
 }
 
 func TestEveryRiskIsRefusedAndNamed(t *testing.T) {

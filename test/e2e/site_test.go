@@ -101,7 +101,7 @@ func hostIP() string {
 	return native.HostIP
 }
 
-// needsLocalCluster skips a test that stops the API server, or plays the node's registry.
+// needsLocalCluster skips a test that stops the API server, plays a registry or a webhook, or needs a DLX on every node.
 func needsLocalCluster(t *testing.T) {
 	t.Helper()
 	if isOwnCluster() {

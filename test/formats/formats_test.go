@@ -44,11 +44,16 @@ func TestStoredFormatsAreReadWholeAndNewerOnesRefused(t *testing.T) {
 		in := install.Read(&coordinationv1.Lease{ObjectMeta: noting("torpor/install", text)})
 		return stored.Encode(in.Spec), in.Unreadable
 	}
+	ports := func(text string) (string, error) {
+		table, err := porttable.Read(text)
+		return stored.Encode(table), err
+	}
 	for name, reread := range map[string]func(string) (string, error){
-		"record-1": record, "record-1-group": record, "record-1-release": record, "install-1": spec, "install-1-kinds": spec,
-		"ports-1": func(text string) (string, error) {
-			table, err := porttable.Read(text)
-			return stored.Encode(table), err
+		"record-1": record, "record-1-group": record, "record-1-release": record, "record-1-policies": record,
+		"install-1": spec, "install-1-kinds": spec, "install-1-dns": spec, "ports-1": ports, "ports-1-hosts": ports,
+		"helper-1": func(text string) (string, error) {
+			helper, err := stored.ReadHelper(new(noting("torpor/helper", text)))
+			return stored.Encode(helper), err
 		},
 		"suspended-1": func(text string) (string, error) {
 			mark, err := stored.ReadSuspension(noting("torpor/suspended", text))
