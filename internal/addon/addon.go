@@ -31,8 +31,9 @@ const (
 	Hook
 	// Firewall is a policy of the network's own.
 	Firewall
-	// Authentication sets Istio's Mode of mutual TLS, and Authorization admits callers by who they are.
+	// Authentication sets Istio's Mode of mutual TLS.
 	Authentication
+	// Authorization has Istio admit callers by who they are.
 	Authorization
 )
 

@@ -113,8 +113,9 @@ type Verdict int
 const (
 	// Allowed means that it could have dialled the app's pods itself.
 	Allowed Verdict = iota
-	// Denied is for a pod, and Stranger for an address that is denied unless it turns out to be a pod's.
+	// Denied is for a pod.
 	Denied
+	// Stranger is for an address that is denied, unless it turns out to be a pod's.
 	Stranger
 )
 

@@ -13,12 +13,12 @@ func (networkPolicy) Find(app App) string {
 	if app.BlindTo != "" {
 		return "networkpolicy/" + app.BlindTo + " admits pods of other namespaces, which a Torpor for one namespace cannot tell apart: install one for the cluster"
 	}
-	for _, missing := range app.MissingPolicies {
-		harm := "keeps its callers from the DLX"
-		if missing.Ingress != missing.OfTorpor {
-			harm = "keeps Torpor from its pods"
-		}
-		return "networkpolicy/" + missing.Beside + " in " + missing.Namespace + " " + harm + ": add the policy that torpor why prints"
+	if len(app.MissingPolicies) == 0 {
+		return ""
 	}
-	return ""
+	missing, harm := app.MissingPolicies[0], "keeps its callers from the DLX"
+	if missing.Ingress != missing.OfTorpor {
+		harm = "keeps Torpor from its pods"
+	}
+	return "networkpolicy/" + missing.Beside + " in " + missing.Namespace + " " + harm + ": add the policy that torpor why prints"
 }

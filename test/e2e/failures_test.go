@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/internal/install"
@@ -51,13 +52,20 @@ func TestAlone_TrafficOutlivesAnAPIServerOutage(t *testing.T) {
 // listed returns the addresses in Torpor's slice of the app's first Service.
 func (s *subject) listed() []string {
 	s.t.Helper()
+	return s.listedAs(func(c discoveryv1.EndpointConditions) bool { return *c.Ready })
+}
+
+func (s *subject) listedAs(wanted func(discoveryv1.EndpointConditions) bool) []string {
+	s.t.Helper()
 	own, err := clients.Typed.Slices.EndpointSlices(s.namespace).List(s.t.Context(),
 		metav1.ListOptions{LabelSelector: routing.SliceSelector + ",kubernetes.io/service-name=" + s.Name})
 	check(s.t, err)
 	var all []string
 	for _, slice := range own.Items {
 		for _, endpoint := range slice.Endpoints {
-			all = append(all, endpoint.Addresses...)
+			if wanted(endpoint.Conditions) {
+				all = append(all, endpoint.Addresses...)
+			}
 		}
 	}
 	return slices.Sorted(slices.Values(all))

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
+
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/stored"
 )
@@ -44,7 +46,11 @@ func TestUpgradeLosesNoHeldRequestAndIsWatched(t *testing.T) {
 			return pod.Live() && slices.ContainsFunc(old, func(o *model.Pod) bool { return o.UID == pod.UID })
 		})
 	})
-	eventually(t, "the slice lists the new replicas only", func() bool { return slices.Equal(called[1].listed(), addresses(p.dlxPods())) })
+	eventually(t, "the slice lists only the new replicas as ready", func() bool { return slices.Equal(called[1].listed(), addresses(p.dlxPods())) })
+	// Cilium would reset the held connections of one that had left the slice.
+	if len(called[1].listedAs(func(c discoveryv1.EndpointConditions) bool { return *c.Terminating })) == 0 {
+		t.Error("no replica that drains is listed as terminating")
+	}
 	for _, s := range called {
 		held = append(held, callLater(t, s.address+"/echo", 20))
 		s.ungate()

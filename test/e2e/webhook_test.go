@@ -16,7 +16,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 )
 
-// mutate has a webhook add to each update of the place's Deployments, from the moment that it returns.
+// mutate has a webhook patch each update of the place's Deployments, from the moment that it returns.
 func (s *subject) mutate(patch func(*admissionv1.AdmissionRequest) string) {
 	s.t.Helper()
 	needsLocalCluster(s.t)
@@ -50,7 +50,8 @@ func TestAppWakesAndSleepsUnderAWebhookThatEditsIt(t *testing.T) {
 	s.awaitRest()
 	s.mutate(func(request *admissionv1.AdmissionRequest) string {
 		return fmt.Sprintf(`[%s, {"op": "add", "path": "/metadata/labels/checked", "value": "yes"},
-			{"op": "add", "path": "/metadata/annotations/example.com~1changed-by", "value": %q}]`, inject("yes"), request.UserInfo.Username)
+			{"op": "replace", "path": "/spec/template/spec/containers/0/readinessProbe/periodSeconds", "value": 2},
+			{"op": "add", "path": "/metadata/annotations/example.com~1last-change", "value": %q}]`, inject("yes"), request.UID)
 	})
 	s.call()
 	s.awaitDirect()

@@ -16,7 +16,10 @@ type Refusal struct {
 }
 
 // Full is the cause of a refusal at a cap, and Denied that of one by a NetworkPolicy.
-const Full, Denied = "full", "denied"
+const (
+	Full   = "full"
+	Denied = "denied"
+)
 
 // Causes returns every cause that a refusal can have.
 func Causes() []string {
