@@ -24,6 +24,8 @@ RUN ?= .
 SKIP ?=
 # These tests take one step at a time, and ten times as long with the race detector.
 NO_RACE := /(simulation|test/make)$$
+# These have the scaler in their own process.
+export RACE_TESTS = $(shell grep -ho '^func Test[A-Za-z]*' test/e2e/scaler_test.go test/e2e/withdraw_test.go | cut -c 6- | paste -sd '|')
 
 .PHONY: help modules tidy build programs plugin test-plugins rootfs image push dist reference images props deploy demo
 .PHONY: test quick verify unit native race node e2e gitops soak bench clean
@@ -122,7 +124,7 @@ native: props ## Run the cluster's tests on fake nodes
 	hack/e2e.sh native '' -test.run '$(RUN)' -test.skip '$(SKIP)'
 
 race: props ## Run those whose own process has the scaler, with the race detector
-	hack/e2e.sh native -race -test.run "$$(grep -ho '^func Test[A-Za-z]*' test/e2e/{scaler,withdraw}_test.go | cut -c 6- | paste -sd '|')"
+	hack/e2e.sh native -race -test.run '$(RACE_TESTS)'
 
 node: ## Run those that need a real node, or are worth one
 	$(MAKE) e2e RUN='^Test(Kubelet|Node)_'

@@ -30,7 +30,11 @@ stage unit
 wait $! || failed=$?
 cat bin/alone.log
 [[ -z ${failed:-} ]] || exit "$failed"
-SKIP='^TestAlone_' stage native
+# What a later stage runs need not run here too.
+later=
+[[ $1 != all ]] || later="|$RACE_TESTS"
+[[ $1 != all || -n $skipped ]] || later+='|^TestNode_'
+SKIP="^TestAlone_$later" stage native
 
 if [[ $1 == all && -n $skipped ]]; then
   stage race

@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -328,7 +329,9 @@ func (s *subject) ungate() {
 
 func (s *subject) annotate(key, value string) {
 	s.t.Helper()
-	s.kubectl("annotate", "--overwrite", s.kind, s.Name, model.Prefix+key+"="+value)
+	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, model.Prefix+key, value)
+	_, err := clients.Dynamic.Resource(s.current().Kind.Resource).Namespace(s.namespace).Patch(s.t.Context(), s.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	check(s.t, err)
 }
 
 func (s *subject) awaitEvent(reason string, parts ...string) {

@@ -17,7 +17,6 @@ import (
 const gatewayPort = "8001"
 
 func TestGatewayRoutesLoseNoRequestAndAreNotChanged(t *testing.T) {
-	slow(t)
 	t.Parallel()
 	p := newNamespace(t)
 	check(t, define(t.Context(), root+"bin/gateway-api", ""))

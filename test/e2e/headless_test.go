@@ -57,7 +57,6 @@ func (p place) runOnce(imageName string, command ...string) string {
 }
 
 func TestDatabaseChartsSleepWithOneLabelAndAnswerFromZeroThroughHeadlessNames(t *testing.T) {
-	slow(t)
 	t.Parallel()
 	redis := func(m *manifest) {
 		c := &m.template.Spec.Containers[0]
@@ -93,7 +92,6 @@ func TestDatabaseChartsSleepWithOneLabelAndAnswerFromZeroThroughHeadlessNames(t 
 }
 
 func TestNative_EachHeadlessNameLeadsToItsOwnPodInEveryPhase(t *testing.T) {
-	slow(t)
 	forBothRoutings(t, func(t *testing.T, p place) {
 		s := p.deploy(governed, size(2), setting("stay-in-path", "true"), setting("idle-after", "1h"))
 		s.await("runs", func(now state) bool { return now.serving() == 2 })
@@ -151,7 +149,6 @@ func etcd(m *manifest) {
 }
 
 func TestNative_ThreeMembersThatFindEachOtherByNameSleepAndFormTheirQuorumAgain(t *testing.T) {
-	slow(t)
 	t.Parallel()
 	p := newNamespace(t)
 	p.create(fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {accessModes: [ReadWriteMany], capacity: {storage: 1Mi}, hostPath: {path: /%[1]s}}}

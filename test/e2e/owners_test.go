@@ -193,14 +193,15 @@ func TestTorporBacksOffFromAControllerThatUndoesSleep(t *testing.T) {
 func TestAppSleepsThoughAToolUndoesItsRedirectAtIntervals(t *testing.T) {
 	slow(t)
 	t.Parallel()
-	s := newNamespace(t).deploy(fakeReady, setting("stay-in-path", "true"), setting("idle-after", "24s"))
-	s.awaitRedirected()
+	s := newNamespace(t).deploy(fakeReady, setting("stay-in-path", "true"), setting("idle-after", "32s"))
+	s.await("is drowsy, and has rolled out", func(now state) bool { return now.FullyRedirected && now.StartBegan.IsZero() })
 	// Between two of these, less than idle-after passes.
-	defer s.repeat(20*time.Second, func() bool {
+	defer s.repeat(30*time.Second, func() bool {
 		_, err := execute(t.Context(), yaml(s.services[0]), "kubectl", "-n", s.namespace, "apply", "--server-side", "--force-conflicts", "-f", "-")
 		return err == nil
 	}, func() string { return "kubectl has failed" })()
-	s.await("has lost its redirect", func(now state) bool { return !now.Gap.IsZero() })
+	lost := s.await("has lost its redirect", func(now state) bool { return !now.Gap.IsZero() })
+	awaitClock(t, lost.IdleSince.Add(32*time.Second))
 	s.awaitZero()
 }
 

@@ -23,7 +23,6 @@ func (p place) callerPod(role string) *model.Pod {
 }
 
 func TestNative_DefaultDenyTakesOnePolicyAndTheDLXAdmitsWhomTheAppWould(t *testing.T) {
-	slow(t)
 	t.Parallel()
 	p, elsewhere := newNamespace(t), anotherNamespace(t)
 	s := p.deploy(notEnrolled, setting("stay-in-path", "true"))

@@ -81,14 +81,15 @@ func TestNative_RoutingThatLagsLessThanSettleLosesNoRequest(t *testing.T) {
 
 // This is the limit that docs/promises.md gives. It also shows that the test above would see a loss.
 func TestNative_RoutingThatLagsLongerThanSettleSendsACallerToAPodThatIsGone(t *testing.T) {
-	slow(t)
 	t.Parallel()
-	s := newNamespace(t).deploy(lagging(4 * settle))
+	s := newNamespace(t).deploy(lagging(0))
+	s.awaitDirect()
+	s.kubectl("annotate", "--overwrite", "service", s.services[0].Name, native.LagKey+"=1h")
 	s.sleepUntilGone()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
 	if a := oneShot().echo(ctx, s.address+"/echo", 16); a.err == nil || s.current().Size != 0 {
 		t.Error("the request has reached the DLX")
 	}
-	s.awaitAsleep()
+	s.awaitZero()
 }

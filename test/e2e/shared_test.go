@@ -23,7 +23,6 @@ func partOf(name string) option {
 }
 
 func TestTwoVersionsBehindOneServiceSleepAndWakeAsOne(t *testing.T) {
-	slow(t)
 	forBothRoutings(t, func(t *testing.T, p place) {
 		shared, options := partOf(unique("part")), []option{setting("stay-in-path", "true"), setting("idle-after", "1h")}
 		first, second := p.deploy(append(options, shared)...), p.deploy(append(options, noService, shared)...)

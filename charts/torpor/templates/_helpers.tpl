@@ -35,6 +35,11 @@ torpor-{{ .Release.Namespace }}
 apiGroups: [{{ quote $parts._1 }}], resources: [{{ quote $parts._0 }}]
 {{- end }}
 
+{{/* Keeps the API server from evaluating an admission policy where the install may not write. */}}
+{{- define "torpor.served" -}}
+namespaceSelector: {{ if .Values.clusterWide }}{}{{ else }}{matchLabels: {kubernetes.io/metadata.name: {{ quote .Release.Namespace }}}}{{ end }}
+{{- end }}
+
 {{- define "torpor.pod" -}}
 enableServiceLinks: false
 # The image names its user. OpenShift gives it another, and refuses a pod that asks for one.

@@ -9,6 +9,7 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    {{- include "torpor.served" . | nindent 4 }}
     resourceRules:
       - {operations: [UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets]}
       - {operations: [UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs]}

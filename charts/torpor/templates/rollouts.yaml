@@ -9,6 +9,7 @@ metadata:
 spec:
   failurePolicy: Ignore
   matchConstraints:
+    {{- include "torpor.served" . | nindent 4 }}
     resourceRules:
       - {operations: [CREATE], apiGroups: [apps], apiVersions: [v1], resources: [replicasets]}
   matchConditions:
