@@ -13,7 +13,7 @@ import (
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/settings"
 	"github.com/torpor/torpor/internal/stored"
 	"github.com/torpor/torpor/pkg/workload"
@@ -78,23 +78,34 @@ func (c *Client) Enable(ctx context.Context, ref workload.Ref, annotations map[s
 	}
 	looking, cancel := context.WithTimeout(ctx, firstLook)
 	defer cancel()
-	if reason := c.firstRule(looking, a.Workload); reason != "" {
+	if reason := c.firstRule(looking, a); reason != "" {
 		warnings = append(warnings, "it stays up: "+reason)
 	}
 	return a, warnings, nil
 }
 
 // firstRule returns why the controller keeps a newly enrolled app up, if it says so before ctx ends.
-func (c *Client) firstRule(ctx context.Context, w *model.Workload) (reason string) {
+func (c *Client) firstRule(ctx context.Context, a *app.App) (reason string) {
 	// The app is enrolled however this wait ends.
-	_ = c.follow(ctx, w, "its record", func(s snapshot) (turn, error) {
-		if s.record == nil || !s.record.Rule.Exists() && s.record.Release.Revision == "" {
-			return othersTurn, nil
+	_ = c.follow(ctx, a.Workload, "its record", func(s snapshot) (turn, error) {
+		if s.record != nil {
+			reason = s.record.Rule.Message
 		}
-		reason = s.record.Rule.Message
-		return finished, nil
+		return awaitVerdict(a.Record, s.record), nil
 	})
 	return reason
+}
+
+// awaitVerdict ends the wait for the controller's verdict on a change of settings. A rule that the record had before may be
+// the very one that the change lifts, so that is waited out.
+func awaitVerdict(before, now *lifecycle.Record) turn {
+	switch {
+	case now == nil, !now.Rule.Exists() && now.Release.Revision == "":
+		return othersTurn
+	case before != nil && before.Rule.Exists() && now.Rule == before.Rule:
+		return othersTurn
+	}
+	return finished
 }
 
 // Disable opts an app out, and returns once it is restored.

@@ -70,7 +70,7 @@ func (c *Client) EnableNamespace(ctx context.Context, name string, annotations m
 	reasons := make([]string, len(apps))
 	var asking sync.WaitGroup
 	for i, a := range apps {
-		asking.Go(func() { reasons[i] = c.firstRule(looking, a.Workload) })
+		asking.Go(func() { reasons[i] = c.firstRule(looking, a) })
 	}
 	asking.Wait()
 	for i, reason := range reasons {
