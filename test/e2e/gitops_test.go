@@ -5,11 +5,10 @@ package e2e
 import (
 	"bytes"
 	"fmt"
-	"net"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -48,13 +47,10 @@ func (p place) serve(env []string, program string, args ...string) {
 	})
 }
 
-func freePort(t *testing.T) string {
-	t.Helper()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	check(t, err)
-	defer listener.Close()
-	return fmt.Sprint(netip.MustParseAddrPort(listener.Addr().String()).Port())
-}
+var portsTaken atomic.Int32
+
+// freePort counts up from below the ports that Linux hands out, in the native tier's own network.
+func freePort() string { return fmt.Sprint(21000 + portsTaken.Add(1)) }
 
 func argoCD(serverSide bool) gitOpsTool {
 	return func(p place, manifest string) func(string) {
@@ -76,14 +72,18 @@ func argoCD(serverSide bool) gitOpsTool {
  destination: {server: "https://kubernetes.default.svc", namespace: %[1]s}, syncPolicy: {automated: {selfHeal: true}, syncOptions: [ServerSideApply=%[3]t]}}}`,
 			p.namespace, repository, serverSide))
 
-		redis, repoServer, argocd := freePort(t), freePort(t), os.Getenv("E2E_ARGOCD")
+		redis, repoServer, argocd := freePort(), freePort(), os.Getenv("E2E_ARGOCD")
 		as := func(part string) []string {
-			return []string{"ARGOCD_BINARY_NAME=argocd-" + part, "ARGOCD_FAKE_IN_CLUSTER=true", "ARGOCD_GPG_ENABLED=false", "TMPDIR=" + t.TempDir(), "REDIS_SERVER=127.0.0.1:" + redis}
+			return []string{
+				"ARGOCD_BINARY_NAME=argocd-" + part, "ARGOCD_FAKE_IN_CLUSTER=true", "ARGOCD_GPG_ENABLED=false", "TMPDIR=" + t.TempDir(), "REDIS_SERVER=127.0.0.1:" + redis,
+				// Without this, all repo servers listen on one path in /tmp.
+				"ARGOCD_ASK_PASS_SOCK=ask-pass.sock",
+			}
 		}
 		p.serve(nil, "redis-server", "--bind", "127.0.0.1", "--port", redis, "--save", "")
-		p.serve(as("repo-server"), argocd, "--address=127.0.0.1", "--port="+repoServer, "--metrics-port="+freePort(t), "--disable-tls")
+		p.serve(as("repo-server"), argocd, "--address=127.0.0.1", "--port="+repoServer, "--metrics-port="+freePort(), "--disable-tls")
 		p.serve(as("application-controller"), argocd, "--namespace="+home.namespace, "--repo-server=127.0.0.1:"+repoServer, "--repo-server-plaintext",
-			"--metrics-port="+freePort(t), "--app-resync=10", "--app-resync-jitter=0", fmt.Sprint("--self-heal-backoff-cap-seconds=", syncInterval.Seconds()))
+			"--metrics-port="+freePort(), "--app-resync=10", "--app-resync-jitter=0", fmt.Sprint("--self-heal-backoff-cap-seconds=", syncInterval.Seconds()))
 		return func(setting string) {
 			home.kubectl("patch", "configmap", "argocd-cm", "-p", "data:\n  "+strings.ReplaceAll(setting, "\n", "\n  "))
 		}
