@@ -62,13 +62,6 @@ func tierPatience() time.Duration {
 	return 10 * time.Minute
 }
 
-func testsPerCore() int {
-	if isNative() {
-		return 8
-	}
-	return 6 // The guest starts pods no faster for being given more at once.
-}
-
 // startNative starts the native tier's cluster, and makes it that of every program that the tests run.
 func startNative(ctx context.Context) (*native.Cluster, error) {
 	dir, err := native.Isolate()

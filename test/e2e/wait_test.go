@@ -21,6 +21,9 @@ import (
 // This file has the ways to wait. Each gives up after the tier's patience, and says what it waited for. The watchdog
 // ends the whole run for a test that hangs anywhere else.
 
+// testsPerCore keeps the cores busy. More at once end no sooner, on either tier, and each of their steps takes longer.
+const testsPerCore = 6
+
 var (
 	patience = tierPatience()
 	dog      = watchdog.New(patience+7*time.Second, func(report string) {
@@ -28,21 +31,24 @@ var (
 		os.Exit(1)
 	})
 	// turns has an element for each test that runs. With many more, the cluster's answers would lag past settle.
-	turns = make(chan struct{}, testsPerCore()*runtime.NumCPU())
-	// slowTests has the names of the top-level tests that need no turn.
+	turns = make(chan struct{}, testsPerCore*runtime.NumCPU())
+	// slowTurns is the same for the tests in slowTests, which has the names of top-level tests.
+	slowTurns = make(chan struct{}, testsPerCore*runtime.NumCPU())
 	slowTests sync.Map
 )
 
-// slow is for a test that mostly waits for timers, and would be the last to end if it had to queue.
+// slow is for a test that mostly waits for timers, and would be the last to end if it queued with the rest.
 func slow(t *testing.T) { slowTests.Store(t.Name(), true) }
 
 // begin waits for the test's turn, and from then on watches it. Making a place does that.
 func begin(t *testing.T) {
 	top, _, _ := strings.Cut(t.Name(), "/")
-	if _, free := slowTests.Load(top); !free {
-		turns <- struct{}{}
-		t.Cleanup(func() { <-turns })
+	queue := turns
+	if _, isSlow := slowTests.Load(top); isSlow {
+		queue = slowTurns
 	}
+	queue <- struct{}{}
+	t.Cleanup(func() { <-queue })
 	t.Cleanup(dog.Watch(t.Name()))
 }
 
