@@ -126,8 +126,8 @@ native: props ## Run the cluster's tests on fake nodes
 race: props ## Run those whose own process has the scaler, with the race detector
 	hack/e2e.sh native -race -test.run '$(RACE_TESTS)'
 
-node: ## Run those that need a real node, or are worth one
-	$(MAKE) e2e RUN='^Test(Kubelet|Node)_'
+node: override RUN = ^Test(Kubelet|Node)_
+node: e2e ## Run those that need a real node, or are worth one
 
 e2e: props ## Run the cluster's tests on the real node, or on your own cluster
 	hack/push.sh torpor sample busybox commandless redis postgres

@@ -5,11 +5,11 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 unset E2E_REGISTRY E2E_PUSH_REGISTRY E2E_HOST_IP
-CLUSTER=hack/cluster/cluster.sh times=() skipped=
+CLUSTER=hack/cluster/cluster.sh built=() times=() skipped=
 
 stage() {
   local began=$SECONDS
-  make --no-print-directory "$@"
+  make --no-print-directory "${built[@]}" "$@"
   times+=("$* $((SECONDS - began)) s,")
 }
 
@@ -22,6 +22,7 @@ fi
 times+=("set-up $SECONDS s,")
 
 stage props
+built=(--assume-old=props)
 # These leave the CPU idle, so they get a cluster of their own beside the checks.
 hack/e2e.sh native '' -test.run '^TestAlone_' >bin/alone.log 2>&1 &
 trap wait EXIT
