@@ -27,7 +27,7 @@ NO_RACE := /(simulation|test/make)$$
 # These have the scaler in their own process.
 export RACE_TESTS = $(shell grep -ho '^func Test[A-Za-z]*' test/e2e/scaler_test.go test/e2e/withdraw_test.go | cut -c 6- | paste -sd '|')
 
-.PHONY: help modules tidy build programs plugin test-plugins rootfs image push dist reference images props deploy demo
+.PHONY: help modules tidy build programs plugin test-plugins test-images rootfs image push dist reference images props deploy demo
 .PHONY: test quick verify unit native race node e2e gitops soak bench clean
 
 help: ## List the targets
@@ -112,8 +112,11 @@ unit: modules ## Run the tests that need no cluster
 	GORACE=atexit_sleep_ms=0 go test -race -run '$(RUN)' $$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -Ev '$(NO_RACE)')
 	go test -run '$(RUN)' $$(go list ./... | grep -E '$(NO_RACE)')
 
-# What the tests in test/e2e need, on any tier.
-props: images test-plugins bin/gateway-api
+# What the tests in test/e2e need, on any tier. Linking and compressing keep only one core busy, so two makes share the work.
+props: modules
+	$(MAKE) --no-print-directory images & trap wait EXIT; $(MAKE) --no-print-directory test-plugins test-images bin/gateway-api; wait $$!
+
+test-images: modules
 	for name in busybox commandless redis postgres etcd; do hack/image.sh bin/images/$$name $$name; done
 
 bin/gateway-api:
@@ -124,14 +127,15 @@ native: props ## Run the cluster's tests on fake nodes
 	hack/e2e.sh native '' -test.run '$(RUN)' -test.skip '$(SKIP)'
 
 race: props ## Run those whose own process has the scaler, with the race detector
-	hack/e2e.sh native -race -test.run '$(RACE_TESTS)'
+	hack/e2e.sh native -race -one-install -test.run '$(RACE_TESTS)'
 
 node: override RUN = ^Test(Kubelet|Node)_
+node: override E2E_FLAGS = -one-install
 node: e2e ## Run those that need a real node, or are worth one
 
 e2e: props ## Run the cluster's tests on the real node, or on your own cluster
 	hack/push.sh torpor sample busybox commandless redis postgres
-	hack/e2e.sh real -race -test.run '$(RUN)' -test.skip '$(SKIP)'
+	hack/e2e.sh real -race $(E2E_FLAGS) -test.run '$(RUN)' -test.skip '$(SKIP)'
 
 gitops: props ## Run the tests with the real Argo CD, and with Flux's library, on fake nodes
 	GOWORK=off go -C test/flux build -o ../../bin/flux .

@@ -6,6 +6,7 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -33,6 +34,9 @@ const (
 	holdTimeout = 10 * time.Minute
 	root        = "../../"
 )
+
+// On an emulated node, the pods of a second install are costly even while they have no app.
+var oneInstall = flag.Bool("one-install", false, "leave out the install for selector routing")
 
 // The cluster and the servers beside it are set up once, and not changed afterwards.
 var (
@@ -89,9 +93,11 @@ func setUp(ctx context.Context) (err error) {
 	installing.Go(func() error {
 		return helmInstall(ctx, clusterHome, "autoscaler.prometheusURL=http://"+prometheusAddress(), "kinds[0].name=herds.example.com", "kinds[1].name=absent.example.com")
 	})
-	installing.Go(func() error {
-		return helmInstall(ctx, selectorHome, "clusterWide=false", "dlx.extraArgs={--target-path-header=X-App-Path,--multi-target-strategy=canary}")
-	})
+	if !*oneInstall {
+		installing.Go(func() error {
+			return helmInstall(ctx, selectorHome, "clusterWide=false", "dlx.extraArgs={--target-path-header=X-App-Path,--multi-target-strategy=canary}")
+		})
+	}
 	return installing.Wait()
 }
 

@@ -53,6 +53,9 @@ func anotherNamespace(t *testing.T) place {
 
 func selectorPlace(t *testing.T) place {
 	t.Helper()
+	if *oneInstall {
+		t.Fatal("this test needs the install for selector routing, which -one-install leaves out")
+	}
 	begin(t)
 	return place{t, selectorHome, selectorHome, routing.Selector}
 }

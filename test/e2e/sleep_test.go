@@ -16,64 +16,73 @@ import (
 
 func TestNode_UnvisitedAppSleepsAndACrowdWakesItOnce(t *testing.T) {
 	slow(t)
-	forBothRoutings(t, func(t *testing.T, p place) {
-		const idleAfter = 10 * time.Second
-		s := p.deploy(size(3), everyPort, notEnrolled)
-		s.awaitDirect()
-		web, more := s.stored(""), s.stored("-more")
-		sizes := s.history()
+	t.Parallel()
+	sleepUnvisitedAndWakeForACrowd(t, newNamespace(t))
+}
 
-		wantText(t, s.torpor("enable", s.Name, "--idle-after", idleAfter.String()), "is enrolled")
-		if now := s.awaitAsleep(); now.Since.Sub(now.Updated) < idleAfter {
-			t.Errorf("it was enrolled at %s and slept at %s, before its idle-after", now.Updated, now.Since)
-		}
-		wantText(t, s.torpor("status", s.Name, "-o", "json"), `"phase": "Asleep"`, `"kind": "Deployment"`)
-		s.annotate("idle-after", "never")
+func TestUnvisitedAppSleepsAndACrowdWakesItOnceWithSelectorRouting(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	sleepUnvisitedAndWakeForACrowd(t, selectorPlace(t))
+}
 
-		generation := s.current().Generation
-		var crowd sync.WaitGroup
-		for i := range 200 {
-			url, bytes := []string{s.address, more.Spec.ClusterIP + ":8080"}[i%2]+"/echo", 100+i
-			if i%67 == 0 {
-				bytes = 8 << 20
-			}
-			crowd.Go(func() {
-				if err := oneShot().echo(t.Context(), url, bytes).err; err != nil {
-					t.Errorf("request %d: %v", i, err)
-				}
-			})
-		}
-		awaitReturn(t, "the crowd is answered", crowd.Wait)
+func sleepUnvisitedAndWakeForACrowd(t *testing.T, p place) {
+	const idleAfter = 10 * time.Second
+	s := p.deploy(size(3), everyPort, notEnrolled)
+	s.awaitDirect()
+	web, more := s.stored(""), s.stored("-more")
+	sizes := s.history()
 
-		s.awaitDirect()
-		s.wantSizes(sizes, 3, 0, 3)
-		// Each write of a Deployment's size or annotations raises its generation. A wake and a hand-back take a few.
-		const mostWrites = 8
-		wakes := 0
-		for line := range strings.Lines(s.dlxLog()) {
-			if strings.Contains(line, "Woke an app") && strings.Contains(line, s.Name) {
-				wakes++
+	wantText(t, s.torpor("enable", s.Name, "--idle-after", idleAfter.String()), "is enrolled")
+	if now := s.awaitAsleep(); now.Since.Sub(now.Updated) < idleAfter {
+		t.Errorf("it was enrolled at %s and slept at %s, before its idle-after", now.Updated, now.Since)
+	}
+	wantText(t, s.torpor("status", s.Name, "-o", "json"), `"phase": "Asleep"`, `"kind": "Deployment"`)
+	s.annotate("idle-after", "never")
+
+	generation := s.current().Generation
+	var crowd sync.WaitGroup
+	for i := range 200 {
+		url, bytes := []string{s.address, more.Spec.ClusterIP + ":8080"}[i%2]+"/echo", 100+i
+		if i%67 == 0 {
+			bytes = 8 << 20
+		}
+		crowd.Go(func() {
+			if err := oneShot().echo(t.Context(), url, bytes).err; err != nil {
+				t.Errorf("request %d: %v", i, err)
 			}
-		}
-		if writes := s.current().Generation - generation; wakes != 1 || writes > mostWrites {
-			t.Errorf("the DLX pods wrote %d wakes, want one, and the workload had %d writes, want at most %d", wakes, writes, mostWrites)
-		}
-		s.wantRestored()
-		if diff := cmp.Diff(web.Spec, s.stored("").Spec) + cmp.Diff(more.Spec, s.stored("-more").Spec); diff != "" {
-			t.Error("a Service's spec has changed:\n", diff)
-		}
-		eventually(t, "no request passes the DLX", func() bool {
-			for range 20 {
-				if !s.call().direct() {
-					return false
-				}
-			}
-			return true
 		})
-		s.awaitEvent("Asleep", "from 3 to zero")
-		s.awaitEvent("Waking", "POST /echo from ")
-		s.awaitEvent("Awake")
+	}
+	awaitReturn(t, "the crowd is answered", crowd.Wait)
+
+	s.awaitDirect()
+	s.wantSizes(sizes, 3, 0, 3)
+	// Each write of a Deployment's size or annotations raises its generation. A wake and a hand-back take a few.
+	const mostWrites = 8
+	wakes := 0
+	for line := range strings.Lines(s.dlxLog()) {
+		if strings.Contains(line, "Woke an app") && strings.Contains(line, s.Name) {
+			wakes++
+		}
+	}
+	if writes := s.current().Generation - generation; wakes != 1 || writes > mostWrites {
+		t.Errorf("the DLX pods wrote %d wakes, want one, and the workload had %d writes, want at most %d", wakes, writes, mostWrites)
+	}
+	s.wantRestored()
+	if diff := cmp.Diff(web.Spec, s.stored("").Spec) + cmp.Diff(more.Spec, s.stored("-more").Spec); diff != "" {
+		t.Error("a Service's spec has changed:\n", diff)
+	}
+	eventually(t, "no request passes the DLX", func() bool {
+		for range 20 {
+			if !s.call().direct() {
+				return false
+			}
+		}
+		return true
 	})
+	s.awaitEvent("Asleep", "from 3 to zero")
+	s.awaitEvent("Waking", "POST /echo from ")
+	s.awaitEvent("Awake")
 }
 
 func TestUseKeepsAnAppAwake(t *testing.T) {
@@ -131,31 +140,40 @@ func (s *subject) ingress(annotations string) string {
 
 func TestNode_SteadyClientsSeeNoErrorAcrossRedirectAndHandBack(t *testing.T) {
 	slow(t)
-	forBothRoutings(t, func(t *testing.T, p place) {
-		// The clients stay under busy-bytes, and so come to pass the DLX.
-		s := p.deploy(setting("idle-after", "20s"), setting("busy-bytes", "64Ki"), notEnrolled)
-		s.awaitDirect()
-		sizes := s.history()
-		fresh, old := s.steady(oneShot(), 100*time.Millisecond, 16), s.steady(keepAlive(), 250*time.Millisecond, 16)
-		s.torpor("enable", s.Name)
-		fresh.awaitPath(t, true)
-		s.awaitDrowsy()
-		relayed := keepAlive()
-		eventually(t, "a connection passes the DLX", func() bool {
-			relayed.transport.CloseIdleConnections()
-			return s.isDLX(relayed.echo(t.Context(), s.address+"/echo", 16).peer)
-		})
-		kept := s.steady(relayed, 250*time.Millisecond, 16)
-		kept.awaitPath(t, true)
+	t.Parallel()
+	redirectAndHandBackUnderSteadyClients(t, newNamespace(t))
+}
 
-		heavy := s.steady(keepAlive(), 250*time.Millisecond, 64<<10)
-		for _, flow := range []*traffic{fresh, old, kept, heavy} {
-			flow.awaitPath(t, false)
-		}
-		s.awaitDirect()
-		s.wantRestored()
-		s.wantSizes(sizes, 1)
+func TestSteadyClientsSeeNoErrorAcrossRedirectAndHandBackWithSelectorRouting(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	redirectAndHandBackUnderSteadyClients(t, selectorPlace(t))
+}
+
+func redirectAndHandBackUnderSteadyClients(t *testing.T, p place) {
+	// The clients stay under busy-bytes, and so come to pass the DLX.
+	s := p.deploy(setting("idle-after", "20s"), setting("busy-bytes", "64Ki"), notEnrolled)
+	s.awaitDirect()
+	sizes := s.history()
+	fresh, old := s.steady(oneShot(), 100*time.Millisecond, 16), s.steady(keepAlive(), 250*time.Millisecond, 16)
+	s.torpor("enable", s.Name)
+	fresh.awaitPath(t, true)
+	s.awaitDrowsy()
+	relayed := keepAlive()
+	eventually(t, "a connection passes the DLX", func() bool {
+		relayed.transport.CloseIdleConnections()
+		return s.isDLX(relayed.echo(t.Context(), s.address+"/echo", 16).peer)
 	})
+	kept := s.steady(relayed, 250*time.Millisecond, 16)
+	kept.awaitPath(t, true)
+
+	heavy := s.steady(keepAlive(), 250*time.Millisecond, 64<<10)
+	for _, flow := range []*traffic{fresh, old, kept, heavy} {
+		flow.awaitPath(t, false)
+	}
+	s.awaitDirect()
+	s.wantRestored()
+	s.wantSizes(sizes, 1)
 }
 
 func TestKubelet_BusyConnectionFromBeforeTheRedirectVetoesSleep(t *testing.T) {
