@@ -41,6 +41,9 @@ func (s *scaler) join(ctx context.Context) {
 		tried()
 		if err == nil {
 			defer cached.Close()
+			var watching sync.WaitGroup
+			defer watching.Wait()
+			watching.Go(func() { s.watchQueues(ctx, cached) })
 			controller.RunLeaderElection(ctx, cached, s.Metrics, s.log)
 			return
 		}
@@ -50,6 +53,16 @@ func (s *scaler) join(ctx context.Context) {
 		case <-time.After(pause):
 			s.log.WarnWith("Cannot join the install, and will try again", "error", err.Error())
 		}
+	}
+}
+
+// watchQueues wakes apps for their queries, from the time that a host has named the Prometheus.
+func (s *scaler) watchQueues(ctx context.Context, cached *cache.Cache) {
+	select {
+	case prometheus := <-s.attached:
+		watcher := idle.QueueWatcher{Cache: cached, Prometheus: prometheus, Apps: func() []*app.App { return s.served(cached) }, Log: s.log}
+		watcher.Run(ctx)
+	case <-ctx.Done():
 	}
 }
 
@@ -65,7 +78,8 @@ func (s *scaler) joined(ctx context.Context) (*cache.Cache, error) {
 }
 
 // Attach makes the scaler the one that judges the install's apps. After torpor release --all, it has them enrolled again.
-// From then on, SetScale keeps an app up that has been woken or updated since its resource was described.
+// From then on, it wakes apps for their queries, and SetScale keeps an app up that has been woken or updated since its
+// resource was described.
 func (s *scaler) Attach(ctx context.Context, sources autoscaler.Sources) error {
 	prometheus, err := idle.NewPrometheus(sources.PrometheusURL)
 	if err != nil {
@@ -82,6 +96,10 @@ func (s *scaler) Attach(ctx context.Context, sources autoscaler.Sources) error {
 	s.mu.Lock()
 	s.judge, s.prometheus = judge, prometheus
 	s.mu.Unlock()
+	select {
+	case s.attached <- prometheus:
+	default: // It has been attached before.
+	}
 	in := cache.Install()
 	if sources.Settle > 0 {
 		if _, err := install.Publish(ctx, s.actions.Clients, in.Namespace, in.Serves, func(spec *install.Spec) { spec.Settle.Duration = sources.Settle }); err != nil {
@@ -89,6 +107,12 @@ func (s *scaler) Attach(ctx context.Context, sources autoscaler.Sources) error {
 		}
 	}
 	return install.SetRestoring(ctx, s.actions.Clients, in, false)
+}
+
+func (s *scaler) isAttached() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.judge != nil
 }
 
 // Survey returns the apps that are idle by their traffic or whose hours have ended, and the others that no rule keeps up.
@@ -131,10 +155,7 @@ func (s *scaler) Survey(ctx context.Context) (idle, others []scalertypes.Resourc
 // sleepAfterHours asks for the sleep of the apps whose hours have ended, for a host that calls GetResources each round
 // and has no Survey. Such a host has no Prometheus to ask, so an app with a query stays up.
 func (s *scaler) sleepAfterHours(ctx context.Context, cached *cache.Cache) {
-	s.mu.Lock()
-	surveyed := s.judge != nil
-	s.mu.Unlock()
-	if surveyed || !cached.Live() {
+	if s.isAttached() || !cached.Live() {
 		return
 	}
 	now, hasQuery := time.Now(), func(a *app.App) bool { return a.Settings.Query != "" }

@@ -1,25 +1,19 @@
 package resourcescaler
 
 import (
-	"cmp"
 	"context"
-	"os"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/nuclio/errors"
 	scalertypes "github.com/v3io/scaler-types"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/scaling"
 	"github.com/torpor/torpor/internal/settings"
 	"github.com/torpor/torpor/internal/stored"
-	"github.com/torpor/torpor/pkg/autoscaler"
 	"github.com/torpor/torpor/pkg/workload"
 )
 
@@ -34,7 +28,8 @@ func (s *scaler) find(ctx context.Context, resource scalertypes.Resource) (*app.
 	return s.actions.Enrolled(ctx, workload.ParseRef(namespace, name))
 }
 
-// GetResources returns the enrolled apps, each with its torpor/metrics and its last scale event.
+// GetResources returns the enrolled apps that have torpor/metrics, each with those and its last scale event. v3io's host
+// would take any other app for idle, however busy. Only a host that has called Attach gets those too.
 func (s *scaler) GetResources() ([]scalertypes.Resource, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
@@ -43,9 +38,9 @@ func (s *scaler) GetResources() ([]scalertypes.Resource, error) {
 		return nil, err
 	}
 	cache, _ := s.joined(ctx)
-	resources := []scalertypes.Resource{}
+	resources, attached := []scalertypes.Resource{}, s.isAttached()
 	for i, resource := range s.resources(apps) {
-		if a := apps[i]; a.Settings.Enabled && (cache == nil || cache.Manages(a, time.Now())) {
+		if a := apps[i]; a.Settings.Enabled && (attached || len(resource.ScaleResources) > 0) && (cache == nil || cache.Manages(a, time.Now())) {
 			resources = append(resources, resource)
 		}
 	}
@@ -128,32 +123,4 @@ func (s *scaler) ResolveServiceName(resource scalertypes.Resource) (string, erro
 		name += "." + a.Workload.Namespace
 	}
 	return name, err
-}
-
-// GetConfig returns the options that suit the install. v3io's DLX dials every Service on TargetPort, which is
-// TORPOR_TARGET_PORT, or 8080.
-func (s *scaler) GetConfig() (*scalertypes.ResourceScalerConfig, error) {
-	text := cmp.Or(os.Getenv("TORPOR_TARGET_PORT"), "8080")
-	port, err := strconv.ParseUint(text, 10, 16)
-	if err != nil || port == 0 {
-		return nil, errors.Errorf("TORPOR_TARGET_PORT is %q: give a port, such as 8080", text)
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
-	defer cancel()
-	spec := install.DefaultSpec(s.serves)
-	if cache, err := s.joined(ctx); err == nil {
-		spec = cache.Install().Spec
-	}
-	return &scalertypes.ResourceScalerConfig{
-		KubeconfigPath: s.kubeconfigPath,
-		AutoScalerOptions: scalertypes.AutoScalerOptions{
-			Namespace: s.serves, ScaleInterval: scalertypes.Duration{Duration: autoscaler.DefaultScaleInterval},
-			GroupKind: schema.GroupKind{Group: "apps", Kind: scaling.Deployment},
-		},
-		DLXOptions: scalertypes.DLXOptions{
-			Namespace: s.serves, TargetNameHeader: spec.NameHeader, TargetPort: int(port),
-			ListenAddress:            ":" + strconv.Itoa(int(spec.SharedPort)),
-			ResourceReadinessTimeout: scalertypes.Duration{Duration: settings.DefaultHoldTimeout},
-		},
-	}, nil
 }

@@ -44,6 +44,8 @@ type scaler struct {
 	running sync.WaitGroup
 	// tried is closed once the first attempt to join an install has ended.
 	tried chan struct{}
+	// attached passes on the Prometheus that Attach was given.
+	attached chan idle.Prometheus
 
 	mu sync.Mutex
 	// cache is nil until the scaler has joined, and failure says why.
@@ -70,7 +72,7 @@ func New(kubeconfigPath, namespace string) (scalertypes.ResourceScaler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &scaler{Metrics: controller.NewMetrics(), kubeconfigPath: kubeconfigPath, serves: serves, tried: make(chan struct{})}
+	s := &scaler{Metrics: controller.NewMetrics(), kubeconfigPath: kubeconfigPath, serves: serves, tried: make(chan struct{}), attached: make(chan idle.Prometheus, 1)}
 	if s.actions, err = actions.New(clients); err != nil {
 		return nil, err
 	}
@@ -98,11 +100,17 @@ func (s *scaler) SetScale(resources []scalertypes.Resource, size int) error {
 // SetScaleCtx changes all resources at once. For 0 it returns when their pods are gone, or with a *KeptUpError. For more
 // it returns when that many pods are Ready and the Services are handed back, or with a *workload.WaitError. If a name is
 // not that of an enrolled app, nothing changes.
+//
+// A size of 1 asks only that the app runs, since v3io's DLX gives it for every wake. A running app keeps its size, and a
+// sleeping one gets the size that a caller would wake it to.
 func (s *scaler) SetScaleCtx(ctx context.Context, resources []scalertypes.Resource, size int) error {
 	if size < 0 || size > math.MaxInt32 {
 		return errors.Errorf("%d is not a size: give 0 to sleep, or the number of pods to wake to", size)
 	}
-	to := int32(size)
+	wake := actions.WakeOptions{By: "the scaler's host", Size: int32(size)}
+	if size == 1 {
+		wake.Size, wake.FirstPod = 0, true
+	}
 	refs := make([]workload.Ref, len(resources))
 	for i, resource := range resources {
 		a, err := s.find(ctx, resource)
@@ -120,7 +128,7 @@ func (s *scaler) SetScaleCtx(ctx context.Context, resources []scalertypes.Resour
 			if size == 0 {
 				_, failures[i] = s.actions.Sleep(ctx, ref, s.sleepOptions(ctx, resources[i]))
 			} else {
-				_, failures[i] = s.actions.Wake(ctx, ref, actions.WakeOptions{By: "the scaler's host", Size: to})
+				_, failures[i] = s.actions.Wake(ctx, ref, wake)
 			}
 		})
 	}

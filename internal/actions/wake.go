@@ -20,6 +20,8 @@ type WakeOptions struct {
 	By string
 	// Size is 0 for the size that the app would wake to by itself.
 	Size int32
+	// FirstPod ends the wait with one ready pod, however many the app has.
+	FirstPod bool
 	// For, unless 0, holds the app awake that long.
 	For time.Duration
 }
@@ -46,18 +48,18 @@ func (c *Client) Wake(ctx context.Context, ref workload.Ref, options WakeOptions
 	}
 	return a, c.follow(ctx, a.Workload, "it to wake", func(s snapshot) (turn, error) {
 		a.Workload = s.Workload
-		return judgeWake(s, before, a.Settings.StayInPath)
+		return judgeWake(s, before, a.Settings.StayInPath, options.FirstPod)
 	})
 }
 
-func judgeWake(s snapshot, before lifecycle.Record, staysInPath bool) (turn, error) {
+func judgeWake(s snapshot, before lifecycle.Record, staysInPath, firstPod bool) (turn, error) {
 	r := s.record
 	if r == nil {
 		r = new(lifecycle.FromStored(stored.Record{Phase: stored.PhaseAwake})) // It has been restored, so only its pods matter.
 	}
 	failure := &workload.WaitError{Ref: finder.Ref(s.Workload), Class: string(r.LastFailure.Class), Final: !r.LastFailure.TimedOut, Detail: r.LastFailure.Detail}
 	finding := model.Diagnose(s.Workload, s.pods)
-	enough := s.serving() > 0 && s.Observed && (s.serving() >= s.Size || s.Job != nil && s.RolledOut && s.serving() >= s.Job.Active)
+	enough := s.serving() > 0 && s.Observed && (firstPod || s.serving() >= s.Size || s.Job != nil && s.RolledOut && s.serving() >= s.Job.Active)
 	switch {
 	case s.Finished():
 		return othersTurn, fmt.Errorf("%s has finished (%s) during the wake", s.Title(), s.Job.End)

@@ -79,10 +79,15 @@ func (c *Cache) observeGroup(g app.Group, own *app.App, replicas []replica) (see
 	return seen
 }
 
-// canWake reports whether a Service or a schedule of one of the group's apps could wake them all.
+// wakesItself reports whether an app has a way to wake that needs no caller.
+func (c *Cache) wakesItself(a *app.App) bool {
+	return len(a.Settings.Awake) > 0 || a.Settings.Query != ""
+}
+
+// canWake reports whether a Service, a schedule or a query of one of the group's apps could wake them all.
 func (c *Cache) canWake(g app.Group) bool {
 	return slices.ContainsFunc(g.Apps, func(a *app.App) bool {
-		return len(a.Settings.Awake) > 0 || slices.ContainsFunc(c.Services(a), func(s Service) bool { return s.Redirects })
+		return c.wakesItself(a) || slices.ContainsFunc(c.Services(a), func(s Service) bool { return s.Redirects })
 	})
 }
 

@@ -73,7 +73,7 @@ func (c *Cache) minSize(w *model.Workload) int32 {
 func (c *Cache) surroundings(a *app.App, services []Service, group app.Group) risk.App {
 	w := a.Workload
 	around := risk.App{
-		Workload: w, Routing: cmp.Or(a.Settings.Routing, c.Install().DefaultRouting()), HasOtherWaker: len(a.Settings.Awake) > 0 || c.canWake(group),
+		Workload: w, Routing: cmp.Or(a.Settings.Routing, c.Install().DefaultRouting()), HasOtherWaker: c.wakesItself(a) || c.canWake(group),
 		Addons: c.addonsOf(w, services), Programs: c.programs(), NamespaceLabels: c.namespaceLabels(w.Namespace),
 	}
 	for _, s := range services {

@@ -86,6 +86,9 @@ func (f *findings) checkApp(a *app.App) {
 	for _, unknown := range a.Settings.Unknown {
 		f.add(Warning, w.Title(), unknown, "correct the key, or remove it")
 	}
+	if r != nil && r.QueryFault != "" {
+		f.addCoded(keepawake.Query, Problem, w.Title(), "its query neither wakes it nor lets it sleep: "+r.QueryFault, "correct torpor/query, or the chart's autoscaler.prometheusURL")
+	}
 	switch {
 	case a.Unreadable != nil:
 		f.add(Problem, w.Title(), a.Unreadable.Error(), "install the Torpor that wrote it, or a later one")

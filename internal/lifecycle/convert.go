@@ -30,7 +30,7 @@ func FromStored(s stored.Record) Record {
 		Refusal: Refusal{s.Refusal.ID, stored.Reason(s.Refusal.Code, s.Refusal.Reason)}, Answered: s.Answered,
 		LastWake: s.LastWake, LastStarted: s.Started, LastFailure: s.LastFailure, ScaleConflict: s.ScaleConflict,
 		Rule: stored.Reason(s.RuleCode, s.KeptAwakeByRule), Evidence: stored.Reason(s.EvidenceCode, s.KeptAwakeByEvidence),
-		Savings: s.Savings, DryRun: s.DryRun, MissingPolicies: s.MissingPolicies,
+		Savings: s.Savings, DryRun: s.DryRun, MissingPolicies: s.MissingPolicies, QueryFault: s.QueryFault,
 	}
 	if request := s.SleepRequest; request.ID != "" {
 		r.Request = SleepRequest{ID: request.ID, Manual: request.Manual, IdleFor: request.IdleFor.Duration, Made: request.Made}
@@ -85,7 +85,7 @@ func (r Record) Stored() stored.Record {
 		Refusal:      stored.Refusal{ID: r.Refusal.ID, Reason: r.Refusal.Reason.Message, Code: r.Refusal.Reason.Code}, Answered: r.Answered,
 		LastWake: r.LastWake, Started: r.LastStarted, LastFailure: r.LastFailure, ScaleConflict: r.ScaleConflict,
 		KeptAwakeByRule: r.Rule.Message, RuleCode: r.Rule.Code, KeptAwakeByEvidence: r.Evidence.Message, EvidenceCode: r.Evidence.Code,
-		Savings: r.Savings, DryRun: r.DryRun, MissingPolicies: r.MissingPolicies,
+		Savings: r.Savings, DryRun: r.DryRun, MissingPolicies: r.MissingPolicies, QueryFault: r.QueryFault,
 	}
 	r.state.store(&s)
 	return s

@@ -44,6 +44,8 @@ type Record struct {
 
 	// Rule is why the controller keeps the app awake, and Evidence why the autoscaler last did.
 	Rule, Evidence keepawake.Reason
+	// QueryFault is why its torpor/query gives no usable answer.
+	QueryFault string
 	// MissingPolicies are the NetworkPolicies for torpor why to print.
 	MissingPolicies []stored.MissingPolicy
 

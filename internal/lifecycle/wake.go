@@ -28,6 +28,22 @@ func WakeByTraffic(r Record, size int32, by string, now time.Time) Step {
 	return wakeTo(r, cmp.Or(r.WakeTo, r.Size), by, now)
 }
 
+// FollowQuery returns the write that the answer to an app's torpor/query calls for, or a Wait. Work wakes a sleeping app,
+// as a caller does. A fault wakes nothing, and is recorded.
+func FollowQuery(r Record, size int32, work bool, fault string, now time.Time) Step {
+	changed := r.QueryFault != fault
+	r.QueryFault = fault
+	if work && r.Phase() == stored.PhaseAsleep {
+		if step := WakeByTraffic(r, size, "its torpor/query, which is above 0", now); step.Action != Wait {
+			return step
+		}
+	}
+	if !changed {
+		return Step{}
+	}
+	return save(r)
+}
+
 // WakeByCommand returns the write by which a person or a host wakes an app and has it handed back. size is the present
 // size, and to the one that is asked for, or 0 to leave that to the record.
 func WakeByCommand(r Record, size, to int32, by string, now time.Time) Step {

@@ -61,7 +61,7 @@ type App struct {
 	LeftAlone []string
 	// Sharers are pods and workloads that one of Services also selects, and that cannot sleep and wake with the app.
 	Sharers []Sharer
-	// HasOtherWaker means that a schedule or its group could wake it.
+	// HasOtherWaker means that a schedule, a query, an autoscaler or its group could wake it.
 	HasOtherWaker bool
 
 	// MissingPolicies are the NetworkPolicies that the DLX needs. BlindTo names one whose callers it cannot tell apart.

@@ -62,7 +62,7 @@ func (s *Settings) catalogue() []Setting {
 			}),
 		},
 		{metricsKey, "", "Judge idleness by [custom metrics](#custom-metrics) instead of traffic: `NAME<=THRESHOLD/WINDOW, …`", into(&s.Metrics, parseEach(parseMetric))},
-		{"torpor/query", "", "A [PromQL query](#prometheus-queries) that keeps the app awake while it is above 0", into(&s.Query, func(value string) (string, error) { return tidy(value), nil })},
+		{"torpor/query", "", "A [PromQL query](#prometheus-queries) that wakes the app and keeps it awake while it is above 0", into(&s.Query, func(value string) (string, error) { return tidy(value), nil })},
 		{"torpor/ignore-paths", "", "Paths that [monitors](environments.md#monitors) request. Those requests neither wake the app nor count as use. `*` matches any text", into(&s.IgnorePaths, parseEach(parsePath))},
 		{
 			"torpor/ignore-agents", "[the common monitors](environments.md#monitors)", "Requests are ignored in the same way if their user agent contains one of these, in any letter case",

@@ -91,8 +91,14 @@ func wakesOn(a *app.App, now time.Time) string {
 	if a.Settings.Group != "" && !detached {
 		text += " to its group"
 	}
+	if a.Settings.Query != "" && a.Record.QueryFault == "" {
+		text += ", or once its torpor/query is above 0"
+	}
 	if next := a.Settings.Awake.At(now).Next; !next.IsZero() && !detached {
 		text += ", or at " + next.UTC().Format(time.RFC3339)
+	}
+	if a.Record.QueryFault != "" {
+		text += "; its query wakes nothing: " + a.Record.QueryFault
 	}
 	if a.Settings.Invalid != "" {
 		text += "; " + a.Settings.Invalid

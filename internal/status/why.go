@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -36,7 +37,7 @@ type Explanation struct {
 	// Failure is the last failed start, and Diagnosis what is wrong with the pods now.
 	Failure   *Moment    `json:"failure,omitempty"`
 	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
-	// Problems are settings that cannot be read, and things that this account may not read.
+	// Problems are settings that cannot be read, a query that fails, and things that this account may not read.
 	Problems  []string           `json:"problems"`
 	Pods      []Part             `json:"pods"`
 	Services  []Part             `json:"services"`
@@ -83,6 +84,9 @@ func Why(ctx context.Context, find *finder.Finder, ref workload.Ref) (*Explanati
 	}
 	if r := a.Record; r != nil {
 		e.Refused, e.RefusedCode = fault.Text(r.Refusal.Reason.Message), r.Refusal.Reason.Code
+		if r.QueryFault != "" && !strings.Contains(e.Next, fault.Text(r.QueryFault)) {
+			e.Problems = append(e.Problems, fault.Text(r.QueryFault))
+		}
 		for _, missing := range r.MissingPolicies {
 			if policy, err := netpol.Manifest(missing, r.Install); err == nil {
 				e.MissingPolicies = append(e.MissingPolicies, policy)

@@ -81,6 +81,7 @@ type Record struct {
 	EvidenceCode        keepawake.Code `json:"noteCode,omitempty"`
 
 	MissingPolicies []MissingPolicy `json:"missingPolicies,omitempty"`
+	QueryFault      string          `json:"queryFault,omitempty"`
 
 	Savings Savings `json:"ledger,omitzero"`
 	DryRun  Savings `json:"trial,omitzero"`

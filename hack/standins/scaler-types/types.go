@@ -70,7 +70,7 @@ type AutoScalerOptions struct {
 
 // DLXOptions are for the DLX.
 type DLXOptions struct {
-	Namespace, ListenAddress, TargetNameHeader string
-	TargetPort                                 int
-	ResourceReadinessTimeout                   Duration
+	Namespace, ListenAddress, TargetNameHeader, TargetPathHeader string
+	TargetPort                                                   int
+	ResourceReadinessTimeout                                     Duration
 }
