@@ -88,6 +88,10 @@ func (s *served) show(current *app.App) {
 	if view.Own == nil {
 		view.Own = view.Members
 	}
+	if operated := addressSet(s.cache.OperatedPods(w)); len(operated) > 0 {
+		maps.Copy(operated, view.Own)
+		view.Own = operated
+	}
 	s.gate.Show(view)
 }
 
@@ -97,13 +101,17 @@ func (s *served) ownAddresses(current *app.App) map[netip.Addr]bool {
 	if len(group.Apps) == 0 || current.Record == nil || current.Record.Sleep().DetachedFromGroup {
 		return nil
 	}
-	own := map[netip.Addr]bool{}
-	for _, pod := range s.cache.GroupPods(group) {
+	return addressSet(s.cache.GroupPods(group))
+}
+
+func addressSet(pods []*model.Pod) map[netip.Addr]bool {
+	set := map[netip.Addr]bool{}
+	for _, pod := range pods {
 		for _, ip := range addresses(pod) {
-			own[ip] = true
+			set[ip] = true
 		}
 	}
-	return own
+	return set
 }
 
 // others returns the apps that are behind one of an app's Services.

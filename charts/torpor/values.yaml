@@ -16,14 +16,17 @@ clusterWide: true
 # Torpor then reads no traffic counters, so apps need `torpor/stay-in-path` or `torpor/metrics`.
 clusterObjects: true
 
-# Confines Torpor's accounts to sizes, routing fields, and Torpor's own annotations, EndpointSlices and helper Services.
+# Confines Torpor's accounts to sizes, switches, routing fields, and Torpor's own annotations, EndpointSlices and helper Services.
 # Also keeps a release to a sleeping Deployment from rolling out at zero.
 admissionPolicy: true
 
-# Custom kinds whose objects can be apps, such as `[{name: rollouts.argoproj.io}]`. Each needs a scale subresource, and
-# is named like its CustomResourceDefinition. Helm reads two paths from that definition. If Helm does not talk to the
-# cluster, add them yourself: `sizePath: .spec.replicas, selectorPath: .status.selector`.
+# Custom kinds whose objects can be apps, each named like its CustomResourceDefinition, as in
+# `[{name: clusters.postgresql.cnpg.io}]`. [Operators](operators.md) lists the kinds that work by name alone, and says how
+# to describe any other.
 kinds: []
+
+# Lets Torpor pause KEDA's ScaledObjects, and raise a `minReplicas` of 0 to 1 after a wake. With `false`, those apps stay up.
+pauseAutoscalers: true
 
 # How long a change of routing takes to reach every caller. Raise it for a slow load balancer.
 settle: 10s

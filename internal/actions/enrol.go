@@ -60,8 +60,10 @@ func (c *Client) setEnabled(ctx context.Context, ref workload.Ref, on bool, anno
 
 // Enable enrols a workload with these annotations. It returns what stands in the way of sleep, as warnings.
 func (c *Client) Enable(ctx context.Context, ref workload.Ref, annotations map[string]string) (*app.App, []string, error) {
-	a, err := c.setEnabled(ctx, ref, true, annotations, func(_, after *app.App) error {
+	a, err := c.setEnabled(ctx, ref, true, annotations, func(before, after *app.App) error {
 		switch w := after.Workload; {
+		case before.PartOf != "":
+			return fmt.Errorf("%s is a part of %s, and sleeps with it: enable that instead", w.Title(), before.PartOf)
 		case after.Settings.Invalid != "":
 			return errors.New(w.Title() + ": " + after.Settings.Invalid)
 		case w.Finished():

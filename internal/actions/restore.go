@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/internal/cache"
@@ -16,6 +17,7 @@ import (
 	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/logs"
+	"github.com/torpor/torpor/internal/model"
 )
 
 const (
@@ -64,6 +66,12 @@ func (c *Client) restoreOrphans(ctx context.Context, others []*install.Install, 
 	home := homes[max(0, slices.IndexFunc(homes, func(home string) bool {
 		return !slices.ContainsFunc(others, func(in *install.Install) bool { return in.Namespace == home })
 	}))]
+	if err := spec.AddLikelyKinds(c.Clients, func(kind model.Kind) bool {
+		_, err := c.Clients.Dynamic.Resource(kind.Resource).Namespace(spec.Scope()).List(ctx, metav1.ListOptions{Limit: 1})
+		return !apierrors.IsForbidden(err)
+	}); err != nil {
+		return err
+	}
 	in := install.New(home, spec)
 	if err := install.SetRestoring(ctx, c.Clients, in, true); err != nil {
 		return err
@@ -139,7 +147,13 @@ func unrestored(cached *cache.Cache) (left []string, hopeless bool) {
 				state = append(state, member.GetNamespace()+"/"+member.GetName()+" is still redirected")
 			}
 		}
+		switched, _ := cached.Switched(uid, now)
 		switch cron := cached.CronJob(uid, now); {
+		case switched != nil && switched.Unreadable != nil:
+			unreadable++
+			left = append(left, switched.Title()+": "+switched.Unreadable.Error())
+		case switched != nil:
+			left = append(left, switched.Title()+" is still changed")
 		case cron != nil && cron.Unreadable != nil:
 			unreadable++
 			left = append(left, cron.Title()+": "+cron.Unreadable.Error())

@@ -21,10 +21,8 @@ import (
 type Role int
 
 const (
-	// Scaler changes the size of its Target.
-	Scaler Role = iota + 1
 	// Route has one of its Readers send callers to the pods of its Services.
-	Route
+	Route Role = iota + 1
 	// Class says which of the Readers serves the Ingresses that name it.
 	Class
 	// Hook has the API server call its Services.
@@ -44,8 +42,6 @@ type Object struct {
 	// Role is 0 for an object that bears on no app.
 	Role Role
 
-	// Target is KIND/NAME, in lower case.
-	Target   string
 	Services []types.NamespacedName
 	Readers  []model.Reader
 	// NumberedPort means that a Route names the pods' port by its number.
@@ -78,7 +74,7 @@ type Kind struct {
 }
 
 // Kinds returns them all.
-func Kinds() []Kind { return slices.Concat(callerKinds(), policyKinds(), []Kind{scaledObjects()}) }
+func Kinds() []Kind { return slices.Concat(callerKinds(), policyKinds()) }
 
 // Read keeps the part of an object that Torpor needs.
 func (k Kind) Read(raw *unstructured.Unstructured) *Object {
@@ -105,10 +101,3 @@ func clusterScoped[Fields any](group, version, resource string, read func(Fields
 
 // withSpec is an object of which only the spec matters.
 type withSpec[Spec any] struct{ Spec Spec }
-
-func scaledObjects() Kind {
-	return namespaced("keda.sh", "v1alpha1", "scaledobjects", func(raw withSpec[struct{ ScaleTargetRef struct{ Kind, Name string } }], o *Object) {
-		target := raw.Spec.ScaleTargetRef
-		o.Role, o.Target = Scaler, strings.ToLower(cmp.Or(target.Kind, "Deployment"))+"/"+target.Name
-	})
-}

@@ -3,9 +3,9 @@ package app
 
 import (
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/model"
@@ -20,25 +20,30 @@ type App struct {
 	// Record is nil if there is none, and if Unreadable says that a newer Torpor wrote it.
 	Record     *lifecycle.Record
 	Unreadable error
+	// PartOf is KIND/NAME of the operator's object that sleeps in the workload's place, if there is one.
+	PartOf string
 }
 
 // Read reads a workload's settings, with the defaults of its namespace, and its record. kinds are those whose
 // objects can be apps.
 func Read(w *model.Workload, namespace metav1.ObjectMeta, kinds []model.Kind) *App {
+	if scaling.Scrapes(w.Kind) && !metav1.HasAnnotation(namespace, settings.StayInPathKey) {
+		// Its counters would always be busy.
+		namespace.Annotations = labels.Merge(namespace.Annotations, labels.Set{settings.StayInPathKey: "true"})
+	}
 	a := &App{Workload: w, Settings: settings.Read(w.ObjectMeta, namespace)}
 	a.Record, a.Unreadable = lifecycle.ReadRecord(w.ObjectMeta)
-	// A Namespace enrols no Job, since they come and go, and no part of Torpor or of an app of a custom kind.
-	if (w.Job != nil || model.IsTorpor(w.PodLabels) || isPart(w, kinds)) && !metav1.HasLabel(w.ObjectMeta, settings.EnabledKey) && !metav1.HasAnnotation(w.ObjectMeta, settings.EnabledKey) {
+	owner, owned := scaling.OwnerOf(w)
+	at := slices.IndexFunc(kinds, func(kind model.Kind) bool { return owned && !scaling.IsBuiltIn(kind) && owner.Is(kind) })
+	switch labelled := metav1.HasLabel(w.ObjectMeta, settings.EnabledKey) || metav1.HasAnnotation(w.ObjectMeta, settings.EnabledKey); {
+	case at >= 0 && kinds[at].Operated() && w.Job == nil:
+		// An operator may copy its object's labels to what it makes.
+		a.Settings.Enabled, a.PartOf = false, owner.String()
+	case !labelled && (w.Job != nil || model.IsTorpor(w.PodLabels) || at >= 0):
+		// A Namespace enrols no Job, since they come and go, and no part of Torpor or of an app of a custom kind.
 		a.Settings.Enabled = false
 	}
 	return a
-}
-
-func isPart(w *model.Workload, kinds []model.Kind) bool {
-	owner := metav1.GetControllerOfNoCopy(w)
-	return owner != nil && slices.ContainsFunc(kinds, func(kind model.Kind) bool {
-		return !scaling.IsBuiltIn(kind) && kind.Name == owner.Kind && strings.HasPrefix(owner.APIVersion, kind.Resource.Group+"/")
-	})
 }
 
 // Known reports whether the app is enrolled, or was and is not restored yet.

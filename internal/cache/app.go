@@ -43,8 +43,8 @@ func (c *Cache) read(w *model.Workload) *app.App {
 	if last := c.readings[w.UID]; last.app != nil && last.app.Workload == w && last.defaults == defaults.ResourceVersion {
 		return last.app
 	}
-	a := app.Read(w, defaults, c.kinds)
-	if a.Known() && c.workloads[w.Kind].Get(w.Namespace, w.Name) == w {
+	a := app.Read(w, defaults, c.kinds())
+	if m := c.mirrorOf(w.Kind); a.Known() && m != nil && m.Get(w.Namespace, w.Name) == w {
 		c.readings[w.UID] = reading{a, defaults.ResourceVersion}
 	}
 	return a
@@ -59,7 +59,7 @@ func (c *Cache) forget(w *model.Workload) {
 // Apps returns the known apps that this install manages.
 func (c *Cache) Apps(now time.Time) []*app.App {
 	var apps []*app.App
-	for _, m := range c.workloads {
+	for _, m := range c.workloads() {
 		for _, w := range m.All() {
 			if a := c.read(w); a.Known() && c.Manages(a, now) {
 				apps = append(apps, a)
@@ -72,8 +72,8 @@ func (c *Cache) Apps(now time.Time) []*app.App {
 // Named returns the known apps that NAME or KIND/NAME means in a namespace.
 func (c *Cache) Named(namespace, name string) []*app.App {
 	var apps []*app.App
-	for _, kind := range c.kinds {
-		w := c.workloads[kind].Get(namespace, strings.TrimPrefix(name, strings.ToLower(kind.Name)+"/"))
+	for _, m := range c.workloads() {
+		w := m.Get(namespace, strings.TrimPrefix(name, strings.ToLower(m.kind.Name)+"/"))
 		if w != nil && c.read(w).Known() {
 			apps = append(apps, c.read(w))
 		}
@@ -97,10 +97,11 @@ func (c *Cache) Pods(w *model.Workload) []*model.Pod {
 	return model.SortPods(slices.DeleteFunc(c.pods.Lookup(namespaceKey(w.Namespace)), func(pod *model.Pod) bool { return !w.Runs(pod) }))
 }
 
-// NeedingAttention returns all that may need a step: the known apps, CronJobs, and the owners of redirects, gone or not.
+// NeedingAttention returns all that may need a step: the known apps, CronJobs, companions that Torpor has changed, and
+// the owners of redirects, gone or not.
 func (c *Cache) NeedingAttention() []types.UID {
 	var uids []types.UID
-	for _, m := range c.workloads {
+	for _, m := range c.workloads() {
 		for _, w := range m.All() {
 			if w.ManagedByTorpor || w.Annotations[stored.RecordKey] != "" || c.read(w).Known() {
 				uids = append(uids, w.UID)
@@ -109,6 +110,9 @@ func (c *Cache) NeedingAttention() []types.UID {
 	}
 	for _, cron := range c.cronJobs.All() {
 		uids = append(uids, cron.UID)
+	}
+	for _, one := range c.lookupCompanions(markedKey) {
+		uids = append(uids, one.UID)
 	}
 	for _, service := range c.services.Lookup(markedKey) {
 		uids = append(uids, routing.ServiceOwner(service))

@@ -15,11 +15,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/torpor/torpor/internal/addon"
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/netpol"
-	"github.com/torpor/torpor/internal/scaling"
 )
 
 // Everything stands for all apps in a notification, and for the install itself.
@@ -31,16 +31,20 @@ type Cache struct {
 	// first is the install as it was at the start. It fixes the home and the scope.
 	first *install.Install
 
-	kinds             []model.Kind
-	workloads         map[model.Kind]*kube.Mirror[*model.Workload]
+	// watched is replaced when the cluster gains or loses a kind. kindsChanged tells that another process has seen that.
+	watched      atomic.Pointer[[]workloadMirror]
+	kindsChanged kube.Signal
+
 	cronJobs          *kube.Mirror[*model.CronJob]
 	pods, dlxPods     *kube.Mirror[*model.Pod]
 	services, helpers *kube.Mirror[*corev1.Service]
 	slices, dlxSlices *kube.Mirror[*discoveryv1.EndpointSlice]
 	ingresses         *kube.Mirror[*networkingv1.Ingress]
 	policies          *kube.Mirror[*netpol.Policy]
-	hpas              *kube.Mirror[*scaler]
-	addons            []*addonMirror
+	hpas              mirror
+	companions        []companionMirror
+	addons            []*kube.Mirror[*addon.Object]
+	optional          []*optionalMirror
 	namespaces        *kube.Mirror[*namespace]
 	installs          *kube.Mirror[*install.Install]
 	reports           *kube.Mirror[*report]
@@ -67,9 +71,11 @@ type mirror interface {
 
 // Open returns a cache that is filled, and is kept up to date until Close. ctx bounds only the filling.
 func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cache, error) {
-	c := &Cache{Clients: clients, first: in, kinds: append(scaling.BuiltInKinds(), in.CustomKinds()...), readings: map[types.UID]reading{}}
+	c := &Cache{Clients: clients, first: in, kindsChanged: kube.NewSignal(), readings: map[types.UID]reading{}}
 	c.subscribers.Store(new([]*func(types.UID)))
+	c.mirrorBuiltInKinds()
 	c.mirrorApps()
+	c.mirrorCompanions()
 	c.mirrorCronJobs()
 	c.mirrorSurroundings()
 	c.mirrorPolicies()
@@ -103,7 +109,7 @@ func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cac
 			return nil
 		})
 	}
-	filling.Go(func() error { return c.startAddons(lasting) })
+	filling.Go(func() error { return c.startOptional(lasting) })
 	if err := filling.Wait(); err != nil {
 		c.Close()
 		return nil, err
@@ -113,7 +119,7 @@ func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cac
 
 func (c *Cache) required() []mirror {
 	all := []mirror{c.pods, c.dlxPods, c.services, c.slices, c.ingresses, c.policies, c.hpas, c.reports, c.ports}
-	for _, m := range c.workloads {
+	for _, m := range c.workloads() {
 		all = append(all, m)
 	}
 	return all

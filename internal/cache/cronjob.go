@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -58,7 +59,10 @@ func (c *Cache) CronJob(uid types.UID, now time.Time) *CronJob {
 
 // SavePause suspends or restores a CronJob, on the version that this was decided on.
 func (c *Cache) SavePause(ctx context.Context, cron *CronJob, to lifecycle.Pause) error {
-	change := kube.Change{ResourceVersion: cron.ResourceVersion, Suspend: &to.Suspended, Annotations: map[string]*string{stored.SuspendedKey: nil}}
+	change := kube.Change{
+		ResourceVersion: cron.ResourceVersion, Annotations: map[string]*string{stored.SuspendedKey: nil},
+		Switch: model.Switch{Path: ".spec.suspend", Value: model.Scalar(strconv.FormatBool(to.Suspended))},
+	}
 	if to.Marked {
 		change.Annotations[stored.SuspendedKey] = new(stored.Suspension{Install: c.first.Namespace, Applied: cron.Applied}.For(cron.ObjectMeta))
 	}

@@ -4,8 +4,10 @@ import (
 	"slices"
 
 	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/companion"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/scaling"
 )
 
 func (c *Cache) cronJobsIn(namespace string) app.CronJobs {
@@ -51,6 +53,15 @@ func (c *Cache) GroupPods(g app.Group) []*model.Pod {
 	return pods
 }
 
+// OperatedPods returns the pods whose calls to an operator's app are no use of it: its own, as a replica follows its
+// primary, and the operator's.
+func (c *Cache) OperatedPods(w *model.Workload) []*model.Pod {
+	if !w.Kind.Operated() {
+		return nil
+	}
+	return append(c.Pods(w), c.pods.Lookup(operatorKey(scaling.CallingOperator(w.Kind)))...)
+}
+
 func (c *Cache) peer(a *app.App, replicas []replica) lifecycle.Peer {
 	w, pods := a.Workload, c.Pods(a.Workload)
 	peer := lifecycle.Peer{
@@ -81,10 +92,11 @@ func (c *Cache) observeGroup(g app.Group, own *app.App, replicas []replica) (see
 
 // wakesItself reports whether an app has a way to wake that needs no caller.
 func (c *Cache) wakesItself(a *app.App) bool {
-	return len(a.Settings.Awake) > 0 || a.Settings.Query != ""
+	return len(a.Settings.Awake) > 0 || a.Settings.Query != "" ||
+		slices.ContainsFunc(c.companionsOf(a.Workload), func(one *companion.Companion) bool { return one.Role == companion.Zeroer })
 }
 
-// canWake reports whether a Service, a schedule or a query of one of the group's apps could wake them all.
+// canWake reports whether a Service, a schedule, a query or an autoscaler of one of the group's apps could wake them all.
 func (c *Cache) canWake(g app.Group) bool {
 	return slices.ContainsFunc(g.Apps, func(a *app.App) bool {
 		return c.wakesItself(a) || slices.ContainsFunc(c.Services(a), func(s Service) bool { return s.Redirects })

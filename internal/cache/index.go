@@ -10,7 +10,6 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -26,6 +25,7 @@ import (
 func uidKey(uid types.UID) string             { return "uid " + string(uid) }
 func namespaceKey(namespace string) string    { return "in " + namespace }
 func ownerKey(namespace, owner string) string { return "of " + namespace + " " + owner }
+func operatorKey(name string) string          { return "operator " + name }
 func addressKey(ip string) string             { return "at " + ip }
 func labelKey(namespace, key, value string) string {
 	return "label " + namespace + " " + key + "=" + value
@@ -64,31 +64,12 @@ func trim[T metav1.Object](raw T) T {
 
 func (c *Cache) mirrorApps() {
 	scope, typed := c.first.Scope(), c.Clients.Typed
-	c.workloads = map[model.Kind]*kube.Mirror[*model.Workload]{}
-	changed := onChange(c, func(w *model.Workload) {
-		c.notifyWorkload(w)
-		c.notifySelecting(w.Namespace, w.PodLabels)
-	})
-	for _, kind := range c.kinds {
-		c.workloads[kind] = kube.NewMirror(c.Clients.Dynamic.Resource(kind.Resource).Namespace(scope),
-			kube.Source[*unstructured.Unstructured, *model.Workload]{
-				What: kind.Resource.Resource,
-				Keep: func(raw *unstructured.Unstructured) *model.Workload { return scaling.Read(kind, raw) },
-				Index: func(w *model.Workload) []string {
-					return append(labelKeys(w.Namespace, w.PodLabels), uidKey(w.UID), namespaceKey(w.Namespace), ownerKey(w.Namespace, w.String()))
-				},
-				OnChange: func(before, after *model.Workload) {
-					if changed(before, after); before != nil && (after == nil || after.UID != before.UID) {
-						c.forget(before)
-					}
-				},
-			})
-	}
 	podChanged := onChange(c, func(pod *model.Pod) {
 		for _, w := range c.runners(pod) {
 			c.notifyWorkload(w)
 		}
 		c.notifySelecting(pod.Namespace, maps.Collect(pod.Labels.All()))
+		c.notifyOperated(scaling.OperatorName(pod))
 	})
 	c.pods = kube.NewMirror(typed.Core.Pods(scope), kube.Source[*corev1.Pod, *model.Pod]{
 		What: "pods", Keep: model.ReadPod,
@@ -99,6 +80,9 @@ func (c *Cache) mirrorApps() {
 			}
 			if pod.Program != nil {
 				keys = append(keys, programKey)
+			}
+			if name := scaling.OperatorName(pod); name != "" {
+				keys = append(keys, operatorKey(name))
 			}
 			// An ended pod's address is given to another.
 			for i := 0; i < len(pod.IPs) && !pod.HostNetwork && !pod.Ended; i++ {
@@ -115,7 +99,11 @@ func (c *Cache) mirrorApps() {
 	c.services = kube.NewMirror(typed.Core.Services(scope), kube.Source[*corev1.Service, *corev1.Service]{
 		What: "services", Keep: trim[*corev1.Service],
 		Index: func(service *corev1.Service) []string {
-			return append(labelKeys(service.Namespace, selectorOf(service)), markKeys(routing.ServiceOwner(service))...)
+			leadsBy := selectorOf(service)
+			if len(leadsBy) == 0 {
+				leadsBy = service.Labels
+			}
+			return append(labelKeys(service.Namespace, leadsBy), markKeys(routing.ServiceOwner(service))...)
 		},
 		OnChange: onChange(c, c.notifyService),
 	})
@@ -177,7 +165,7 @@ func selects(selector map[string]string, podLabels labels.Labels) bool {
 
 func (c *Cache) lookup(key string) []*model.Workload {
 	var all []*model.Workload
-	for _, m := range c.workloads {
+	for _, m := range c.workloads() {
 		all = append(all, m.Lookup(key)...)
 	}
 	return all
@@ -185,13 +173,19 @@ func (c *Cache) lookup(key string) []*model.Workload {
 
 // runners returns the workloads whose pod this is.
 func (c *Cache) runners(pod *model.Pod) []*model.Workload {
-	found := c.lookup(ownerKey(pod.Namespace, pod.Workload))
-	for _, kind := range c.kinds {
-		if !scaling.IsBuiltIn(kind) {
-			found = append(found, c.workloads[kind].Lookup(namespaceKey(pod.Namespace))...)
+	found := c.withCustom(pod.Namespace, c.lookup(ownerKey(pod.Namespace, pod.Workload)))
+	return slices.DeleteFunc(found, func(w *model.Workload) bool { return !w.Runs(pod) })
+}
+
+// withCustom adds a namespace's workloads of custom kinds to some that an index has found. Their pods have labels that
+// no index knows.
+func (c *Cache) withCustom(namespace string, found []*model.Workload) []*model.Workload {
+	for _, m := range c.workloads() {
+		if m.stop != nil {
+			found = append(slices.DeleteFunc(found, func(w *model.Workload) bool { return w.Kind == m.kind }), m.Lookup(namespaceKey(namespace))...)
 		}
 	}
-	return slices.DeleteFunc(found, func(w *model.Workload) bool { return !w.Runs(pod) })
+	return found
 }
 
 // narrowest returns the objects that carry the rarest of a selector's labels. All that it selects are among them.
@@ -205,12 +199,17 @@ func narrowest[T kube.Object](lookup func(string) []T, namespace string, selecto
 	return fewest
 }
 
-// selecting returns the Services whose own selector matches pods with these labels, by name.
-func (c *Cache) selecting(namespace string, podLabels map[string]string) []*corev1.Service {
+// servicesOf returns the Services that lead to a workload's pods, by name.
+func (c *Cache) servicesOf(w *model.Workload) []*corev1.Service {
+	return c.findServices(w.Namespace, w.PodLabels, func(service *corev1.Service) bool { return w.Selection(routing.Original(service)) != nil })
+}
+
+// findServices returns the Services with a quality, among those that lead to pods by one of these labels.
+func (c *Cache) findServices(namespace string, podLabels map[string]string, has func(*corev1.Service) bool) []*corev1.Service {
 	found := map[string]*corev1.Service{}
 	for _, key := range labelKeys(namespace, podLabels) {
 		for _, service := range c.services.Lookup(key) {
-			if found[service.Name] == nil && selects(selectorOf(service), labels.Set(podLabels)) {
+			if found[service.Name] == nil && has(service) {
 				found[service.Name] = service
 			}
 		}
@@ -219,10 +218,9 @@ func (c *Cache) selecting(namespace string, podLabels map[string]string) []*core
 }
 
 func (c *Cache) selected(service *corev1.Service) []*model.Workload {
-	selector := selectorOf(service)
-	return slices.DeleteFunc(narrowest(c.lookup, service.Namespace, selector), func(w *model.Workload) bool {
-		return !selects(selector, labels.Set(w.PodLabels))
-	})
+	original := routing.Original(service)
+	found := c.withCustom(service.Namespace, narrowest(c.lookup, service.Namespace, original.Spec.Selector))
+	return slices.DeleteFunc(found, func(w *model.Workload) bool { return w.Selection(original) == nil })
 }
 
 func sorted[T metav1.Object](objects []T) []T {
@@ -245,8 +243,20 @@ func (c *Cache) notifyService(service *corev1.Service) {
 
 // notifySelecting tells the apps whose Services would also select a pod with these labels.
 func (c *Cache) notifySelecting(namespace string, podLabels map[string]string) {
-	for _, service := range c.selecting(namespace, podLabels) {
+	has := func(service *corev1.Service) bool { return selects(selectorOf(service), labels.Set(podLabels)) }
+	for _, service := range c.findServices(namespace, podLabels, has) {
 		c.notifyService(service)
+	}
+}
+
+// notifyOperated tells the apps that an operator of this name calls.
+func (c *Cache) notifyOperated(name string) {
+	for _, m := range c.workloads() {
+		if name != "" && scaling.CallingOperator(m.kind) == name {
+			for _, w := range m.All() {
+				c.notify(w.UID)
+			}
+		}
 	}
 }
 

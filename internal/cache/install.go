@@ -70,7 +70,9 @@ func (c *Cache) mirrorInstalls(scope string) *kube.Mirror[*install.Install] {
 		OnChange: func(before, after *install.Install) {
 			c.leases.note(before, after, time.Now())
 			if after != nil && after.Namespace == c.first.Namespace && after.Name == install.LeaseName && after.Serves == c.first.Serves {
-				c.own.Store(after)
+				if last := c.own.Swap(after); !reflect.DeepEqual(last.Entries(), after.Entries()) {
+					c.kindsChanged.Raise()
+				}
 			}
 			if before == nil || after == nil || !reflect.DeepEqual(before.Spec, after.Spec) || before.Restoring != after.Restoring {
 				c.notify(Everything)

@@ -34,7 +34,7 @@ func (c *Cache) addRoutes(s *Snapshot, a *app.App, services []Service, replicas 
 			led = append(led, s.Objects[len(s.Objects)-1])
 		}
 	}
-	way, problem := routing.Choose(cmp.Or(a.Settings.Routing, in.DefaultRouting()), routing.Site{Routes: s.Objects, LocalDLX: w.Namespace == in.Namespace, Refused: refusal != ""})
+	way, problem := routing.Choose(c.routingOf(a), routing.Site{Routes: s.Objects, LocalDLX: w.Namespace == in.Namespace, Refused: refusal != ""})
 	s.CannotRedirect = cmp.Or(problem, refusal)
 	leaders := map[types.UID]bool{w.UID: true}
 	for i, service := range services {
@@ -43,8 +43,13 @@ func (c *Cache) addRoutes(s *Snapshot, a *app.App, services []Service, replicas 
 			// The setting that cannot be read may be the routing, so a redirect stays as it is. So does another app's.
 			chosen = cmp.Or(objects.Routing(), way)
 		}
+		if service.keepsPods() {
+			chosen = routing.Slice
+		}
 		goal, helpers := c.goal(service, chosen.For(objects), replicas)
 		seen := observe(objects, goal, replicas)
+		seen.Operated, seen.KeepsPods = goal.Routing.Traits().ServesBoth && service.operated(), service.keepsPods()
+		seen.AwaitsPod = c.awaitsPod(service, w)
 		c.observePods(&seen, service, a)
 		if seen.Borrowed = !service.LedBy(a); !seen.Borrowed {
 			s.Helpers = append(s.Helpers, helpers...)
@@ -98,6 +103,24 @@ func (c *Cache) observePods(seen *lifecycle.Route, service Service, own *app.App
 			seen.Objector = cmp.Or(seen.Objector, a.Workload.String()+" is behind service/"+service.Name+" too: "+a.Record.Rule.Message)
 		}
 	}
+}
+
+// awaitsPod reports whether a Service selects none of a workload's ready pods, and one may yet come or be given the role.
+func (c *Cache) awaitsPod(service Service, w *model.Workload) bool {
+	if !w.Kind.Operated() && len(w.RoleLabels) == 0 {
+		return false
+	}
+	serving := slices.DeleteFunc(c.Pods(w), func(pod *model.Pod) bool { return !pod.Serving() })
+	open := len(serving) < int(w.Size)
+	for _, pod := range serving {
+		if selects(service.Spec.Selector, pod.Labels) {
+			return false
+		}
+		for key := range service.Spec.Selector {
+			open = open || !pod.Labels.Has(key)
+		}
+	}
+	return open
 }
 
 func observe(objects routing.Route, goal routing.Goal, replicas []replica) lifecycle.Route {

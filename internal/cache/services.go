@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/app"
@@ -16,7 +17,7 @@ import (
 
 // A Service is one that selects an app's pods.
 type Service struct {
-	// Service is as its owner wrote it.
+	// Service is as its owner wrote it. One without a selector is given that of the pods that its endpoints list.
 	*corev1.Service
 	// Apps are those behind it, the leader first.
 	Apps []*app.App
@@ -34,11 +35,34 @@ func (s Service) LedBy(a *app.App) bool {
 	return s.Redirects && s.Apps[0].Workload.UID == a.Workload.UID
 }
 
+// keepsPods reports whether the Service's selector cannot be changed to take its pods out.
+func (s Service) keepsPods() bool {
+	return len(selectorOf(s.current)) == 0 || slices.ContainsFunc(s.Apps, func(a *app.App) bool { return slices.Contains(a.Workload.FixedSelectors, s.Name) })
+}
+
+// operated reports whether an operator looks after the Service.
+func (s Service) operated() bool {
+	return s.keepsPods() || metav1.GetControllerOfNoCopy(s.current) != nil ||
+		slices.ContainsFunc(s.Apps, func(a *app.App) bool { return a.Workload.Kind.Operated() })
+}
+
+// routingOf returns the way in which an app wants to be redirected. An operator leaves only a slice of Torpor's alone.
+func (c *Cache) routingOf(a *app.App) routing.Name {
+	if a.Workload.Kind.Operated() || len(a.Workload.RoleLabels) > 0 {
+		return cmp.Or(a.Settings.Routing, routing.Slice)
+	}
+	return cmp.Or(a.Settings.Routing, c.Install().DefaultRouting())
+}
+
 // Services returns those that select an app's pods, by name.
 func (c *Cache) Services(a *app.App) []Service {
 	var all []Service
-	for _, current := range c.selecting(a.Workload.Namespace, a.Workload.PodLabels) {
+	for _, current := range c.servicesOf(a.Workload) {
 		s := Service{Service: routing.Original(current), Apps: c.behind(current, a), Redirects: routing.CanRedirect(current), current: current}
+		if len(s.Spec.Selector) == 0 {
+			s.Service = s.DeepCopy()
+			s.Spec.Selector = a.Workload.Selection(s.Service)
+		}
 		if len(s.Apps) > 1 {
 			app.LeaderFirst(s.Apps, c.redirectOwner(current))
 		}
@@ -66,7 +90,7 @@ func (c *Cache) behind(service *corev1.Service, own *app.App) []*app.App {
 
 // besideOf returns the apps that are behind one of an app's Services.
 func (c *Cache) besideOf(a *app.App) (apps []*app.App) {
-	for _, service := range c.selecting(a.Workload.Namespace, a.Workload.PodLabels) {
+	for _, service := range c.servicesOf(a.Workload) {
 		apps = append(apps, c.behind(service, a)[1:]...)
 	}
 	return apps
@@ -103,7 +127,7 @@ func (c *Cache) Affinity(a *app.App) (affinity routing.Affinity) {
 	} else if sticky != nil {
 		return routing.NoAffinity
 	}
-	for _, service := range c.selecting(w.Namespace, w.PodLabels) {
+	for _, service := range c.servicesOf(w) {
 		if routing.CanRedirect(service) {
 			affinity = max(affinity, routing.Route{Service: service, Ingresses: c.ingresses.Lookup(ownerKey(w.Namespace, service.Name))}.Affinity())
 		}

@@ -32,12 +32,15 @@ func (c *Cache) Snapshot(a *app.App, refusal string) *Snapshot {
 	s := &Snapshot{Unreadable: cmp.Or(a.Unreadable, ports.Unreadable, in.Unreadable), Observation: lifecycle.Observation{
 		Install: in.Namespace, Settle: in.Settle.Duration, DNSCache: in.DNSLag(), Workload: w, Record: a.Record, Settings: a.Settings,
 		Enrolled: a.Settings.Enabled && !in.Restoring && !w.Finished() && w.DeletionTimestamp == nil,
-		Risks:    risk.Find(around, a.Settings.Accept), MinSize: c.minSize(w), Pods: c.Pods(w),
+		Risks:    risk.Find(around, a.Settings.Accept), Companions: c.companionsOf(w), Pods: c.Pods(w),
 		Group: c.observeGroup(group, a, replicas), HasAffinity: c.Affinity(a) != routing.NoAffinity,
 		PastHours: slices.ContainsFunc(append([]*app.App{a}, group.Apps...), func(member *app.App) bool {
 			return lifecycle.PastHours(member.Settings, member.Record, time.Now())
 		}),
 	}}
+	for _, one := range s.Companions {
+		s.MinSize, s.Unreadable = max(s.MinSize, one.MinSize), cmp.Or(s.Unreadable, one.Unreadable)
+	}
 	if slices.ContainsFunc(s.Pods, (*model.Pod).HasCrashed) {
 		s.Neighbours = slices.DeleteFunc(c.pods.Lookup(namespaceKey(w.Namespace)), w.Runs)
 	}

@@ -3,29 +3,19 @@ package cache
 import (
 	"cmp"
 	"slices"
-	"strings"
 
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/risk"
 	"github.com/torpor/torpor/internal/routing"
+	"github.com/torpor/torpor/internal/scaling"
 )
 
 type namespace struct{ metav1.ObjectMeta }
-
-// A scaler is a HorizontalPodAutoscaler.
-type scaler struct {
-	metav1.ObjectMeta
-	// target is KIND/NAME, in lower case.
-	target  string
-	minSize int32
-}
 
 func identity(of metav1.Object) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: of.GetNamespace(), Name: of.GetName(), UID: of.GetUID(), ResourceVersion: of.GetResourceVersion()}
@@ -46,35 +36,17 @@ func (c *Cache) mirrorSurroundings() {
 		},
 		OnChange: onChange(c, func(n *namespace) { c.notifyNamespace(n.Name) }),
 	})
-	byTarget := func(s *scaler) []string { return []string{ownerKey(s.Namespace, s.target)} }
-	notifyTarget := onChange(c, func(s *scaler) {
-		for _, w := range c.lookup(ownerKey(s.Namespace, s.target)) {
-			c.notify(w.UID)
-		}
-	})
-	c.hpas = kube.NewMirror(typed.Autoscaling.HorizontalPodAutoscalers(scope), kube.Source[*autoscalingv2.HorizontalPodAutoscaler, *scaler]{
-		What: "horizontalpodautoscalers", Index: byTarget, OnChange: notifyTarget,
-		Keep: func(raw *autoscalingv2.HorizontalPodAutoscaler) *scaler {
-			target := raw.Spec.ScaleTargetRef
-			return &scaler{identity(raw), strings.ToLower(target.Kind) + "/" + target.Name, ptr.Deref(raw.Spec.MinReplicas, 1)}
-		},
-	})
-}
-
-func (c *Cache) minSize(w *model.Workload) int32 {
-	var size int32
-	for _, hpa := range c.hpas.Lookup(ownerKey(w.Namespace, w.String())) {
-		size = max(size, hpa.minSize)
-	}
-	return size
 }
 
 // surroundings returns what can put an app at risk.
 func (c *Cache) surroundings(a *app.App, services []Service, group app.Group) risk.App {
 	w := a.Workload
 	around := risk.App{
-		Workload: w, Routing: cmp.Or(a.Settings.Routing, c.Install().DefaultRouting()), HasOtherWaker: c.wakesItself(a) || c.canWake(group),
+		Workload: w, Routing: c.routingOf(a), HasOtherWaker: c.wakesItself(a) || c.canWake(group),
 		Addons: c.addonsOf(w, services), Programs: c.programs(), NamespaceLabels: c.namespaceLabels(w.Namespace),
+	}
+	if w.Kind.Operated() {
+		around.Parts = sorted(slices.DeleteFunc(c.lookup(namespaceKey(w.Namespace)), func(other *model.Workload) bool { return !scaling.IsPart(other, w) }))
 	}
 	for _, s := range services {
 		around.Services = append(around.Services, s.Service)
@@ -97,7 +69,9 @@ func (c *Cache) strangers(own *app.App, s Service) (others []string) {
 		return slices.ContainsFunc(company, func(a *app.App) bool { return is(a.Workload) })
 	}
 	for _, other := range c.selected(s.current) {
-		if other.Job == nil && !among(func(w *model.Workload) bool { return other.UID == w.UID || metav1.IsControlledBy(other, w) }) {
+		if other.Job == nil && !among(func(w *model.Workload) bool {
+			return other.UID == w.UID || scaling.IsPart(other, w) || w.IdentifiedBy(other.PodLabels)
+		}) {
 			others = append(others, other.String())
 		}
 	}

@@ -21,8 +21,8 @@ func (c *Cache) Save(ctx context.Context, w *model.Workload, step lifecycle.Step
 	if apierrors.IsConflict(err) {
 		saved, _ = kube.GetWorkload(ctx, c.Clients, w.Kind, w.Namespace, w.Name) // If this fails too, the watch will bring it.
 	}
-	if saved != nil {
-		c.workloads[w.Kind].Put(saved)
+	if m := c.mirrorOf(w.Kind); saved != nil && m != nil {
+		m.Put(saved)
 	}
 	return err
 }

@@ -100,6 +100,9 @@ func (c *controller) reconcile(ctx context.Context, key types.UID) (time.Duratio
 	if cron := c.cache.CronJob(key, time.Now()); cron != nil {
 		return 0, c.pause(ctx, cron)
 	}
+	if one, orphan := c.cache.Switched(key, time.Now()); one != nil {
+		return 0, c.tidy(ctx, one, orphan)
+	}
 	c.forget(key)
 	return 0, c.sweep(ctx, key)
 }

@@ -32,8 +32,9 @@ type memory struct {
 	lifecycle.Memory
 	warned []string
 
-	refusal   string
-	refusedAt time.Time
+	// refusal is of a redirect, and switchRefusal of a companion's switch.
+	refusal, switchRefusal string
+	refusedAt              time.Time
 	// refusedRequest is the request that was under way at the refusal.
 	refusedRequest string
 	// asleepAt is the time of the last look, if the app slept then.
@@ -80,7 +81,7 @@ func (c *controller) step(ctx context.Context, a *app.App) (time.Duration, error
 	m := c.memory(w.UID)
 	m.asleepAt = c.metrics.countSleep(m.asleepAt, a.Record, now)
 	if request := requestID(a); now.Sub(m.refusedAt) > refusalLasts || request != "" && request != m.refusedRequest {
-		m.refusal = ""
+		m.refusal, m.switchRefusal = "", ""
 	}
 	snapshot := c.cache.Snapshot(a, m.refusal)
 	c.warn(m, snapshot)
@@ -90,7 +91,7 @@ func (c *controller) step(ctx context.Context, a *app.App) (time.Duration, error
 	if a.Record != nil && slices.ContainsFunc(snapshot.Routes, func(r lifecycle.Route) bool { return r.Wanted && !r.Allocated }) {
 		c.queue.Add(portsKey)
 	}
-	snapshot.NextClosingID = rand.Text()[:12]
+	snapshot.NextClosingID, snapshot.CannotSwitch = rand.Text()[:12], m.switchRefusal
 	m.Fill(&snapshot.Observation, now)
 
 	step := lifecycle.Next(snapshot.Observation, now)
@@ -107,6 +108,10 @@ func (c *controller) step(ctx context.Context, a *app.App) (time.Duration, error
 		return soon, c.confirmOldPods(ctx, w)
 	case lifecycle.Reroute:
 		return soon, c.reroute(ctx, a, m, snapshot, step)
+	case lifecycle.SetSwitch:
+		return soon, c.setSwitch(ctx, a, m, snapshot.Companions[step.Companion])
+	case lifecycle.RestoreSwitch:
+		return soon, c.restoreSwitch(ctx, snapshot.Companions[step.Companion])
 	case lifecycle.Forget:
 		if err := c.disownRoutes(ctx, snapshot.Objects); err != nil {
 			return 0, err
@@ -137,6 +142,7 @@ func (c *controller) reroute(ctx context.Context, a *app.App, m *memory, snapsho
 	}
 	err := c.cache.Reroute(ctx, writes[0])
 	if err == nil {
+		m.Rerouted(snapshot.Routes[step.Route], step.To)
 		c.log.DebugWith("Rerouted", "app", a.Workload.Title(), "service", snapshot.Routes[step.Route].Service, "toward", step.To.String())
 	} else if step.To != routing.PodsOnly {
 		return m.noteRefusal(a, err)
@@ -157,9 +163,13 @@ func (c *controller) noteMutation(m *memory, before *model.Workload) {
 	}
 }
 
+func isRefusal(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+}
+
 // noteRefusal remembers an error that says that the server will not have the app redirected, and returns any.
 func (m *memory) noteRefusal(a *app.App, err error) error {
-	if m.refusal == "" && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)) {
+	if m.refusal == "" && isRefusal(err) {
 		m.refusal, m.refusedAt, m.refusedRequest = "its redirect was refused: "+fault.Cut(err.Error(), 500), time.Now(), requestID(a)
 	}
 	return err

@@ -33,9 +33,9 @@ func (f *findings) checkLease(in *install.Install, now time.Time) {
 	default:
 		f.add(OK, subject, "it serves "+strings.Replace(in.Serves, install.AllNamespaces, "every namespace", 1), "")
 	}
-	for _, kind := range in.Kinds {
+	for _, kind := range in.Entries() {
 		if kind.Kind == "" {
-			f.add(Warning, subject, "the cluster had no kind "+kind.Name+" when it started", "install that kind and run "+restart+", or take it out of the chart's kinds")
+			f.add(Warning, subject, "the cluster has no kind "+kind.Name, "install that kind, or take it out of the chart's kinds")
 		}
 	}
 }

@@ -86,6 +86,8 @@ func (f *Finder) Enrolled(ctx context.Context, ref workload.Ref) (*app.App, erro
 		return nil, err
 	case a.Workload.Finished() && !a.Known():
 		return nil, fmt.Errorf("%s has finished (%s), so it neither sleeps nor wakes: create a new Job", a.Workload.Title(), a.Workload.Job.End)
+	case a.PartOf != "" && !a.Known():
+		return nil, fmt.Errorf("%s is a part of %s, and sleeps with it: name that instead", a.Workload.Title(), a.PartOf)
 	case !a.Known():
 		return nil, fmt.Errorf("%s is not enrolled: run torpor enable %s -n %s", a.Workload.Title(), a.Workload, a.Workload.Namespace)
 	}

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/fault"
@@ -25,8 +24,7 @@ func (f *Finder) Services(ctx context.Context, w *model.Workload) ([]corev1.Serv
 }
 
 func selects(service *corev1.Service, w *model.Workload) bool {
-	selector := routing.Original(service).Spec.Selector
-	return len(selector) > 0 && labels.SelectorFromValidatedSet(selector).Matches(labels.Set(w.PodLabels))
+	return w.Selection(routing.Original(service)) != nil
 }
 
 // SilentWorkers returns those of apps that are in a group and have no Service, no busy-probe and no query. Their work

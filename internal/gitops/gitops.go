@@ -54,13 +54,30 @@ func (t Tool) Advice(e Enrolment) (where, setting string) {
 }
 
 // A field is one that Torpor changes in each object of a kind.
-type field struct{ kind, path string }
+type field struct {
+	kind string
+	keys []string
+}
+
+func (f field) jq() string {
+	if len(f.keys) == 3 && f.keys[0] == "metadata" {
+		return fmt.Sprintf(".metadata.annotations[%q]", f.keys[2])
+	}
+	return "." + strings.Join(f.keys, ".")
+}
+
+func (f field) pointer() (pointer string) {
+	for _, key := range f.keys {
+		pointer += "/" + strings.ReplaceAll(key, "/", "~1")
+	}
+	return pointer
+}
 
 func (e Enrolment) fields() (all []field) {
 	for _, kind := range append(scaling.BuiltInKinds(), e.CustomKinds...) {
-		all = append(all, field{kind.Name, scaling.Of(kind).Traits().SizePath})
+		all = append(all, field{kind.Name, scaling.Of(kind).Traits().Written()})
 	}
-	return append(all, field{model.CronJobKind().Name, ".spec.suspend"})
+	return append(all, field{model.CronJobKind().Name, model.Fields(".spec.suspend")})
 }
 
 // expression selects by what is in git as well as in the cluster, since Argo CD runs it on both.
@@ -72,7 +89,7 @@ func (e Enrolment) expression() string {
 	}
 	var choices []string
 	for _, f := range e.fields() {
-		choices = append(choices, fmt.Sprintf(`(select(.kind == %q) | %s)`, f.kind, f.path))
+		choices = append(choices, fmt.Sprintf(`(select(.kind == %q) | %s)`, f.kind, f.jq()))
 	}
 	return "select(" + strings.Join(tests, " or ") + ") | (" + strings.Join(choices, ", ") + ")"
 }
@@ -80,7 +97,7 @@ func (e Enrolment) expression() string {
 func (e Enrolment) rules(indent string) string {
 	var rules strings.Builder
 	for _, f := range e.fields() {
-		fmt.Fprintf(&rules, "\n%s- {paths: [%s], target: {kind: %s}}", indent, strings.ReplaceAll(f.path, ".", "/"), f.kind)
+		fmt.Fprintf(&rules, "\n%s- {paths: [%s], target: {kind: %s}}", indent, f.pointer(), f.kind)
 	}
 	return rules.String()
 }

@@ -38,7 +38,8 @@ func ruleFor(subject Subject) workRule {
 func (c *counters) trafficEvidence(subject Subject, pods, group []*model.Pod, now time.Time) lifecycle.Evidence {
 	s, seen, uid := subject.Settings, subject.Seen, subject.Workload.UID
 	// With stay-in-path, only a headless Service leads past the DLX.
-	if s.OwnBusyBytes || s.StayInPath && !seen.Headless || seen.Record == nil {
+	// An operator's pods talk to it, to the API server and to each other, and no probe explains that.
+	if s.OwnBusyBytes || s.StayInPath && !seen.Headless || seen.Record == nil || subject.Workload.Kind.Operated() {
 		return lifecycle.Evidence{}
 	}
 	traffic := unseenTraffic{pods: pods, group: group, flows: map[types.UID]flow{}, idleAfter: seen.IdleAfter()}

@@ -39,7 +39,7 @@ func Publish(ctx context.Context, clients *kube.Clients, home, serves string, ch
 		spec := Read(lease).Spec
 		spec.Serves = DefaultSpec(serves).Serves
 		if given {
-			spec.Kinds = kinds
+			spec.setEntries(kinds)
 		}
 		change(&spec)
 		lease.Annotations[stored.InstallKey] = stored.Rewrite(lease.Annotations[stored.InstallKey], spec)

@@ -34,6 +34,9 @@ const (
 	Uncounted       Code = "uncounted"
 	Query           Code = "query"
 	Group           Code = "group"
+	Autoscaler      Code = "autoscaler"
+	Backup          Code = "backup"
+	CannotPause     Code = "cannot-pause"
 	Never           Code = "never"
 	HeldAwake       Code = "held-awake"
 	DryRun          Code = "dry-run"
@@ -76,6 +79,9 @@ func Catalogue() []Entry {
 		{Uncounted, "The kubelet gives no traffic counters, so Torpor cannot tell whether the app is idle"},
 		{Query, "`torpor/query` is above 0, or gives no usable answer"},
 		{Group, "Another app or a Job of its group stays up"},
+		{Autoscaler, "Its [ScaledObject or HPA](autoscalers.md) asks for pods, or a person has paused that at a size"},
+		{Backup, "A [backup of its operator's](operators.md#cloudnativepg) has not ended"},
+		{CannotPause, "The API server has refused Torpor's change to its autoscaler or its ScheduledBackup"},
 		{Never, "`torpor/idle-after` is `never`"},
 		{HeldAwake, "It is within `torpor/awake` or `torpor/awake-until`"},
 		{DryRun, "`torpor/dry-run` is set"},

@@ -3,13 +3,14 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"fmt"
+	"maps"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/model"
@@ -23,8 +24,8 @@ type Change struct {
 	// ResourceVersion is the version that it was decided on. At any other, it fails with a conflict.
 	ResourceVersion string
 	Size            *int32
-	// Suspend is for a CronJob.
-	Suspend *bool
+	// Switch is given its Value. A change has that or a Size.
+	Switch model.Switch
 	// Labels and Annotations set a key, or remove it for nil.
 	Labels, Annotations map[string]*string
 }
@@ -52,13 +53,16 @@ func Patch(ctx context.Context, clients *Clients, target Target, change Change, 
 		} `json:"metadata"`
 		Spec json.RawMessage `json:"spec,omitempty"`
 	}
+	if change.Switch.Annotation != "" {
+		change.annotate(change.Switch.Annotation, change.Switch.Value.Text())
+	}
 	patch.Metadata.ResourceVersion, patch.Metadata.Labels, patch.Metadata.Annotations = change.ResourceVersion, change.Labels, change.Annotations
 	var subresource []string
 	if change.Size != nil {
 		way := scaling.Of(target.Kind)
 		patch.Spec, subresource = way.Resize(*change.Size), strings.Fields(way.Traits().Subresource)
-	} else if change.Suspend != nil {
-		patch.Spec = fmt.Appendf(nil, `{"suspend":%t}`, *change.Suspend)
+	} else if change.Switch.Path != "" {
+		patch.Spec = change.Switch.SpecPatch()
 	}
 	body, err := json.Marshal(patch)
 	if err != nil {
@@ -94,7 +98,11 @@ func DisownWorkload(ctx context.Context, clients *Clients, w *model.Workload) er
 
 // Write makes a change on the version of the workload that it was decided on, and returns the new version.
 func Write(ctx context.Context, clients *Clients, w *model.Workload, change Change) (*model.Workload, error) {
-	change.ResourceVersion = w.ResourceVersion
+	if change.ResourceVersion = w.ResourceVersion; w.Kind.Sleep.Exists() {
+		if err := change.resizeBySwitch(w); err != nil {
+			return nil, fault.Wrap(err, "change "+w.Title())
+		}
+	}
 	raw, err := Patch(ctx, clients, TargetOf(w), change, ownership.FieldManager)
 	if err != nil {
 		return nil, err
@@ -104,8 +112,33 @@ func Write(ctx context.Context, clients *Clients, w *model.Workload, change Chan
 
 // SaveRecord has the change replace a workload's record, keeping the keys that this Torpor does not know.
 func (c *Change) SaveRecord(w *model.Workload, record stored.Record) {
-	if c.Annotations == nil {
-		c.Annotations = map[string]*string{}
+	c.annotate(stored.RecordKey, new(record.For(w.ObjectMeta)))
+}
+
+func (c *Change) annotate(key string, value *string) {
+	all := map[string]*string{}
+	maps.Copy(all, c.Annotations)
+	all[key], c.Annotations = value, all
+}
+
+// resizeBySwitch has a change set or put back a workload's switch, and leave its size alone.
+func (c *Change) resizeBySwitch(w *model.Workload) error {
+	mark, err := stored.ReadSwitched(w.ObjectMeta)
+	if err != nil {
+		return err
 	}
-	c.Annotations[stored.RecordKey] = new(record.For(w.ObjectMeta))
+	size, sleep := ptr.Deref(c.Size, w.Size), w.Kind.Sleep
+	switch c.Size = nil; {
+	case size == 0 && w.Size > 0:
+		c.Switch = sleep
+		c.annotate(stored.SwitchedKey, new(stored.Switched{Switch: sleep, Was: w.Switch}.For(w.ObjectMeta)))
+	case size > 0 && w.Size == 0 && mark != nil && mark.Switch == sleep && mark.Was != sleep.Value:
+		c.Switch = sleep.To(mark.Was)
+	case size > 0 && w.Size == 0:
+		c.Switch = sleep.To(w.Kind.WakeValue)
+	}
+	if size > 0 && mark != nil {
+		c.annotate(stored.SwitchedKey, nil)
+	}
+	return nil
 }

@@ -129,6 +129,7 @@ func across(clients *Clients, kindName string, custom []model.Kind, search func(
 		switch {
 		case err == nil:
 			all = append(all, found...)
+		case apierrors.IsNotFound(err) && kindName == "": // Its CustomResourceDefinition has been deleted.
 		case !apierrors.IsForbidden(err):
 			return nil, err
 		case i == 0:

@@ -41,7 +41,7 @@ func FromStored(s stored.Record) Record {
 func loadState(s stored.Record) State {
 	watch := Watch{FullyRedirected: s.FullyRedirected, Gap: s.Gap, Rollout: s.StartBegan}
 	sleep := Sleep{
-		Manual: s.Manual, SkipHoursUntil: s.SkipHoursUntil,
+		Manual: s.Manual, SkipHoursUntil: s.SkipHoursUntil, ByAutoscaler: s.ByAutoscaler,
 		PodsRemain: s.PodsRemain, HasDependencies: s.HasDependencies, DetachedFromGroup: s.DetachedFromGroup,
 	}
 	accepted := s.SleepRequest.ID != "" && !s.SleepRequest.Accepted.IsZero()

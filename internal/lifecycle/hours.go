@@ -28,7 +28,7 @@ func (d *decision) heldUntil() (time.Time, string) {
 // scheduledWake returns the setting that wakes a sleeping app now, if one does.
 func (d *decision) scheduledWake() stored.WakeCause {
 	sleep := d.record.Sleep()
-	if until, key := d.heldUntil(); until.After(sleep.SkipHoursUntil) && !sleep.DetachedFromGroup {
+	if until, key := d.heldUntil(); until.After(sleep.SkipHoursUntil) && (!sleep.DetachedFromGroup || sleep.ByAutoscaler) {
 		return stored.WakeCause{At: d.now, By: key, Scheduled: true}
 	}
 	return stored.WakeCause{}

@@ -24,6 +24,28 @@ type Memory struct {
 	incomplete bool
 	// sleptWith is the Metadata that the workload had at zero.
 	sleptWith string
+	// takenOut counts how often the pods have been taken out of each Service since the app reached stage.
+	takenOut map[string]int
+	stage    stage
+}
+
+// A stage tells apart the states that move an app's routes.
+type stage struct {
+	phase    stored.Phase
+	accepted bool
+}
+
+// mostTakeOuts is how often in one stage the pods are taken out of a Service whose operator puts them back.
+const mostTakeOuts = 4
+
+// Rerouted notes a Reroute step that has been made.
+func (m *Memory) Rerouted(r Route, to routing.Position) {
+	if r.Operated && r.Position == routing.PodsAndProxy && r.Current && to == routing.ProxyOnly {
+		if m.takenOut == nil {
+			m.takenOut = map[string]int{}
+		}
+		m.takenOut[r.Service]++
+	}
 }
 
 // Fill fills in the times of an observation.
@@ -59,9 +81,17 @@ func (m *Memory) Fill(seen *Observation, now time.Time) {
 		m.sleptWith = seen.Workload.Metadata
 	}
 	seen.MembersSince, seen.Redeployed = m.members, m.sleptWith != "" && m.sleptWith != seen.Workload.Metadata
+	m.followRoutes(seen, now)
+}
+
+func (m *Memory) followRoutes(seen *Observation, now time.Time) {
+	if r := seen.Record; r != nil && m.stage != (stage{r.Phase(), r.RequestAccepted()}) {
+		m.stage, m.takenOut = stage{r.Phase(), r.RequestAccepted()}, nil
+	}
 	for i := range seen.Routes {
 		r := &seen.Routes[i]
 		r.Since, r.ProxySince = now, now
+		r.KeepsPods = r.KeepsPods || r.Position != routing.ProxyOnly && m.takenOut[r.Service] >= mostTakeOuts
 		for _, old := range m.routes {
 			if old.Service != r.Service {
 				continue
@@ -69,7 +99,7 @@ func (m *Memory) Fill(seen *Observation, now time.Time) {
 			// A hand-back takes the DLX's side away in several writes, if it has two slices or two Ingresses. That must not
 			// start its wait again.
 			steady := old.Intact == r.Intact && old.Bound == r.Bound
-			if old.Position == r.Position && (steady || r.Position == routing.PodsAndProxy) {
+			if old.Position == r.Position && old.AwaitsPod == r.AwaitsPod && (steady || r.Position == routing.PodsAndProxy) {
 				r.Since = old.Since
 			}
 			// A deploy that puts the pods back leaves the DLX in place, so the repair has nothing to wait for.

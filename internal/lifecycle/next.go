@@ -33,7 +33,9 @@ func Next(seen Observation, now time.Time) Step {
 		d.forget,
 		// 9. What others read from the record is brought up to date. It comes late, so that it delays no wake.
 		d.announceWake, d.updateNotes,
-		// 10. Pods that have survived a short sleep are trusted again.
+		// 10. Its autoscalers and backups follow the state. A write that is refused there holds up nothing above.
+		d.switchCompanions,
+		// 11. Pods that have survived a short sleep are trusted again.
 		d.confirmOldPods,
 	} {
 		if step := decide(); step.Action != Wait {

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/torpor/torpor/internal/companion"
 	"github.com/torpor/torpor/internal/diagnose"
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/risk"
@@ -33,7 +34,10 @@ type Observation struct {
 	Risks          []risk.Risk
 	// MissingPolicies would take away the risk network-policy.
 	MissingPolicies []stored.MissingPolicy
-	// MinSize is the minReplicas of an autoscaler that targets the workload.
+	// Companions are its autoscalers and backups. CannotSwitch says why the server has refused to set the switch of one.
+	Companions   []*companion.Companion
+	CannotSwitch string
+	// MinSize is the greatest minimum among them.
 	MinSize  int32
 	Pods     []*model.Pod
 	Routes   []Route
@@ -82,6 +86,14 @@ type Route struct {
 	Headless, Incomplete bool
 	// ListsDoomed means that without Torpor's change, the Service would lead to a pod that is Doomed.
 	ListsDoomed bool
+	// Operated means that an operator may put the Service's selector back at any time, even for a write of the record. Such
+	// a route counts as redirected once it has the DLX's side.
+	Operated bool
+	// KeepsPods means that the pods cannot be taken out of the Service, so it stays at PodsAndProxy. Memory sets it too,
+	// for an Operated one that is put back each time.
+	KeepsPods bool
+	// AwaitsPod means that the Service selects by a role, which none of the ready pods has yet.
+	AwaitsPod bool
 	// PublishesUnready means that the Service sends traffic to pods that are not ready.
 	PublishesUnready bool
 	// Allocated means that each port has a DLX port, and Bound that every ready replica listens on those.
@@ -169,10 +181,10 @@ func (seen *Observation) incomplete() bool {
 	return slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Incomplete })
 }
 
-// proxyOnly reports whether every Service leads to a listening DLX and nowhere else.
+// proxyOnly reports whether every Service leads to a listening DLX and, unless it is Operated, nowhere else.
 func (seen *Observation) proxyOnly() bool {
 	return !slices.ContainsFunc(seen.Routes, func(r Route) bool {
-		return r.Wanted && (r.Position != routing.ProxyOnly || !r.Intact || !r.Bound)
+		return r.Wanted && (r.Position == routing.PodsOnly || r.Position == routing.PodsAndProxy && !r.Operated || !r.Intact || !r.Bound)
 	})
 }
 

@@ -31,7 +31,9 @@ func (d *decision) followOwner() Step {
 		return Step{}
 	case r.Release.Template != w.Template || rolledBack:
 		return d.newRelease(rolledBack)
-	case w.Size == 0 && r.Runs():
+	case w.Size == 0 && r.Phase() != stored.PhaseAsleep && d.zeroIsAutoscalers():
+		return d.sleepByAutoscaler()
+	case w.Size == 0 && (r.Runs() || r.Phase() == stored.PhaseAsleep && d.stoppedThroughAutoscaler()):
 		return d.stop(r)
 	case w.Size > 0 && !r.Runs():
 		return d.scaledUp()
@@ -103,8 +105,8 @@ func (d *decision) newRelease(rolledBack bool) Step {
 func (d *decision) scaledUp() Step {
 	manager := cmp.Or(d.Workload.SizeManager, "someone")
 	r := d.record.toWaking("a scale-up by "+manager, d.now)
-	switch {
-	case d.record.Phase() != stored.PhaseAsleep:
+	switch r.LastWake.ByScaleUp = true; {
+	case d.record.Phase() != stored.PhaseAsleep || d.zeroer() != nil:
 		r.ScaleConflict = stored.ScaleConflict{}
 		return save(r)
 	case d.Redeployed || d.now.Sub(d.record.Since) > undoWindow:

@@ -11,7 +11,7 @@ import (
 // This file moves an app's Services. One always leads to ready pods or to a listening DLX: the new side is added, the
 // change settles, and only then is the old side taken out.
 
-// memberPatience is how long the pods behind a headless Service get to start, once one of them is ready.
+// memberPatience is how long the pods behind a headless Service, or of another role, get to start once one is ready.
 const memberPatience = 5 * time.Minute
 
 // reroute moves the first route that is not where the state wants it.
@@ -20,6 +20,9 @@ func (d *decision) reroute() Step {
 		to := routing.PodsOnly
 		if r.Wanted {
 			to = d.record.state.position(d, r)
+		}
+		if r.KeepsPods {
+			to = min(to, routing.PodsAndProxy)
 		}
 		if !r.Borrowed && (to != r.Position || !r.Current) && (to == routing.PodsOnly || r.Allocated) {
 			return Step{Action: Reroute, Route: i, To: to}
@@ -55,6 +58,8 @@ func (d *decision) towardPods(r Route) routing.Position {
 		return r.Position
 	case r.Headless && d.Enrolled && (d.awaitsMembers(r) || !d.passed(d.MembersSince, d.Settle)):
 		// The name of a pod that is still to come must go on leading somewhere.
+	case r.AwaitsPod && d.Enrolled && !d.passed(d.ServingSince, memberPatience):
+		// A replica starts after its primary.
 	case r.Position == routing.PodsAndProxy && d.passed(r.Since, d.Settle) && d.passed(d.ServingSince, d.Settle):
 		return routing.PodsOnly
 	}

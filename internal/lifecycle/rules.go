@@ -55,6 +55,8 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 		return keepawake.ForeignDLX.Because("the DLX in " + d.Install + " is not Torpor's, and needs torpor/routing: header for each Service")
 	case !d.UnboundSince.IsZero() && d.passed(d.UnboundSince, bindPatience):
 		return keepawake.DLXNotListening.Because("not every DLX listens on its ports: read the logs of the DLX pods in " + d.Install)
+	case d.companionRule(manual).Exists():
+		return d.companionRule(manual)
 	case manual:
 	case objector != "":
 		return keepawake.Group.Because(objector)
@@ -72,7 +74,9 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 
 // allowsDLX reports whether an app may stay behind the DLX for all that reason says, since it forbids only sleep.
 func allowsDLX(reason keepawake.Reason) bool {
-	return !reason.Exists() || reason.Code == keepawake.HeldAwake || reason.Code == keepawake.ScaleConflict || reason.Code == keepawake.Starting
+	return !reason.Exists() || slices.Contains([]keepawake.Code{
+		keepawake.HeldAwake, keepawake.ScaleConflict, keepawake.Starting, keepawake.Autoscaler, keepawake.Backup, keepawake.CannotPause,
+	}, reason.Code)
 }
 
 // risks returns the app's risks. For a manual sleep, it leaves out those that can be accepted.

@@ -48,11 +48,14 @@ type Sleep struct {
 	PodsRemain bool
 	// HasDependencies means that its group has apps of a lower order, which must start first.
 	HasDependencies bool
-	// DetachedFromGroup means that it was enrolled at zero while its group ran. Only a caller of its own wakes it.
+	// DetachedFromGroup means that it came to zero while its group ran: it was enrolled so, or an autoscaler took it there.
+	// Its group does not wake it.
 	DetachedFromGroup bool
+	// ByAutoscaler means that an autoscaler wrote the zero.
+	ByAutoscaler bool
 }
 
 func (s Sleep) store(into *stored.Record) {
-	into.Redirected, into.Manual, into.SkipHoursUntil = true, s.Manual, s.SkipHoursUntil
+	into.Redirected, into.Manual, into.SkipHoursUntil, into.ByAutoscaler = true, s.Manual, s.SkipHoursUntil, s.ByAutoscaler
 	into.PodsRemain, into.HasDependencies, into.DetachedFromGroup = s.PodsRemain, s.HasDependencies, s.DetachedFromGroup
 }

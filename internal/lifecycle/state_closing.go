@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"time"
 
 	"github.com/torpor/torpor/internal/keepawake"
@@ -26,17 +27,33 @@ func (s Closing) advance(d *decision) Step {
 	switch {
 	case reason.Exists():
 		return d.handBack(reason)
-	case !d.settled():
+	case !d.proxyOnly() || slices.ContainsFunc(d.Routes, func(r Route) bool { return !r.Operated && d.unsettled(r) }):
+		// An Operated route is repaired within this state, since the next write of the record might undo it again.
 		return save(r.enter(Settling{Watch: s.Watch, Accepted: s.Accepted}, d.now))
 	case awaited != "" && d.passed(r.Since, closingPatience):
 		reason = keepawake.DLXSilent.Because("DLX pod " + awaited + " does not answer: check it, or delete it")
 		return save(r.cancelSleep(reason, d.now)).warning("KeptUp", "It stays up: "+reason.Message)
-	case awaited != "" || !d.Workload.Observed || !d.mayStop():
+	case !d.mayGoToZero(s):
 		return Step{}
+	case d.zeroer() != nil && d.zeroer().OwnZeroOnly:
+		return d.awaitAutoscalersZero()
 	case r.Request.Manual:
 		return d.scaleToZero("someone asked for it")
 	}
 	return d.scaleToZero("it was idle")
+}
+
+func (d *decision) mayGoToZero(s Closing) bool {
+	return d.settled() && d.awaitedDLX(s.ID, d.agreed) == "" && d.Workload.Observed && d.mayStop() && d.companionsRest()
+}
+
+// awaitAutoscalersZero leaves the write to zero to an autoscaler that would not start the app from Torpor's.
+func (d *decision) awaitAutoscalersZero() Step {
+	if !d.passed(d.record.Since, closingPatience) {
+		return Step{}
+	}
+	reason := keepawake.Autoscaler.Because(d.zeroer().String() + " has not taken it to zero: see its conditions")
+	return save(d.record.cancelSleep(reason, d.now)).warning("KeptUp", "It stays up: "+reason.Message)
 }
 
 func (Closing) position(d *decision, r Route) routing.Position { return d.towardDLX(r) }

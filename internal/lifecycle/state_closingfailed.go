@@ -23,7 +23,7 @@ func (s ClosingFailed) advance(d *decision) Step {
 	switch {
 	case d.serving() || reason.Exists() || d.passed(r.Since, closingPatience):
 		return save(r.toWaking(r.LastWake.By, d.now))
-	case !d.proxyOnly() || awaited != "" || !d.Workload.Observed:
+	case !d.proxyOnly() || awaited != "" || !d.Workload.Observed || !d.companionsRest():
 		return Step{}
 	}
 	return d.scaleToZero("its start failed")

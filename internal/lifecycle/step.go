@@ -20,6 +20,10 @@ const (
 	Reroute
 	// ConfirmOldPods asks the workload's controllers which of the record's OldPods will stay, and takes those out.
 	ConfirmOldPods
+	// SetSwitch sets a companion's switch, and marks it in the same write.
+	SetSwitch
+	// RestoreSwitch removes a companion's mark, and puts its switch back unless the owner has written that since.
+	RestoreSwitch
 )
 
 // A Step is one write, or a wait.
@@ -32,6 +36,8 @@ type Step struct {
 	// Route is an index into the observation's Routes.
 	Route int
 	To    routing.Position
+	// Companion is an index into the observation's Companions.
+	Companion int
 	// Event, if it has a reason, is published once the write is made.
 	Event Event
 	// After is when a Wait ends although nothing has changed. Zero means never.

@@ -2,8 +2,10 @@ package lifecycle
 
 import (
 	"reflect"
+	"slices"
 	"time"
 
+	"github.com/torpor/torpor/internal/companion"
 	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/stored"
 )
@@ -16,7 +18,7 @@ func (d *decision) handedBack() bool {
 }
 
 func (d *decision) forget() Step {
-	if d.Enrolled || !d.handedBack() {
+	if d.Enrolled || !d.handedBack() || slices.ContainsFunc(d.Companions, func(c *companion.Companion) bool { return c.Mark != nil }) {
 		return Step{}
 	}
 	return Step{Action: Forget}.saying("Released", "Torpor has restored it, and no longer manages it")

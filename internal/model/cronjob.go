@@ -31,6 +31,6 @@ func ReadCronJob(raw *batchv1.CronJob) *CronJob {
 	return &CronJob{
 		Workload:  *ReadMetadata(CronJobKind(), raw),
 		Suspended: ptr.Deref(raw.Spec.Suspend, false),
-		Applied:   ptr.Deref(applied.Spec.Suspend, false), Claimed: ownership.SpecManager(raw.ManagedFields, "suspend") != "",
+		Applied:   ptr.Deref(applied.Spec.Suspend, false), Claimed: ownership.Manager(raw.ManagedFields, "spec", "suspend") != "",
 	}
 }

@@ -11,7 +11,6 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
@@ -26,10 +25,16 @@ const Prefix = "torpor/"
 type Workload struct {
 	metav1.ObjectMeta
 	Kind Kind
-	Size int32
+	// Size is 0 while its kind's switch has the value for sleep. Switch is the value that it has.
+	Size   int32
+	Switch Scalar
 	// Selector is the label selector of its pods, as text.
 	Selector  string
 	PodLabels map[string]string
+	// RoleLabels are the keys of further labels, whose values its controller gives each pod as it runs.
+	RoleLabels []string
+	// FixedSelectors names the Services whose selectors its controller lets nobody change.
+	FixedSelectors []string
 	// PodsBySelector means that its pods are known by Selector alone. Otherwise they name it as their controller.
 	PodsBySelector bool
 	// Ports are those that its containers declare.
@@ -66,8 +71,10 @@ type PodNames struct {
 	// Known means that these fields tell all of the names.
 	Known               bool
 	Hostname, Subdomain string
-	// Numbered means that each pod has the workload's name and an ordinal from First on, as its own name and its hostname.
+	// Numbered means that each pod has Prefix, the workload's name and an ordinal from First on, as its own name and its
+	// hostname.
 	Numbered bool
+	Prefix   string
 	First    int32
 }
 
@@ -128,8 +135,7 @@ func (w *Workload) Runs(pod *Pod) bool {
 	if !w.PodsBySelector {
 		return pod.Workload == w.String()
 	}
-	selector, err := labels.Parse(w.Selector)
-	return err == nil && !selector.Empty() && selector.Matches(pod.Labels)
+	return w.selects(pod.Labels)
 }
 
 // IsTorpor reports whether pods with these labels are a part of Torpor.

@@ -38,16 +38,20 @@ func DisownPatch(object metav1.Object) ([]byte, error) {
 	return patch, fault.Wrap(err, "encode managedFields")
 }
 
-// SpecManager returns the field manager, other than Torpor, that owns a field of the spec.
-func SpecManager(entries []metav1.ManagedFieldsEntry, field string) string {
+// Manager returns the field manager, other than Torpor, that owns the field to which some keys lead.
+func Manager(entries []metav1.ManagedFieldsEntry, keys ...string) string {
 	for _, entry := range entries {
-		var fields struct {
-			Spec map[string]json.RawMessage `json:"f:spec"`
-		}
-		if entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil &&
-			fields.Spec["f:"+field] != nil && !isOurs(entry) {
+		if entry.FieldsV1 != nil && !isOurs(entry) && lists(entry.FieldsV1.GetRawBytes(), keys) {
 			return entry.Manager
 		}
 	}
 	return ""
+}
+
+func lists(owned json.RawMessage, keys []string) bool {
+	if len(keys) == 0 {
+		return owned != nil
+	}
+	var fields map[string]json.RawMessage
+	return json.Unmarshal(owned, &fields) == nil && lists(fields["f:"+keys[0]], keys[1:])
 }

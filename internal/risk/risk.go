@@ -44,7 +44,7 @@ type Traits struct {
 // Checks returns every check, the gravest first. Add a new one here.
 func Checks() []Check {
 	return []Check{
-		kubeSystem{}, torporItself{}, deletesVolumes{}, sharedService{}, keda{},
+		kubeSystem{}, torporItself{}, deletesVolumes{}, sharedService{},
 		noWaker{}, job{}, webhook{}, networkPolicy{}, cniPolicy{}, mesh{}, oldProxy{}, targetPort{}, firewall{},
 		owned{}, headless{}, localTraffic{}, udp{},
 	}
@@ -53,6 +53,8 @@ func Checks() []Check {
 // An App is a workload, with the objects around it that can put it at risk. Each list is sorted by name.
 type App struct {
 	Workload *model.Workload
+	// Parts are the workloads that an operator has made for it.
+	Parts []*model.Workload
 	// Services select its pods, and are as their owner wrote them.
 	Services []*corev1.Service
 	// Routing is the way in which those that are not headless are redirected.

@@ -80,7 +80,7 @@ func Hosts(service *corev1.Service, w *model.Workload, size int32) []Host {
 	}
 	hosts := make([]Host, min(size, MostHosts+1))
 	for i := range hosts {
-		name := fmt.Sprint(w.Name, "-", int(w.Names.First)+i)
+		name := fmt.Sprint(w.Names.Prefix, w.Name, "-", int(w.Names.First)+i)
 		hosts[i] = Host{Name: name, Workload: w, Hostname: name, Ports: whole.Ports}
 	}
 	return hosts

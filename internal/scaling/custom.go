@@ -14,11 +14,11 @@ import (
 	"github.com/torpor/torpor/internal/model"
 )
 
-// custom scales a kind from the chart's kinds, of which only the paths are known.
+// custom scales a kind from the chart's kinds, of which only that entry is known.
 type custom struct{ kind model.Kind }
 
 func (c custom) Traits() Traits {
-	traits := Traits{Kind: c.kind, SizePath: c.kind.Size, ChildSuffix: replicaSetSuffix}
+	traits := Traits{Kind: c.kind, SizePath: c.kind.Size, ChildSuffix: replicaSetSuffix, UniquePods: c.kind.Operated()}
 	// A namesake of a built-in kind, such as OpenKruise's StatefulSet, has pods like that one's.
 	for _, way := range builtIn() {
 		if namesake := way.Traits(); namesake.Kind.Name == c.kind.Name {
@@ -30,23 +30,80 @@ func (c custom) Traits() Traits {
 
 func (c custom) Resize(size int32) json.RawMessage { return setField(c.kind.Size, size) }
 
-// Read takes all but the size and the selector from the fields that such kinds usually have.
+// Read takes all that the kind's entry does not give from the fields that such kinds usually have.
 func (c custom) Read(raw *unstructured.Unstructured, w *model.Workload) {
 	var template corev1.PodTemplateSpec
 	if given, found, _ := unstructured.NestedMap(raw.Object, "spec", "template"); found {
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(given, &template) // What is not a pod's template gives nothing.
 	} else {
-		rest := raw.DeepCopy()
-		unstructured.RemoveNestedField(rest.Object, fields(c.kind.Size)...)
-		spec, _, _ := unstructured.NestedMap(rest.Object, "spec")
-		w.Template = hash(spec)
+		w.Template = c.specHash(raw)
 	}
-	size, sized, _ := unstructured.NestedInt64(raw.Object, fields(c.kind.Size)...)
-	w.SetPods(new(int32(size)), nil, template) //nolint:gosec // A scale subresource has an int32.
+	size, sized := c.size(raw)
+	if c.kind.Sleep.Exists() {
+		if w.Switch = c.kind.Sleep.Read(raw); w.Switch == c.kind.Sleep.Value {
+			size = 0
+		}
+	}
+	known := knownAs(c.kind.Resource.GroupResource().String())
+	if c.kind.Operated() {
+		template = known.podTemplate(c.kind, raw, template)
+	}
+	w.SetPods(&size, nil, template)
+	w.RoleLabels, w.PodsBySelector = known.roleLabels, true
+	for _, path := range known.fixedSelectors {
+		if name, _, _ := unstructured.NestedString(raw.Object, model.Fields(path)...); name != "" {
+			w.FixedSelectors = append(w.FixedSelectors, name)
+		}
+	}
+	if c.kind.Operated() {
+		w.Selector, w.Names = ownLabels(c.kind.PodLabels, w.Name).String(), known.podNames(raw)
+		// That the operator has seen a version does not show that the workloads below it have.
+		w.NoObservedGeneration, w.Observed, w.RolledOut = true, true, true
+	} else {
+		c.readScalable(raw, template, w)
+	}
+	switch {
+	case !sized:
+		w.Size, w.Unsupported = 1, "it has no size at "+c.kind.Size+": set one, or correct the kind's sizePath in the chart's values"
+	case w.Selector == "":
+		w.Unsupported = "it has no selector, so its pods cannot be found: give the kind's selectorPath or podLabels in the chart's values"
+	}
+}
+
+// size returns how many pods an object has unless its switch stops them, and whether that is known.
+func (c custom) size(raw *unstructured.Unstructured) (size int32, known bool) {
+	given, found, _ := unstructured.NestedInt64(raw.Object, model.Fields(c.kind.Size)...)
+	switch {
+	case c.kind.Sleep.Exists():
+		return int32(max(given, 1)), true //nolint:gosec // A size is an int32.
+	case !found && knownAs(c.kind.Resource.GroupResource().String()).entry.Size == c.kind.Size:
+		return 1, true
+	}
+	return int32(given), found //nolint:gosec // A size is an int32.
+}
+
+// specHash stands in for the hash of a pod template. A sleep must not change it.
+func (c custom) specHash(raw *unstructured.Unstructured) string {
+	rest := raw.DeepCopy()
+	unstructured.RemoveNestedField(rest.Object, model.Fields(c.kind.Size)...)
+	path := model.Fields(c.kind.Sleep.Path)
+	unstructured.RemoveNestedField(rest.Object, path...)
+	// Torpor's write may have made the objects around the switch.
+	for depth := len(path) - 1; depth > 1; depth-- {
+		if around, found, _ := unstructured.NestedMap(rest.Object, path[:depth]...); found && len(around) == 0 {
+			unstructured.RemoveNestedField(rest.Object, path[:depth]...)
+		}
+	}
+	spec, _, _ := unstructured.NestedMap(rest.Object, "spec")
+	return hash(spec)
+}
+
+// readScalable reads the pods and the progress of a kind that is made like a built-in one.
+func (c custom) readScalable(raw *unstructured.Unstructured, template corev1.PodTemplateSpec, w *model.Workload) {
 	// A kind whose pods have names of their own has a serviceName, as a StatefulSet has.
 	governing, _, _ := unstructured.NestedString(raw.Object, "spec", "serviceName")
 	w.Names.Known = len(template.Spec.Containers) > 0 && governing == ""
-	w.Selector, w.PodsBySelector = customSelector(raw, c.kind.Selector, template.Labels), true
+	w.Selector = customSelector(raw, c.kind.Selector, template.Labels)
 	if len(w.PodLabels) == 0 {
 		w.PodLabels, _ = labels.ConvertSelectorToLabelsMap(w.Selector) // Without labels it has no Service, which is a risk.
 	}
@@ -54,18 +111,14 @@ func (c custom) Read(raw *unstructured.Unstructured, w *model.Workload) {
 	// Argo's Rollouts give the generation as text.
 	status, _, _ := unstructured.NestedFieldNoCopy(raw.Object, "status", "observedGeneration")
 	observed, err := strconv.ParseInt(fmt.Sprint(status), 10, 64)
-	w.NoObservedGeneration, w.Observed = err != nil, err != nil || observed >= w.Generation
+	// An annotation raises no generation.
+	w.NoObservedGeneration = err != nil || c.kind.Sleep.Annotation != ""
+	w.Observed = w.NoObservedGeneration || observed >= w.Generation
 	w.RolledOut = w.Observed
-	switch {
-	case !sized:
-		w.Size, w.Unsupported = 1, "it has no size at "+c.kind.Size+": set one, or correct the kind's sizePath in the chart's values"
-	case w.Selector == "":
-		w.Unsupported = "it has no selector, so its pods cannot be found: give the kind's selectorPath in the chart's values"
-	}
 }
 
 func customSelector(raw *unstructured.Unstructured, path string, podLabels map[string]string) string {
-	if text, _, _ := unstructured.NestedString(raw.Object, fields(path)...); text != "" {
+	if text, _, _ := unstructured.NestedString(raw.Object, model.Fields(path)...); text != "" {
 		if _, err := labels.Parse(text); err == nil {
 			return text
 		}

@@ -6,13 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/stored"
 )
 
@@ -26,15 +25,9 @@ const (
 	replicaSetSuffix = generated + `{6,10}(-` + generated + `{5})?`
 )
 
-func fields(path string) []string { return strings.Split(strings.TrimPrefix(path, "."), ".") }
-
 // setField returns the merge patch of a spec that puts size at a path, such as .spec.replicas.
 func setField(path string, size int32) json.RawMessage {
-	patch := fmt.Append(nil, size)
-	for _, field := range slices.Backward(fields(path)[1:]) {
-		patch = fmt.Appendf(nil, "{%q:%s}", field, patch)
-	}
-	return patch
+	return model.Switch{Path: path, Value: model.Scalar(fmt.Sprint(size))}.SpecPatch()
 }
 
 // decode fills in a typed object but for its metadata, whose managedFields cost as much to convert as all the rest.
@@ -52,9 +45,11 @@ func templateHash(raw *unstructured.Unstructured) string {
 	return hash(template)
 }
 
-func metadataHash(raw *unstructured.Unstructured) string {
+func metadataHash(kind model.Kind, raw *unstructured.Unstructured) string {
 	annotations := raw.GetAnnotations()
-	delete(annotations, stored.RecordKey)
+	for _, key := range []string{stored.RecordKey, stored.SwitchedKey, kind.Sleep.Annotation} {
+		delete(annotations, key)
+	}
 	return hash([]string{labels.FormatLabels(raw.GetLabels()), labels.FormatLabels(annotations)})
 }
 

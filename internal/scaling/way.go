@@ -25,7 +25,7 @@ type Way interface {
 
 	// Resize returns the merge patch of the object's spec that gives it a size. Zero must stop every pod, and Read must
 	// give the same size back afterwards. Torpor sends the patch together with the app's record, under a resource
-	// version, so that both change or neither does.
+	// version, so that both change or neither does. It is not called for a kind with a switch.
 	Resize(size int32) json.RawMessage
 }
 
@@ -51,6 +51,14 @@ type Traits struct {
 // SizeField names the size in a message.
 func (t Traits) SizeField() string { return t.SizePath[strings.LastIndex(t.SizePath, ".")+1:] }
 
+// Written returns the keys that lead to what Torpor changes for a sleep.
+func (t Traits) Written() []string {
+	if t.Kind.Sleep.Exists() {
+		return t.Kind.Sleep.Fields()
+	}
+	return model.Fields(t.SizePath)
+}
+
 // CanBeApp reports whether an object of the kind can be enrolled.
 func (t Traits) CanBeApp() bool { return t.Subresource == "" }
 
@@ -66,8 +74,12 @@ func BuiltInKinds() []model.Kind {
 	return kinds
 }
 
+func (t Traits) is(kind model.Kind) bool {
+	return t.Kind.Resource.GroupResource() == kind.Resource.GroupResource()
+}
+
 func scales(kind model.Kind) func(Way) bool {
-	return func(way Way) bool { return way.Traits().Kind.Resource.GroupResource() == kind.Resource.GroupResource() }
+	return func(way Way) bool { return way.Traits().is(kind) }
 }
 
 // IsBuiltIn reports whether every install watches a kind.
@@ -79,7 +91,7 @@ func Of(kind model.Kind) Way {
 	if at := slices.IndexFunc(ways, scales(kind)); at >= 0 {
 		return ways[at]
 	}
-	if kind.Size != "" {
+	if kind.Size != "" || kind.Sleep.Exists() {
 		return custom{kind}
 	}
 	return subresource{kind}
@@ -97,8 +109,8 @@ func Spelling(kind model.Kind) string {
 func Read(kind model.Kind, raw *unstructured.Unstructured) *model.Workload {
 	w, way := model.ReadMetadata(kind, raw), Of(kind)
 	if traits := way.Traits(); traits.CanBeApp() {
-		w.Template, w.SizeManager = templateHash(raw), ownership.SpecManager(raw.GetManagedFields(), fields(traits.SizePath)[1])
-		w.Metadata = metadataHash(raw)
+		w.Template, w.SizeManager = templateHash(raw), ownership.Manager(raw.GetManagedFields(), traits.Written()...)
+		w.Metadata = metadataHash(kind, raw)
 	}
 	way.Read(raw, w)
 	return w

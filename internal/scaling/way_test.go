@@ -32,7 +32,7 @@ func TestEveryWayReadsBackTheSizeThatItSets(t *testing.T) {
 			}
 			before := raw.DeepCopy()
 			w := Read(kind, &raw)
-			atPath, _, _ := unstructured.NestedInt64(raw.Object, fields(way.Traits().SizePath)...)
+			atPath, _, _ := unstructured.NestedInt64(raw.Object, model.Fields(way.Traits().SizePath)...)
 			if w.Size != size || atPath != int64(size) || w.PodLabels["app"] != "shop" || w.Unsupported != "" || !reflect.DeepEqual(before, &raw) {
 				t.Errorf("%s at size %d is read as %+v", kind.Name, size, w)
 			}

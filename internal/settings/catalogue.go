@@ -37,7 +37,7 @@ func (s *Settings) catalogue() []Setting {
 		{"torpor/wake-replicas", "the size before sleep", "The size to wake to. An HPA's `minReplicas` raises it", into(&s.WakeReplicas, parseCount)},
 		{"torpor/max-held", "`10000`", "How many callers each DLX pod holds for the app", into(&s.MaxHeld, parseCount)},
 		{routing.Key, "depends on the install", "How callers are led to the DLX: [`slice`, `selector` or `header`](recipes.md#choosing-a-routing)", into(&s.Routing, parseChoice(routing.Names()...))},
-		{"torpor/stay-in-path", "`false`", "Keep the DLX in the traffic path even while the app is busy, so that it sees every connection", into(&s.StayInPath, parseBool)},
+		{StayInPathKey, "`false`", "Keep the DLX in the traffic path even while the app is busy, so that it sees every connection", into(&s.StayInPath, parseBool)},
 		{
 			"torpor/sticky", "detected", "Whether each caller must [keep its pod](traffic.md#sticky-sessions). Set it where Torpor cannot tell from the Service or the Ingress",
 			into(&s.Sticky, func(value string) (*bool, error) {

@@ -27,6 +27,7 @@ const (
 	AwakeKey      = model.Prefix + "awake"
 	AwakeUntilKey = model.Prefix + "awake-until"
 	BusyProbeKey  = model.Prefix + "busy-probe"
+	StayInPathKey = model.Prefix + "stay-in-path"
 	metricsKey    = model.Prefix + "metrics"
 )
 

@@ -26,14 +26,20 @@ type InstallSpec struct {
 	NameHeader string       `json:"nameHeader"`
 	SharedPort int32        `json:"sharedPort"`
 	Kinds      []CustomKind `json:"kinds,omitempty"`
+	// SwitchedKinds have a Sleep or PodLabels. They are apart from Kinds, where a Torpor that knows neither would take
+	// them for kinds that sleep by their size.
+	SwitchedKinds []CustomKind `json:"switchedKinds,omitempty"`
 }
 
-// A CustomKind has a scale subresource, and its objects can be apps.
+// A CustomKind is an entry of the chart's kinds. Its objects can be apps.
 type CustomKind struct {
 	// Name is RESOURCE.GROUP, as a CustomResourceDefinition is named.
 	Name string `json:"name"`
 	model.Paths
-	// Kind and Version are what the cluster had when the install last started. They are empty if it lacked the kind.
+	Sleep     model.Switch      `json:"sleep,omitzero"`
+	WakeValue model.Scalar      `json:"wakeValue,omitempty"`
+	PodLabels map[string]string `json:"podLabels,omitempty"`
+	// Kind and Version are what the cluster had when the install last looked. They are empty if it lacked the kind.
 	Kind    string `json:"kind,omitempty"`
 	Version string `json:"version,omitempty"`
 }

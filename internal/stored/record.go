@@ -66,6 +66,7 @@ type Record struct {
 	HasDependencies   bool        `json:"waits,omitempty"`
 	QueuedWake        WakeCause   `json:"called,omitzero"`
 	DetachedFromGroup bool        `json:"aside,omitempty"`
+	ByAutoscaler      bool        `json:"byAutoscaler,omitempty"`
 	PodsRemain        bool        `json:"stopping,omitempty"`
 	OldPods           []types.UID `json:"suspects,omitempty"`
 
@@ -121,6 +122,8 @@ type WakeCause struct {
 	Via string `json:"via,omitempty"`
 	// Scheduled means that the clock caused the wake, and no caller waits for it.
 	Scheduled bool `json:"planned,omitempty"`
+	// ByScaleUp means that something other than Torpor raised the size.
+	ByScaleUp bool `json:"byScaleUp,omitempty"`
 	// Announced means that the controller has seen the wake.
 	Announced bool `json:"announced,omitempty"`
 }

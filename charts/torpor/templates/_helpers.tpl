@@ -13,20 +13,48 @@ torpor-{{ .Release.Namespace }}
 {{ ternary "*" .Release.Namespace .Values.clusterWide }}
 {{- end }}
 
-{{/* The custom kinds as a JSON list, with the paths that the values or else the cluster give. */}}
+{{/* The custom kinds as a JSON list, with what the values, else their names, else the cluster give. */}}
 {{- define "torpor.kinds" -}}
+{{- $known := .Files.Get "files/kinds.yaml" | fromYaml }}
 {{- $kinds := list }}
 {{- range .Values.kinds }}
+{{- $kind := deepCopy . }}
+{{- range $key, $value := get $known .name | default dict }}
+{{- if not (hasKey $kind $key) }}{{ $_ := set $kind $key $value }}{{ end }}
+{{- end }}
+{{- if not (or $kind.sizePath $kind.sleep) }}
 {{- $scale := dict }}
-{{- if and $.Values.clusterObjects (not .sizePath) }}
+{{- if $.Values.clusterObjects }}
 {{- range dig "spec" "versions" list (lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" .name) }}
 {{- if .storage }}{{ $scale = dig "subresources" "scale" dict . }}{{ end }}
 {{- end }}
 {{- end }}
-{{- $size := .sizePath | default $scale.specReplicasPath | default ".spec.replicas" }}
-{{- $kinds = append $kinds (dict "name" .name "sizePath" $size "selectorPath" (.selectorPath | default $scale.labelSelectorPath | default "")) }}
+{{- $_ := set $kind "sizePath" ($scale.specReplicasPath | default ".spec.replicas") }}
+{{- $_ := set $kind "selectorPath" (.selectorPath | default $scale.labelSelectorPath | default "") }}
+{{- end }}
+{{- $kinds = append $kinds $kind }}
 {{- end }}
 {{- toJson $kinds }}
+{{- end }}
+
+{{/* Every switch beyond the built-in kinds' that the install may set, as a JSON list: a kind's name, with a path or annotations. */}}
+{{- define "torpor.switches" -}}
+{{- $all := list }}
+{{- range include "torpor.kinds" . | fromJsonArray }}
+{{- if not .sleep }}
+{{- $all = append $all (dict "name" .name "path" .sizePath "notes" (list "torpor/record")) }}
+{{- else }}
+{{- $all = append $all (dict "name" .name "path" .sleep.path "notes" (compact (list "torpor/record" "torpor/switched" .sleep.annotation))) }}
+{{- end }}
+{{- if eq .name "clusters.postgresql.cnpg.io" }}
+{{- $all = append $all (dict "name" "scheduledbackups.postgresql.cnpg.io" "path" ".spec.suspend" "notes" (list "torpor/switched")) }}
+{{- end }}
+{{- end }}
+{{- if .Values.pauseAutoscalers }}
+{{- $all = append $all (dict "name" "horizontalpodautoscalers.autoscaling" "path" ".spec.minReplicas" "notes" (list "torpor/switched")) }}
+{{- $all = append $all (dict "name" "scaledobjects.keda.sh" "notes" (list "torpor/switched" "autoscaling.keda.sh/paused" "autoscaling.keda.sh/paused-scale-in")) }}
+{{- end }}
+{{- toJson $all }}
 {{- end }}
 
 {{/* Turns RESOURCE.GROUP into the start of a rule. */}}

@@ -1,5 +1,5 @@
 {{- if and .Values.admissionPolicy .Values.clusterObjects }}
-{{- $kinds := include "torpor.kinds" . | fromJsonArray }}
+{{- $switches := include "torpor.switches" . | fromJsonArray }}
 # RBAC can only allow a patch of a whole object. This confines it to the fields that Torpor needs.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -13,7 +13,7 @@ spec:
     resourceRules:
       - {operations: [UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets]}
       - {operations: [UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs]}
-      {{- range .Values.kinds }}
+      {{- range $switches }}
       - {operations: [UPDATE], apiVersions: ["*"], {{ include "torpor.rule" .name }}}
       {{- end }}
       - {operations: [CREATE, UPDATE, DELETE], apiGroups: [""], apiVersions: [v1], resources: [services]}
@@ -43,13 +43,16 @@ spec:
     - name: freeFields
       expression: >-
         {'deployments': ['replicas'], 'statefulsets': ['replicas'], 'jobs': ['parallelism'], 'cronjobs': ['suspend'],
-        {{- range $kinds }}
-        '{{ trimSuffix ".apps" .name }}': ['{{ index (splitList "." .sizePath) 2 }}'],
-        {{- end }}
+        {{- range $switches }}{{ if .path }}
+        '{{ trimSuffix ".apps" .name }}': ['{{ index (splitList "." .path) 2 }}'],
+        {{- end }}{{ end }}
         'services': ['selector', 'ports']}[?variables.resource].orValue([])
     - name: freeNotes
       expression: >-
         {'cronjobs': ['torpor/suspended'], 'services': ['torpor/redirect'],
+        {{- range $switches }}
+        '{{ trimSuffix ".apps" .name }}': {{ toJson .notes }},
+        {{- end }}
         'ingresses': ['torpor/redirect', variables.snippet]}[?variables.resource].orValue(['torpor/record'])
     - {name: managers, expression: "variables.after.metadata.?managedFields.orValue([])"}
     - {name: oldManagers, expression: "variables.before.metadata.?managedFields.orValue([])"}
@@ -73,14 +76,15 @@ spec:
   validations:
     - message: Torpor may change only a workload's size, a CronJob's suspend, and a Service's selector and target ports
       expression: >-
-        variables.own || [variables.after.spec, variables.before.spec].all(spec, spec.all(key,
-        key in variables.freeFields || variables.after.spec[?key] == variables.before.spec[?key])) || variables.restIsAWebhooks
-    {{- range $kinds }}
+        variables.own || [variables.after.?spec.orValue({}), variables.before.?spec.orValue({})].all(spec, spec.all(key,
+        key in variables.freeFields || variables.after.?spec[?key] == variables.before.?spec[?key])) || variables.restIsAWebhooks
+    {{- range $switches }}
     {{- $name := .name }}
-    {{- $path := slice (splitList "." .sizePath) 1 }}
+    {{- $what := ternary "switch" "size" (has "torpor/switched" .notes) }}
+    {{- $path := slice (splitList "." (.path | default ".spec")) 1 }}
     {{- range $depth := untilStep 2 (len $path) 1 }}
     {{- $at := printf "[?'%s'].orValue({})" (join "'][?'" (slice $path 0 $depth)) }}
-    - message: Torpor may change only the size of {{ $name }}
+    - message: Torpor may change only the {{ $what }} of {{ $name }}
       expression: >-
         variables.resource != '{{ $name }}' || [[variables.after{{ $at }}, variables.before{{ $at }}]].all(both,
         both.all(side, side.all(key, key == '{{ index $path $depth }}' || both[0][?key] == both[1][?key])))

@@ -47,8 +47,11 @@ metadata:
 {{- include "torpor.role" (dict "top" . "name" "apps" "cluster" .Values.clusterWide "parts" $both) }}
   - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get, list, watch, patch]}
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list, watch, patch]}
-  {{- range .Values.kinds }}
+  {{- range include "torpor.switches" . | fromJsonArray }}
   - { {{- include "torpor.rule" .name }}, verbs: [get, list, watch, patch]}
+  {{- if eq .name "clusters.postgresql.cnpg.io" }}
+  - {apiGroups: [postgresql.cnpg.io], resources: [backups], verbs: [list, watch]}
+  {{- end }}
   {{- end }}
   - {apiGroups: [apps], resources: [replicasets], verbs: [list]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}

@@ -1,0 +1,142 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/install"
+	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/scaling"
+	"github.com/torpor/torpor/internal/stored"
+)
+
+// This file watches the workloads of each kind for as long as the cluster has that kind.
+
+// A workloadMirror has the workloads of one kind. stop is nil for a built-in one.
+type workloadMirror struct {
+	*kube.Mirror[*model.Workload]
+	kind model.Kind
+	stop context.CancelFunc
+}
+
+// workloads returns a mirror for each kind, the built-in ones first.
+func (c *Cache) workloads() []workloadMirror { return *c.watched.Load() }
+
+func (c *Cache) kinds() (kinds []model.Kind) {
+	for _, m := range c.workloads() {
+		kinds = append(kinds, m.kind)
+	}
+	return kinds
+}
+
+// mirrorOf returns nil for a kind that is not watched.
+func (c *Cache) mirrorOf(kind model.Kind) *kube.Mirror[*model.Workload] {
+	for _, m := range c.workloads() {
+		if m.kind == kind {
+			return m.Mirror
+		}
+	}
+	return nil
+}
+
+func (c *Cache) mirrorBuiltInKinds() {
+	var all []workloadMirror
+	for _, kind := range scaling.BuiltInKinds() {
+		all = append(all, c.mirrorKind(kind))
+	}
+	c.watched.Store(&all)
+}
+
+func (c *Cache) mirrorKind(kind model.Kind) workloadMirror {
+	changed := onChange(c, func(w *model.Workload) {
+		c.notifyWorkload(w)
+		for _, service := range c.servicesOf(w) {
+			c.notifyService(service)
+		}
+		for _, one := range c.companionsOf(w) {
+			if one.Mark != nil {
+				c.notify(one.UID)
+			}
+		}
+	})
+	return workloadMirror{kind: kind, Mirror: kube.NewMirror(c.Clients.Dynamic.Resource(kind.Resource).Namespace(c.first.Scope()),
+		kube.Source[*unstructured.Unstructured, *model.Workload]{
+			What: kind.Resource.Resource,
+			Keep: func(raw *unstructured.Unstructured) *model.Workload { return scaling.Read(kind, raw) },
+			Index: func(w *model.Workload) []string {
+				return append(labelKeys(w.Namespace, w.PodLabels), uidKey(w.UID), namespaceKey(w.Namespace), ownerKey(w.Namespace, w.String()))
+			},
+			OnChange: func(before, after *model.Workload) {
+				if c.mirrorOf(kind) != nil {
+					changed(before, after)
+				}
+				if before != nil && (after == nil || after.UID != before.UID) {
+					c.forget(before)
+				}
+			},
+		})}
+}
+
+// followKinds has the install's custom kinds watched. served reports whether the cluster has an API group.
+func (c *Cache) followKinds(ctx context.Context, served func(group string) bool) error {
+	in := c.Install()
+	works := func(name string) bool {
+		return slices.ContainsFunc(c.workloads(), func(m workloadMirror) bool { return m.kind.Resource.GroupResource().String() == name && m.Live() })
+	}
+	var failures []error
+	if slices.ContainsFunc(in.Entries(), func(entry stored.CustomKind) bool {
+		return served(schema.ParseGroupResource(entry.Name).Group) && !works(entry.Name)
+	}) {
+		resolved, err := install.ResolveKinds(ctx, c.Clients, in)
+		if err != nil {
+			return err // A kind that has moved to another version must not be taken for gone.
+		}
+		in = resolved
+	}
+	for _, kind := range in.CustomKinds() {
+		if !works(kind.Resource.GroupResource().String()) {
+			failures = append(failures, c.followKind(ctx, kind))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// followKind starts the watch of a kind that has none that works, or ends it if the cluster no longer has the kind.
+func (c *Cache) followKind(ctx context.Context, kind model.Kind) error {
+	next := slices.Clone(c.workloads())
+	at := slices.IndexFunc(next, func(m workloadMirror) bool { return m.kind.Resource.GroupResource() == kind.Resource.GroupResource() })
+	_, err := c.Clients.Dynamic.Resource(kind.Resource).Namespace(c.first.Scope()).List(ctx, metav1.ListOptions{Limit: 1})
+	switch gone := apierrors.IsNotFound(err); {
+	case err != nil && !gone:
+		return fault.Wrap(err, "watch "+kind.Resource.Resource)
+	case gone && at < 0, !gone && at >= 0 && next[at].kind == kind:
+		return nil
+	case !gone:
+		m := c.mirrorKind(kind)
+		watching, stop := context.WithCancel(ctx)
+		if err := m.Start(watching, &c.running); err != nil {
+			stop()
+			return err
+		}
+		m.stop = stop
+		next = append(next, m)
+	}
+	if at >= 0 {
+		defer next[at].stop()
+		next = slices.Delete(next, at, at+1)
+	}
+	c.watched.Store(&next)
+	c.reading.Lock()
+	clear(c.readings) // A workload may have become a part of an app.
+	c.reading.Unlock()
+	c.notify(Everything)
+	return nil
+}

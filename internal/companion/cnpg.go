@@ -1,0 +1,45 @@
+package companion
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/stored"
+)
+
+// A backup has the fields of CloudNativePG's Backup and ScheduledBackup.
+type backup struct {
+	Spec struct {
+		Cluster struct{ Name string }
+		Suspend bool
+	}
+	Status struct{ Phase string }
+}
+
+func cnpgKind(name, resource string) model.Kind {
+	return model.Kind{Name: name, Resource: schema.GroupVersionResource{Group: "postgresql.cnpg.io", Version: "v1", Resource: resource}}
+}
+
+func scheduledBackups() Kind {
+	suspend := model.Switch{Path: ".spec.suspend", Value: "true"}
+	return Kind{
+		Kind: cnpgKind("ScheduledBackup", "scheduledbackups"), switches: []stored.Switched{{Switch: suspend}},
+		read: func(raw *unstructured.Unstructured, c *Companion) {
+			spec := decode[backup](raw).Spec
+			if c.Target = target("Cluster", spec.Cluster.Name); !spec.Suspend {
+				c.Role, c.Switch = Schedule, suspend
+			}
+		},
+	}
+}
+
+func backups() Kind {
+	return Kind{Kind: cnpgKind("Backup", "backups"), read: func(raw *unstructured.Unstructured, c *Companion) {
+		if b := decode[backup](raw); !slices.Contains([]string{"completed", "failed", "walArchivingFailing", "invalid backup definition"}, b.Status.Phase) {
+			c.Role, c.Target = Work, target("Cluster", b.Spec.Cluster.Name)
+		}
+	}}
+}

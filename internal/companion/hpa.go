@@ -1,0 +1,47 @@
+package companion
+
+import (
+	"slices"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+
+	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/stored"
+)
+
+type autoscaler struct {
+	Spec struct {
+		ScaleTargetRef struct{ Kind, Name string }
+		MinReplicas    *int32
+	}
+	Status struct {
+		DesiredReplicas int32
+		Conditions      []condition
+	}
+}
+
+// HPAs returns the kind of the HorizontalPodAutoscalers, which every cluster has. One with a minimum above zero leaves an
+// app at zero alone.
+func HPAs() Kind {
+	keepPod := model.Switch{Path: ".spec.minReplicas", Value: "1"}
+	return Kind{
+		Kind:     model.Kind{Name: "HorizontalPodAutoscaler", Resource: autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers")},
+		switches: []stored.Switched{{Switch: keepPod, Was: "0"}},
+		read: func(raw *unstructured.Unstructured, c *Companion) {
+			hpa := decode[autoscaler](raw)
+			c.Target, c.MinSize = target(hpa.Spec.ScaleTargetRef.Kind, hpa.Spec.ScaleTargetRef.Name), ptr.Deref(hpa.Spec.MinReplicas, 1)
+			if c.MinSize > 0 {
+				return
+			}
+			says := func(reason string) bool {
+				return slices.ContainsFunc(hpa.Status.Conditions, func(c condition) bool { return c.Reason == reason })
+			}
+			c.Role, c.Switch, c.OwnZeroOnly = Zeroer, keepPod, true
+			c.WantsPods = hpa.Status.DesiredReplicas > 0 && !says("TooFewReplicas")
+			// That is how it reports a zero that is not its own.
+			c.Stops = says("ScalingDisabled") && !holds(hpa.Status.Conditions, "ScaledToZero") && c.Mark == nil
+		},
+	}
+}
