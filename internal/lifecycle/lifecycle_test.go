@@ -65,6 +65,10 @@ func (s Step) short() string {
 		return "forget"
 	case ConfirmOldPods:
 		return "confirm old pods"
+	case SetSwitch:
+		return "set switch"
+	case RestoreSwitch:
+		return "restore switch"
 	case Wait:
 	}
 	return "wait " + s.After.String()

@@ -94,7 +94,11 @@ func wakesOn(a *app.App, now time.Time) string {
 	if a.Settings.Query != "" && a.Record.QueryFault == "" {
 		text += ", or once its torpor/query is above 0"
 	}
-	if next := a.Settings.Awake.At(now).Next; !next.IsZero() && !detached {
+	byAutoscaler := a.Record.Sleep().ByAutoscaler
+	if byAutoscaler {
+		text += ", or when its autoscaler starts it"
+	}
+	if next := a.Settings.Awake.At(now).Next; !next.IsZero() && (!detached || byAutoscaler) {
 		text += ", or at " + next.UTC().Format(time.RFC3339)
 	}
 	if a.Record.QueryFault != "" {

@@ -38,6 +38,8 @@ type manifest struct {
 	services []*corev1.Service
 	// governor is the headless Service of a StatefulSet.
 	governor string
+	// custom is the kind, unless that is built in.
+	custom []model.Kind
 }
 
 type option func(*manifest)
@@ -203,7 +205,7 @@ func (s *subject) stored(suffix string) *corev1.Service {
 
 func (s *subject) current() *model.Workload {
 	s.t.Helper()
-	found, err := kube.FindWorkloads(s.t.Context(), clients, s.kind, s.namespace, s.Name)
+	found, err := kube.FindWorkloads(s.t.Context(), clients, s.kind, s.namespace, s.Name, s.custom...)
 	check(s.t, err)
 	return found[0]
 }

@@ -33,6 +33,11 @@ const (
 	// holdTimeout is as long as any tier's patience, so that no test's callers are let go for their wait alone.
 	holdTimeout = 10 * time.Minute
 	root        = "../../"
+	// The cluster gets each of sharedKinds but the first only from a test, while Torpor runs.
+	sharedKinds = `kinds=[{"name": "herds.example.com"}, {"name": "absent.example.com"}, {"name": "clusters.postgresql.cnpg.io"},
+		{"name": "postgresqls.acid.zalan.do"}, {"name": "prometheuses.monitoring.coreos.com"}, {"name": "alertmanagers.monitoring.coreos.com"},
+		{"name": "rollouts.argoproj.io"},
+		{"name": "caches.test.example", "sleep": {"path": ".spec.power.state", "value": "off"}, "podLabels": {"test.example/cache": "{name}"}}]`
 )
 
 // On an emulated node, the pods of a second install are costly even while they have no app.
@@ -91,7 +96,7 @@ func setUp(ctx context.Context) (err error) {
 		return err
 	})
 	installing.Go(func() error {
-		return helmInstall(ctx, clusterHome, "autoscaler.prometheusURL=http://"+prometheusAddress(), "kinds[0].name=herds.example.com", "kinds[1].name=absent.example.com")
+		return helmInstall(ctx, clusterHome, "autoscaler.prometheusURL=http://"+prometheusAddress(), sharedKinds)
 	})
 	if !*oneInstall {
 		installing.Go(func() error {
@@ -112,7 +117,7 @@ func helmInstall(ctx context.Context, home string, values ...string) error {
 	args := []string{"upgrade", "--install", "torpor", root + "charts/torpor", "-n", home, "--wait", "--timeout", patience.String(), "--set-string", "image.tag=" + tag}
 	common := []string{"image.repository=" + repository, "settle=" + settle.String(), "dnsCache=" + dnsCache.String(), "autoscaler.scaleInterval=1s", "dlx.holdTimeout=" + holdTimeout.String()}
 	for _, value := range append(common, values...) {
-		args = append(args, "--set", value)
+		args = append(args, map[bool]string{false: "--set", true: "--set-json"}[strings.Contains(value, "=[")], value)
 	}
 	_, err := execute(ctx, "", "helm", args...)
 	return err

@@ -50,9 +50,10 @@ func TestCustomMetricsDecideWhenAnAppSleeps(t *testing.T) {
 	s.wantSizes(sizes, 1, 0, 1, 0)
 }
 
-func TestPrometheusQueryKeepsAnAppAwake(t *testing.T) {
+func TestPrometheusQueryKeepsAnAppAwakeAndWakesIt(t *testing.T) {
+	slow(t)
 	t.Parallel()
-	s := newNamespace(t).deploy(fakeReady, setting("stay-in-path", "true"), setting("idle-after", "1s"), setting("query", "no_such_series"))
+	s := newNamespace(t).deploy(fakeReady, noService, setting("stay-in-path", "true"), setting("idle-after", "1s"), setting("query", "no_such_series"))
 	queue := measure{name: s.Name, metric: "test_queue"}
 	beside.set(queue, "3")
 	sizes := s.history()
@@ -65,5 +66,19 @@ func TestPrometheusQueryKeepsAnAppAwake(t *testing.T) {
 	wantText(t, s.torpor("why", s.Name), "torpor/query is above 0")
 	s.wantSizes(sizes, 1)
 	beside.set(queue, "0")
-	s.awaitAsleep()
+	s.awaitZero()
+
+	s.annotate("query", "sum(")
+	if now := s.await("has a query that fails", func(now state) bool { return now.QueryFault != "" }); now.Phase != stored.PhaseAsleep {
+		t.Error("the error has woken it")
+	}
+	wantText(t, s.torpor("why", s.Name), "its query wakes nothing: Prometheus refuses")
+	out, _ := execute(t.Context(), "", root+"bin/torpor", "doctor", "-n", s.namespace)
+	wantText(t, out, "its query neither wakes it nor lets it sleep")
+	beside.set(queue, "1")
+	s.annotate("query", `test_queue{name="`+s.Name+`"}`)
+	now := s.await("is woken", func(now state) bool { return now.workload.Size == 1 })
+	if wantText(t, now.LastWake.By, "torpor/query"); now.QueryFault != "" {
+		t.Error("the fault is still recorded")
+	}
 }

@@ -22,7 +22,11 @@ func wantReleased(apps ...*subject) {
 
 func TestUninstallRestoresEveryAppOrFailsLoudly(t *testing.T) {
 	t.Parallel()
-	p := newNamespace(t).install("dlx.replicas=1")
+	p := newNamespace(t)
+	p.defineBackups()
+	p.applyCRD(cnpgAPI, "Cluster", cloudNativePG().subresources)
+	p.applyCRD(kedaAPI, "ScaledObject", "status: {}")
+	p = p.install("dlx.replicas=1", "kinds[0].name=clusters.postgresql.cnpg.io")
 	newer := p.deploy(asleep, notEnrolled, setting("record", `{"version":99}`))
 	out, err := execute(t.Context(), "", "helm", "uninstall", "torpor", "-n", p.home, "--timeout", patience.String())
 	if err == nil {
@@ -37,7 +41,13 @@ func TestUninstallRestoresEveryAppOrFailsLoudly(t *testing.T) {
 	// An autoscaler that starts ends the release.
 	p.kubectl("delete", "pod", "-l", "component=autoscaler")
 	apps := []*subject{p.deploy(asleep, fakeReady), p.deploy(asleep, fakeReady, setting("routing", "slice"))}
+	db := p.operate(cloudNativePG(), fakeReady, neverIdle, func(m *manifest) { m.Annotations["cnpg.io/hibernation"] = "on" })
+	suspend, k := db.scheduleBackups("nightly", "suspend: false"), apps[0].scaledObject(1)
+	eventually(t, "the backups and KEDA are paused", func() bool { return suspend() == "true" && k.note(pausedKey) != "" })
 	p.run("", "helm", "uninstall", "torpor", "--timeout", patience.String())
+	if db.current().Size != 1 || suspend() != "false" || k.note(pausedKey)+k.note(stored.SwitchedKey) != "" {
+		t.Errorf("the database has the size %d, its backups' suspend is %s, and KEDA has %s", db.current().Size, suspend(), k.note(stored.SwitchedKey))
+	}
 	for _, s := range apps {
 		// The cluster-wide install takes over what is still labelled.
 		if now := s.state(); now.workload.Size != 1 || now.serving() != 1 || now.Install == p.home {

@@ -61,8 +61,6 @@ func TestEveryRiskIsRefusedAndNamed(t *testing.T) {
 		{name: "torpor-itself", option: func(m *manifest) { m.template.Labels["app.kubernetes.io/name"] = "torpor" }},
 		{name: "kube-system"},
 		{name: "network-policy", later: `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: NAME}, spec: {podSelector: {matchLabels: {app: NAME}}}}`},
-		{name: "keda", defined: []string{"keda.sh/v1alpha1", "ScaledObject"}, later: `{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: NAME},
-			spec: {scaleTargetRef: {name: NAME}}}`},
 		{name: "webhook", later: `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: NAME},
 			webhooks: [{name: none.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {service: {namespace: SPACE, name: NAME}}}]}`},
 		{name: "cni-policy", defined: []string{"cilium.io/v2", "CiliumNetworkPolicy"}, later: `{apiVersion: cilium.io/v2, kind: CiliumNetworkPolicy, metadata: {name: NAME},

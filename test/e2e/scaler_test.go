@@ -48,6 +48,7 @@ func TestScalerKeepsItsContract(t *testing.T) {
 	t.Parallel()
 	p := newNamespace(t)
 	s, stranger := p.deploy(setting("metrics", "absent<=5/10m")), p.deploy(notEnrolled, gated)
+	p.deploy(gated) // v3io's host would take an app with no metrics for idle.
 	s.awaitDirect()
 	scaler, name := newScaler(t, "*"), p.namespace+"/"+s.Name
 	wantEvent := func(want scalertypes.ScaleEvent, at time.Time) {
@@ -93,6 +94,12 @@ func TestScalerKeepsItsContract(t *testing.T) {
 		t.Errorf("SetScale(2) returned with %d ready pods, and the DLX at %v", now.serving(), s.listed())
 	}
 	wantEvent(scalertypes.ScaleFromZeroCompletedScaleEvent, s.state().Started)
+
+	// v3io's DLX asks for 1 at every wake.
+	check(t, scaler.SetScale(resources(name), 1))
+	if size := s.current().Size; size != 2 {
+		t.Errorf("SetScale(1) took a running app from 2 to %d", size)
+	}
 }
 
 func TestJudgementFromBeforeAWakeIsNotActedOn(t *testing.T) {
@@ -110,11 +117,14 @@ func TestJudgementFromBeforeAWakeIsNotActedOn(t *testing.T) {
 	}
 	old := describe()
 
-	s.torpor("wake", s.Name)
+	check(t, plain.SetScale(old, 2))
 	wantKeptUp(t, attached.SetScale(old, 0), "since it was judged idle")
 	check(t, attached.SetScale(describe(), 0))
 
 	check(t, plain.SetScale(old, 1))
+	if size := s.current().Size; size != 2 {
+		t.Errorf("SetScale(1) woke to %d an app that had 2 before its sleep", size)
+	}
 	check(t, plain.SetScale(old, 0))
 }
 

@@ -73,7 +73,7 @@ func startServers(ctx context.Context) (s *servers, err error) {
 		_, _ = fmt.Fprint(w, `{"kind":"APIResourceList","apiVersion":"v1","groupVersion":"custom.metrics.k8s.io/v1beta2",
 			"resources":[{"name":"deployments.apps/requests_per_5s","namespaced":true,"kind":"MetricValueList","verbs":["get"]}]}`)
 	})
-	adapter.HandleFunc("/apis/custom.metrics.k8s.io/v1beta2/namespaces/{namespace}/deployments.apps/*/{metric}", s.serveCustomMetric)
+	adapter.HandleFunc("/apis/custom.metrics.k8s.io/v1beta2/namespaces/{namespace}/deployments.apps/{name}/{metric}", s.serveCustomMetric)
 	plain := http.NewServeMux()
 	plain.HandleFunc("/metrics", s.serveGauges)
 	plain.HandleFunc("/v2/locked/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
@@ -186,7 +186,7 @@ func (s *servers) serveCustomMetric(w http.ResponseWriter, r *http.Request) {
 	s.reads[asked]++
 	list := custommetrics.MetricValueList{TypeMeta: metav1.TypeMeta{Kind: "MetricValueList", APIVersion: custommetrics.SchemeGroupVersion.String()}}
 	for m, value := range s.values {
-		if m.namespace == asked.namespace && m.metric == asked.metric {
+		if m.namespace == asked.namespace && m.metric == asked.metric && (r.PathValue("name") == "*" || r.PathValue("name") == m.name) {
 			list.Items = append(list.Items, custommetrics.MetricValue{
 				DescribedObject: corev1.ObjectReference{Kind: "Deployment", Namespace: m.namespace, Name: m.name},
 				Metric:          custommetrics.MetricIdentifier{Name: m.metric}, Timestamp: metav1.Now(), Value: resource.MustParse(value),

@@ -48,9 +48,14 @@ func TestStoredFormatsAreReadWholeAndNewerOnesRefused(t *testing.T) {
 		table, err := porttable.Read(text)
 		return stored.Encode(table), err
 	}
+	switched := func(text string) (string, error) {
+		mark, err := stored.ReadSwitched(noting("torpor/switched", text))
+		return stored.Encode(mark), err
+	}
 	for name, reread := range map[string]func(string) (string, error){
 		"record-1": record, "record-1-group": record, "record-1-release": record, "record-1-policies": record,
 		"install-1": spec, "install-1-kinds": spec, "install-1-dns": spec, "ports-1": ports, "ports-1-hosts": ports,
+		"record-1-autoscaler": record, "install-1-switches": spec, "switched-1": switched, "switched-1-companion": switched,
 		"helper-1": func(text string) (string, error) {
 			helper, err := stored.ReadHelper(new(noting("torpor/helper", text)))
 			return stored.Encode(helper), err

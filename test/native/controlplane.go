@@ -79,6 +79,7 @@ func (p *controlPlane) startKubernetes(ctx context.Context) error {
 	if err := start("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--bind-address="+HostIP, "--advertise-address="+HostIP,
 		"--service-cluster-ip-range="+servicesV4+","+servicesV6, "--tls-cert-file="+certFile, "--tls-private-key-file="+keyFile,
 		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC", "--kubelet-preferred-address-types=InternalIP", "--enable-aggregator-routing",
+		"--feature-gates=HPAScaleToZero=true",
 		"--service-account-key-file="+keyFile, "--service-account-signing-key-file="+keyFile, "--service-account-issuer=https://kubernetes.default.svc",
 	); err != nil {
 		return err
@@ -90,7 +91,8 @@ func (p *controlPlane) startKubernetes(ctx context.Context) error {
 	}
 	shared := []string{"--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"}
 	return errors.Join(start("coredns", "-conf", "Corefile"), start("kube-scheduler", shared...), start("kube-controller-manager", append(shared,
-		"--root-ca-file="+certFile, "--node-monitor-period=1s", "--node-monitor-grace-period="+nodeGrace.String(), "--node-eviction-rate=100")...))
+		"--root-ca-file="+certFile, "--node-monitor-period=1s", "--node-monitor-grace-period="+nodeGrace.String(), "--node-eviction-rate=100",
+		"--horizontal-pod-autoscaler-sync-period=2s")...))
 }
 
 func (p *controlPlane) stopKubernetes() {

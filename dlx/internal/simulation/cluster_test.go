@@ -43,6 +43,7 @@ type (
 	view struct {
 		workload workload
 		service  service
+		second   second
 		pods     []*model.Pod
 		replicas []lifecycle.Replica
 	}
@@ -69,6 +70,7 @@ type world struct {
 
 	// withoutAgreement is the fault that the simulation must find.
 	withoutAgreement bool
+	neighbour
 	excuses
 	tally
 	everStopped bool
@@ -126,6 +128,7 @@ func (w *world) save(on workload, step lifecycle.Step) bool {
 		return false
 	}
 	w.checkWrite(step)
+	w.checkCompanion(step)
 	w.edit(func(stored *workload) {
 		if stored.record = &step.Record; step.Action == lifecycle.Forget {
 			stored.record = nil

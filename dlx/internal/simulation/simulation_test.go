@@ -38,7 +38,7 @@ func ordinaryMoves() []move {
 		{"the holder steps", 16, func(w *world, _ int) { w.reconcile() }},
 		{"the holder catches up", 6, func(w *world, _ int) { w.holder = cache{w.view, w.now} }},
 		{"the holder sees the workload", 4, func(w *world, _ int) { w.holder.workload = w.workload }},
-		{"the holder crashes, or loses the Lease", 1, func(w *world, _ int) { w.memory = lifecycle.Memory{} }},
+		{"the holder crashes, or loses the Lease", 1, func(w *world, _ int) { w.crash() }},
 		{"the proxy catches up", 2, func(w *world, _ int) { w.proxy = cache{w.view, w.now} }},
 		{"a DLX works", 3, func(w *world, pick int) { w.serve(w.replica(pick), false) }},
 		{"a DLX sees the workload", 6, func(w *world, pick int) { w.serve(w.replica(pick), true) }},
@@ -102,6 +102,7 @@ func (w *world) round() {
 	w.proxy, w.holder = cache{w.view, w.now}, cache{w.view, w.now}
 	w.reconcile()
 	w.checkRules()
+	w.runCompanionsController(true)
 	w.runDeploymentController()
 	w.runReplicaSetController()
 	w.checkRules()
@@ -129,24 +130,27 @@ type schedule struct {
 	// Lead is the number of orderly rounds toward sleep that come first, so that the turns start at any stage of it.
 	Lead  int
 	Turns []turn
+	// Neighbour is the zero value for an app with no companion.
+	Neighbour neighbour
+}
+
+func anyTurns(moves []move) *rapid.Generator[[]turn] {
+	var weighted []turn
+	for _, m := range moves {
+		for i := range m.weight * 6 {
+			weighted = append(weighted, turn{m, i % 6})
+		}
+	}
+	// rapid favours small numbers, which the multiplication spreads over all moves.
+	return rapid.SliceOfN(rapid.Map(rapid.Uint32(), func(n uint32) turn { return weighted[int(n*2654435761>>8)%len(weighted)] }), 40, 160)
 }
 
 func anySchedule() *rapid.Generator[schedule] {
-	turns := func(moves []move) *rapid.Generator[[]turn] {
-		var weighted []turn
-		for _, m := range moves {
-			for i := range m.weight * 6 {
-				weighted = append(weighted, turn{m, i % 6})
-			}
-		}
-		// rapid favours small numbers, which the multiplication spreads over all moves.
-		return rapid.SliceOfN(rapid.Map(rapid.Uint32(), func(n uint32) turn { return weighted[int(n*2654435761>>8)%len(weighted)] }), 40, 160)
-	}
-	calm, wild := turns(ordinaryMoves()), turns(append(ordinaryMoves(), outsideMoves()...))
+	calm, wild := anyTurns(ordinaryMoves()), anyTurns(append(ordinaryMoves(), outsideMoves()...))
 	return rapid.Custom(func(t *rapid.T) schedule {
 		return schedule{
 			rapid.SampledFrom([]routing.Name{routing.Slice, routing.Selector}).Draw(t, "routing"), rapid.Bool().Draw(t, "stay in path"), rapid.Bool().Draw(t, "sticky"),
-			rapid.IntRange(0, 24).Draw(t, "lead"), rapid.OneOf(calm, wild).Draw(t, "turns"),
+			rapid.IntRange(0, 24).Draw(t, "lead"), rapid.OneOf(calm, wild).Draw(t, "turns"), neighbour{},
 		}
 	})
 }
@@ -159,7 +163,7 @@ func (s schedule) run(t *testing.T, withoutAgreement bool) (w *world) {
 
 func (s schedule) play(withoutAgreement bool) *world {
 	w := newWorld(s.Routing, s.StayInPath)
-	w.withoutAgreement, w.sticky = withoutAgreement, s.Sticky
+	w.withoutAgreement, w.sticky, w.neighbour = withoutAgreement, s.Sticky, s.Neighbour
 	for i := range s.Lead {
 		if w.round(); i == 1 {
 			w.requestSleep(true)
@@ -182,6 +186,7 @@ func (s schedule) play(withoutAgreement bool) *world {
 		}
 	}
 	w.checkRest()
+	w.checkCompanionAtRest()
 	return w
 }
 

@@ -31,6 +31,7 @@ func (w *world) observe(seen view) lifecycle.Observation {
 			Current: w.routing == routing.Selector || seen.service.position == routing.PodsOnly || slices.Equal(seen.service.listed, readyNames(seen.replicas)),
 		}},
 	}
+	w.addCompanion(&o, seen.second)
 	if stored.risky {
 		o.Risks = []risk.Risk{{Name: "shared-service"}}
 	}
@@ -49,9 +50,15 @@ func (w *world) reconcile() {
 	w.memory.Fill(&seen, w.now)
 	switch step := lifecycle.Next(seen, w.now); step.Action {
 	case lifecycle.Wait:
+		// The controller finds a companion whose workload is no app any more by its mark.
+		if seen.Record == nil && !seen.Enrolled && w.holder.second.marked {
+			w.saveSwitch(false)
+		}
 	case lifecycle.Save, lifecycle.Forget:
 		w.save(w.holder.workload, step)
 		w.holder.workload = w.workload
+	case lifecycle.SetSwitch, lifecycle.RestoreSwitch:
+		w.saveSwitch(step.Action == lifecycle.SetSwitch)
 	case lifecycle.ConfirmOldPods:
 		w.confirmOldPods()
 	case lifecycle.Reroute:

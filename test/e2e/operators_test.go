@@ -1,0 +1,253 @@
+//go:build cluster
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/torpor/torpor/internal/keepawake"
+	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/stored"
+)
+
+const cnpgAPI = "postgresql.cnpg.io/v1"
+
+func sizeAt(path string) func(*unstructured.Unstructured) int32 {
+	return func(object *unstructured.Unstructured) int32 { return number(object, path) }
+}
+
+// electFirst gives the first pod a role once that is ready, and returns its address.
+func electFirst(ctx context.Context, p place, pods []corev1.Pod, key, role string) (ip string) {
+	if len(pods) == 0 || !model.ReadPod(&pods[0]).Serving() {
+		return ""
+	}
+	if pods[0].Labels[key] != role {
+		_ = p.patch(ctx, "v1", "Pod", pods[0].Name, fmt.Sprintf(`{"metadata": {"labels": {%q: %q}}}`, key, role))
+	}
+	return pods[0].Status.PodIP
+}
+
+func cloudNativePG() operator {
+	return operator{
+		apiVersion: cnpgAPI, kind: "Cluster", spec: "instances: 1", podLabels: "cnpg.io/cluster=NAME,cnpg.io/podRole=instance", restoresAtOnce: true,
+		subresources: "scale: {specReplicasPath: .spec.instances, statusReplicasPath: .status.instances}",
+		size: func(cluster *unstructured.Unstructured) int32 {
+			if cluster.GetAnnotations()["cnpg.io/hibernation"] == "on" {
+				return 0
+			}
+			return max(number(cluster, ".spec.instances"), 1)
+		},
+		services: []operatedService{
+			{name: "NAME-rw", selector: "cnpg.io/cluster=NAME,cnpg.io/instanceRole=primary"},
+			{name: "NAME-ro", selector: "cnpg.io/cluster=NAME,cnpg.io/instanceRole=replica"},
+			{name: "NAME-r", selector: "cnpg.io/cluster=NAME,cnpg.io/podRole=instance"},
+		},
+		elect: func(ctx context.Context, p place, _ string, pods []corev1.Pod) {
+			electFirst(ctx, p, pods, "cnpg.io/instanceRole", "primary")
+		},
+	}
+}
+
+func zalando() operator {
+	const own = "application=spilo,cluster-name=NAME"
+	listed := "unknown"
+	return operator{
+		apiVersion: "acid.zalan.do/v1", kind: "postgresql", spec: "numberOfInstances: 1", size: sizeAt(".spec.numberOfInstances"), podLabels: own, workload: "StatefulSet",
+		services: []operatedService{{name: "NAME", labels: own + ",spilo-role=master"}, {name: "NAME-repl", selector: own + ",spilo-role=replica"}},
+		// Patroni writes the master's Endpoints.
+		elect: func(ctx context.Context, p place, name string, pods []corev1.Pod) {
+			ip, subsets := electFirst(ctx, p, pods, "spilo-role", "master"), "[]"
+			if ip != "" {
+				subsets = "[{addresses: [{ip: " + ip + "}], ports: [{name: sql, port: 5432}]}]"
+			}
+			if manifest := "{apiVersion: v1, kind: Endpoints, metadata: {name: " + name + "}, subsets: " + subsets + "}"; ip != listed {
+				if _, err := execute(ctx, manifest, "kubectl", "-n", p.namespace, "apply", "-f", "-"); err == nil {
+					listed = ip
+				}
+			}
+		},
+	}
+}
+
+// monitoring is Prometheus's operator, for one of its kinds. The scale subresource is as it is for a Prometheus.
+func monitoring(kind, identity string) operator {
+	program := strings.ToLower(kind)
+	selector := "app.kubernetes.io/name=" + program
+	return operator{
+		apiVersion: "monitoring.coreos.com/v1", kind: kind, spec: "replicas: 2, shards: 1", size: sizeAt(".spec.replicas"),
+		subresources: "scale: {specReplicasPath: .spec.shards, statusReplicasPath: .status.shards}",
+		podLabels:    selector + "," + identity, workload: "StatefulSet", prefix: program + "-",
+		services: []operatedService{{name: "NAME", selector: selector + "," + identity}, {name: program + "-operated", selector: selector, headless: true}},
+	}
+}
+
+func argoRollouts() operator {
+	const selector = "app=NAME,rollouts-pod-template-hash=abc"
+	return operator{
+		apiVersion: "argoproj.io/v1alpha1", kind: "Rollout", size: sizeAt(".spec.replicas"), podLabels: selector, workload: "ReplicaSet",
+		spec: `replicas: 2, selector: {matchLabels: {app: NAME}}, template: {metadata: {labels: {app: NAME}}, spec: {containers: [{name: sample, ports: [{name: http, containerPort: 8080}]}]}},
+			strategy: {blueGreen: {activeService: NAME}}`,
+		services: []operatedService{{name: "NAME", selector: selector}},
+		accepts: func(ctx context.Context, p place, name string) bool {
+			service, err := clients.Typed.Core.Services(p.namespace).Get(ctx, name, metav1.GetOptions{})
+			return err == nil && len(service.Spec.Selector) == 2
+		},
+	}
+}
+
+// cacheOperator is known to Torpor only by its entry in sharedKinds.
+func cacheOperator() operator {
+	return operator{
+		apiVersion: "test.example/v1", kind: "Cache", spec: "power: {state: 'on', volts: 5}", podLabels: "test.example/cache=NAME", workload: "StatefulSet",
+		size: func(cache *unstructured.Unstructured) int32 {
+			return map[model.Scalar]int32{`"on"`: 1}[model.Switch{Path: ".spec.power.state"}.Read(cache)]
+		},
+		services: []operatedService{{name: "NAME", selector: "test.example/cache=NAME,tier=web"}},
+	}
+}
+
+// ask wants an answer from PostgreSQL at the first try.
+func (s *subject) ask() {
+	s.t.Helper()
+	out, err := execute(s.t.Context(), "select 6 * 7;", root+"hack/tools.sh", psql(s.address)...)
+	check(s.t, err)
+	wantText(s.t, out, "42")
+}
+
+// awaitRouted returns once the app has no pods, and the DLX is in all of its Services.
+func (s *subject) awaitRouted() {
+	s.t.Helper()
+	s.awaitZero()
+	for _, service := range s.services {
+		wantText(s.t, s.kubectl("get", "endpointslices", "-o", "name"), service.Name+"-torpor-")
+	}
+}
+
+func TestOperatorsObjectsSleepByTheirSwitchAndWakeOnAConnection(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	for _, c := range []struct {
+		operator
+		// asleep is what Torpor writes, and forbidden a patch that it may not make.
+		asleep    model.Switch
+		forbidden string
+	}{
+		{zalando(), model.Switch{Path: ".spec.numberOfInstances", Value: "0"}, `{"spec":{"dockerImage":"other"}}`},
+		{monitoring("Prometheus", "operator.prometheus.io/name=NAME"), model.Switch{Path: ".spec.replicas", Value: "0"}, `{"spec":{"shards":0}}`},
+		{monitoring("Alertmanager", "alertmanager=NAME"), model.Switch{Path: ".spec.replicas", Value: "0"}, `{"metadata":{"annotations":{"torpor/switched":"{}"}}}`},
+		{argoRollouts(), model.Switch{Path: ".spec.replicas", Value: "0"}, `{"spec":{"paused":true}}`},
+		{cacheOperator(), model.Switch{Path: ".spec.power.state", Value: `"off"`}, `{"spec":{"power":{"volts":9}}}`},
+	} {
+		t.Run(c.kind, func(t *testing.T) {
+			t.Parallel()
+			options, use := []option{setting("stay-in-path", "true"), setting("idle-after", "1s")}, func(s *subject) { s.call() }
+			if c.kind == "postgresql" {
+				options, use = append(options, postgres), (*subject).ask
+			}
+			s := newNamespace(t).operate(c.operator, options...)
+			written := func() string { return s.field(c.apiVersion, c.kind, s.Name, c.asleep) }
+			awake, sizes := written(), s.history()
+			size := s.current().Size
+			s.await("is closing", func(now state) bool { return now.Phase == stored.PhaseClosing || now.Phase == stored.PhaseAsleep })
+			s.awaitRouted()
+			if got := written(); got != string(c.asleep.Value) {
+				t.Errorf("it sleeps with %s", c.asleep.To(model.Scalar(got)))
+			}
+			if c.workload == "StatefulSet" {
+				wantText(t, s.torporFails(1, "enable", "statefulset/"+c.prefix+s.Name), "is a part of "+strings.ToLower(c.kind)+"/"+s.Name)
+			}
+			if c.prefix != "" {
+				wantText(t, s.kubectl("get", "endpointslice", c.prefix+"operated-torpor-ipv4", "-o", "jsonpath={.endpoints[*].hostname}"), c.prefix+s.Name+"-1")
+			}
+			out, _ := execute(t.Context(), "", "kubectl", "-n", s.namespace, accounts(clusterHome)[0], "patch", c.kind, s.Name, "--type=merge", "-p", c.forbidden)
+			wantText(t, out, "Torpor may change only")
+
+			s.annotate("idle-after", "1h")
+			use(s)
+			s.torpor("disable", s.Name)
+			if got := written(); got != awake || s.current().Annotations[stored.SwitchedKey] != "" {
+				t.Errorf("it is restored with %s and %v, not with %s", got, s.current().Annotations, awake)
+			}
+			s.wantSizes(sizes, size, 0, size)
+		})
+	}
+}
+
+// scheduleBackups gives a CloudNativePG cluster a ScheduledBackup, and returns the function that reads its suspend.
+func (s *subject) scheduleBackups(name, spec string) func() string {
+	s.t.Helper()
+	s.create(fmt.Sprintf("---\n{apiVersion: %s, kind: ScheduledBackup, metadata: {name: %s}, spec: {cluster: {name: %s}, %s}}", cnpgAPI, name, s.Name, spec))
+	return func() string { return s.field(cnpgAPI, "ScheduledBackup", name, model.Switch{Path: ".spec.suspend"}) }
+}
+
+// defineBackups comes before the Cluster's own kind, as one manifest of CloudNativePG's has all three.
+func (p place) defineBackups() {
+	p.t.Helper()
+	p.applyCRD(cnpgAPI, "ScheduledBackup", "")
+	p.applyCRD(cnpgAPI, "Backup", "")
+}
+
+func TestWholeStackSleepsAndWakesFromARequestFromPsqlAndFromItsQueue(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	needsLocalCluster(t)
+	p := newNamespace(t)
+	p.defineBackups()
+	redis := p.deployRedis()
+	web := p.deploy(notEnrolled, args("-stop", "0s", "-store", redis.Name+":6379"))
+	queue := measure{name: p.namespace, metric: "test_queue"}
+	beside.set(queue, "0")
+	worker := p.deploy(notEnrolled, noService, args("-stop", "0s", "-queue", redis.Name+":6379"), setting("query", `test_queue{name="`+p.namespace+`"}`))
+	db := p.operate(cloudNativePG(), notEnrolled, postgres, setting("order", "-1"), func(m *manifest) { m.Annotations["cnpg.io/hibernation"] = "off" })
+	all := []*subject{db, redis, web, worker}
+	nightly, manual := db.scheduleBackups("nightly", ""), db.scheduleBackups("manual", "suspend: true")
+	hibernation := func() string {
+		return p.field(cnpgAPI, "Cluster", db.Name, model.Switch{Annotation: "cnpg.io/hibernation"})
+	}
+	p.create("---\n{apiVersion: " + cnpgAPI + ", kind: Backup, metadata: {name: first}, spec: {cluster: {name: " + db.Name + "}}, status: {phase: running}}")
+	eventually(t, "a word is stored", func() bool {
+		return oneShot().do(t.Context(), http.MethodPost, web.address+"/data", []byte("remembered")).status == http.StatusOK
+	})
+	p.kubectl("annotate", "namespace", p.namespace, "torpor/group=preview", "torpor/stay-in-path=true")
+	p.enrol("3s")
+	db.await("waits for its backup", func(now state) bool { return now.RuleCode == keepawake.Backup })
+	wantText(t, p.torporFails(1, "sleep", db.Name), "backup/first has not ended")
+	check(t, p.patch(t.Context(), cnpgAPI, "Backup", "first", `{"status": {"phase": "completed"}}`))
+
+	for _, wake := range []struct {
+		by string
+		do func()
+	}{
+		{"GET /data", func() {
+			if a := oneShot().do(t.Context(), http.MethodGet, web.address+"/data", nil); string(a.body) != "remembered" {
+				t.Fatalf("the request got %d with %q: %v", a.status, a.body, a.err)
+			}
+		}},
+		{"a connection", db.ask},
+		{"its torpor/query", func() { beside.set(queue, "1") }},
+	} {
+		p.enrol("3s")
+		web.await("is on its way to sleep", func(now state) bool { return now.Phase == stored.PhaseClosing || now.Phase == stored.PhaseAsleep })
+		for _, s := range all {
+			s.awaitZero()
+		}
+		if pods := listPods(t, p.namespace, ""); len(pods) > 0 || hibernation() != `"on"` || nightly() != "true" {
+			t.Fatalf("%d pods are left, with the hibernation %s and the backups' suspend %s", len(pods), hibernation(), nightly())
+		}
+		p.enrol("1h")
+		wake.do()
+		for _, s := range all {
+			now := s.await("runs", func(now state) bool { return now.serving() == 1 && now.StartBegan.IsZero() })
+			wantText(t, now.LastWake.By, wake.by)
+		}
+		eventually(t, "the backups are as they were", func() bool { return nightly() == "" && manual() == "true" && hibernation() == `"off"` })
+	}
+}
