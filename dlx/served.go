@@ -84,20 +84,20 @@ func (s *served) show(current *app.App) {
 	}
 	addBackends(view, servicePorts, pods, s.probes.Verdict)
 	addMembers(view, servicePorts, members)
-	view.Shared, view.Own, view.Affinity = shared(current, servicePorts), s.ownAddresses(current), s.cache.Affinity(current)
+	group := s.cache.GroupOf(current)
+	view.Shared, view.Own, view.Affinity = shared(current, servicePorts), s.ownAddresses(current, group), s.cache.Affinity(current)
 	if view.Own == nil {
 		view.Own = view.Members
 	}
-	if operated := addressSet(s.cache.OperatedPods(w)); len(operated) > 0 {
-		maps.Copy(operated, view.Own)
-		view.Own = operated
+	if attendants := addressSet(s.cache.Attendants(w, group)); len(attendants) > 0 {
+		maps.Copy(attendants, view.Own)
+		view.Own = attendants
 	}
 	s.gate.Show(view)
 }
 
 // ownAddresses returns the addresses of the pods of an app's group, or nil if their connections count like any other.
-func (s *served) ownAddresses(current *app.App) map[netip.Addr]bool {
-	group := s.cache.GroupOf(current)
+func (s *served) ownAddresses(current *app.App, group app.Group) map[netip.Addr]bool {
 	if len(group.Apps) == 0 || current.Record == nil || current.Record.Sleep().DetachedFromGroup {
 		return nil
 	}

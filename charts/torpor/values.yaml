@@ -25,7 +25,8 @@ admissionPolicy: true
 # to describe any other.
 kinds: []
 
-# Lets Torpor pause KEDA's ScaledObjects, and raise a `minReplicas` of 0 to 1 after a wake. With `false`, those apps stay up.
+# Lets Torpor pause KEDA's ScaledObjects, and keep an HPA with `minReplicas: 0` from undoing a wake. With `false`, Torpor
+# puts no such app to sleep.
 pauseAutoscalers: true
 
 # How long a change of routing takes to reach every caller. Raise it for a slow load balancer.

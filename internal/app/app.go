@@ -27,8 +27,7 @@ type App struct {
 // Read reads a workload's settings, with the defaults of its namespace, and its record. kinds are those whose
 // objects can be apps.
 func Read(w *model.Workload, namespace metav1.ObjectMeta, kinds []model.Kind) *App {
-	if scaling.Scrapes(w.Kind) && !metav1.HasAnnotation(namespace, settings.StayInPathKey) {
-		// Its counters would always be busy.
+	if w.Scrapes && !metav1.HasAnnotation(namespace, settings.StayInPathKey) {
 		namespace.Annotations = labels.Merge(namespace.Annotations, labels.Set{settings.StayInPathKey: "true"})
 	}
 	a := &App{Workload: w, Settings: settings.Read(w.ObjectMeta, namespace)}

@@ -76,12 +76,10 @@ func (c *Cache) Switched(uid types.UID, now time.Time) (found *companion.Compani
 
 // SaveSwitch sets a companion's switch or puts it back, on the version that this was decided on.
 func (c *Cache) SaveSwitch(ctx context.Context, one *companion.Companion, set bool) error {
-	change := kube.Change{ResourceVersion: one.ResourceVersion, Annotations: map[string]*string{stored.SwitchedKey: nil}}
+	change := kube.Change{ResourceVersion: one.ResourceVersion, Switch: one.Undo, Annotations: map[string]*string{stored.SwitchedKey: nil}}
 	if set {
 		change.Switch = one.Switch
 		change.Annotations[stored.SwitchedKey] = new(stored.Switched{Install: c.first.Namespace, Switch: one.Switch, Was: one.Was}.For(one.ObjectMeta))
-	} else if one.InPlace {
-		change.Switch = one.Mark.To(one.Mark.Was)
 	}
 	raw, err := kube.Patch(ctx, c.Clients, kube.TargetOf(&one.Workload), change, ownership.FieldManager)
 	for _, m := range c.companions {

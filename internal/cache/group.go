@@ -53,13 +53,18 @@ func (c *Cache) GroupPods(g app.Group) []*model.Pod {
 	return pods
 }
 
-// OperatedPods returns the pods whose calls to an operator's app are no use of it: its own, as a replica follows its
-// primary, and the operator's.
-func (c *Cache) OperatedPods(w *model.Workload) []*model.Pod {
-	if !w.Kind.Operated() {
-		return nil
+// Attendants returns the pods whose calls are no use of an app, beside those of its group. A replica follows its primary,
+// an operator looks after its object, and KEDA asks the group's queue for work.
+func (c *Cache) Attendants(w *model.Workload, g app.Group) (pods []*model.Pod) {
+	if w.Kind.Operated() {
+		pods = append(c.Pods(w), c.pods.Lookup(operatorKey(scaling.CallingOperator(w.Kind)))...)
 	}
-	return append(c.Pods(w), c.pods.Lookup(operatorKey(scaling.CallingOperator(w.Kind)))...)
+	for _, a := range g.Apps {
+		for _, one := range c.companionsOf(a.Workload) {
+			pods = append(pods, c.pods.Lookup(operatorKey(one.Poller))...)
+		}
+	}
+	return pods
 }
 
 func (c *Cache) peer(a *app.App, replicas []replica) lifecycle.Peer {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/torpor/torpor/internal/companion"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/ownership"
@@ -251,6 +252,9 @@ func (c *Cache) notifySelecting(namespace string, podLabels map[string]string) {
 
 // notifyOperated tells the apps that an operator of this name calls.
 func (c *Cache) notifyOperated(name string) {
+	if name == companion.KEDAOperator {
+		c.notify(Everything)
+	}
 	for _, m := range c.workloads() {
 		if name != "" && scaling.CallingOperator(m.kind) == name {
 			for _, w := range m.All() {

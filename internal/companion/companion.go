@@ -56,9 +56,14 @@ type Companion struct {
 	// Paused means that its controller reports that it has seen the switch.
 	Paused bool
 
+	// Poller is the name by which the pods are labelled that ask the app's queue for it, if any do.
+	Poller string
+
 	// Mark is nil unless Torpor has set a switch. InPlace means that the owner has not written that switch since.
 	Mark    *stored.Switched
 	InPlace bool
+	// Undo is the write that puts such a switch back.
+	Undo model.Switch
 	// Unreadable is set if a newer Torpor wrote the mark.
 	Unreadable error
 }
@@ -80,13 +85,12 @@ func Kinds() []Kind { return []Kind{scaledObjects(), scheduledBackups(), backups
 // Read keeps the part of an object that Torpor needs.
 func (k Kind) Read(raw *unstructured.Unstructured) *Companion {
 	c := &Companion{Workload: *model.ReadMetadata(k.Kind, raw)}
-	if c.Mark, c.Unreadable = stored.ReadSwitched(c.ObjectMeta); c.Mark != nil {
-		k.mend(c.Mark, raw)
+	if c.Mark, c.Unreadable = k.readMark(c.ObjectMeta, raw); c.Mark != nil {
 		c.InPlace = c.Mark.Exists() && c.Mark.Read(raw) == c.Mark.Value && !claimed(c.Mark.Switch, raw)
 	}
 	if c.InPlace {
-		raw = raw.DeepCopy()
-		c.Mark.To(c.Mark.Was).Write(raw)
+		raw, c.Undo = raw.DeepCopy(), c.Mark.To(c.Mark.Was)
+		c.Undo.Write(raw)
 	}
 	if k.read(raw, c); c.Switch.Exists() {
 		c.Was = c.Switch.Read(raw)
@@ -94,17 +98,26 @@ func (k Kind) Read(raw *unstructured.Unstructured) *Companion {
 	return c
 }
 
-// mend has a damaged mark name the switch that is set, if one is.
-func (k Kind) mend(mark *stored.Switched, raw *unstructured.Unstructured) {
-	if slices.ContainsFunc(k.switches, func(known stored.Switched) bool { return known.Switch == mark.Switch }) {
-		return
+// readMark returns nil for the mark of another kind, since KEDA copies a ScaledObject's annotations to its HPA. It has a
+// damaged mark name the switch that is set, if one is.
+func (k Kind) readMark(kept metav1.ObjectMeta, raw *unstructured.Unstructured) (*stored.Switched, error) {
+	mark, err := stored.ReadSwitched(kept)
+	if mark == nil || err != nil {
+		return mark, err
 	}
-	mark.Switch = model.Switch{}
+	damaged := !mark.Exists()
 	for _, known := range k.switches {
-		if known.Read(raw) == known.Value {
-			mark.Switch, mark.Was = known.Switch, known.Was
+		if known.Switch == mark.Switch {
+			return mark, nil
+		}
+		if damaged && known.Read(raw) == known.Value {
+			return &known, nil
 		}
 	}
+	if damaged && len(k.switches) > 0 {
+		return mark, nil
+	}
+	return nil, nil
 }
 
 // claimed reports whether the owner has since asked for the value that Torpor set.

@@ -6,8 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
-
-	"github.com/torpor/torpor/internal/model"
 )
 
 func read(t *testing.T, kind Kind, text string) *Companion {
@@ -29,11 +27,12 @@ type summary struct {
 func TestCompanionsAreReadAsTheirOwnersWroteThem(t *testing.T) {
 	t.Parallel()
 	const (
-		pause, keepPods = `autoscaling.keda.sh/paused: "True"`, `autoscaling.keda.sh/paused-scale-in: "True"`
-		pauseMark       = `torpor/switched: '{"version":1,"annotation":"autoscaling.keda.sh/paused","value":"True"}'`
-		floorMark       = `annotations: {torpor/switched: '{"version":1,"path":".spec.minReplicas","value":1,"was":0}'}`
-		suspendMark     = `torpor/switched: '{"version":1,"path":".spec.suspend","value":true}'`
-		active          = `, status: {conditions: [{type: Active, status: "True"}]}`
+		pause, keepPods    = `autoscaling.keda.sh/paused: "True"`, `autoscaling.keda.sh/paused-scale-in: "True"`
+		pauseMark          = `torpor/switched: '{"version":1,"annotation":"autoscaling.keda.sh/paused","value":"True"}'`
+		hpaMark            = `annotations: {torpor/switched: '{"version":1,"path":".spec.behavior.scaleDown.selectPolicy","value":"Disabled"}'}`
+		disabled, disables = "spec: {minReplicas: 0, behavior: {scaleDown: {selectPolicy: Disabled}}}", `spec.behavior.scaleDown.selectPolicy: "Disabled"`
+		suspendMark        = `torpor/switched: '{"version":1,"path":".spec.suspend","value":true}'`
+		active             = `, status: {conditions: [{type: Active, status: "True"}]}`
 	)
 	keda := func(notes, spec string) string {
 		return fmt.Sprintf("metadata: {annotations: {%s}}, spec: {triggers: [{type: redis}], %s}", notes, spec)
@@ -58,14 +57,14 @@ func TestCompanionsAreReadAsTheirOwnersWroteThem(t *testing.T) {
 		{"one at zero", scaledObjects(), keda(`autoscaling.keda.sh/paused-replicas: "0"`, ""), summary{role: Pinner, stopped: true}},
 
 		{"an ordinary HPA", HPAs(), "spec: {}, status: {desiredReplicas: 3}", summary{min: 1}},
-		{"one that goes to zero", HPAs(), "spec: {minReplicas: 0}, status: {desiredReplicas: 3}", summary{role: Zeroer, sets: "spec.minReplicas: 1", wants: true}},
-		{"one that Torpor keeps from it", HPAs(), "metadata: {" + floorMark + "}, spec: {minReplicas: 1}, status: {desiredReplicas: 1, conditions: [{reason: TooFewReplicas}]}",
-			summary{role: Zeroer, sets: "spec.minReplicas: 1", held: true}},
+		{"one that goes to zero", HPAs(), "spec: {minReplicas: 0}, status: {desiredReplicas: 3}", summary{role: Zeroer, sets: disables, wants: true}},
+		{"one that Torpor keeps from it", HPAs(), "metadata: {" + hpaMark + "}, " + disabled + ", status: {desiredReplicas: 1, conditions: [{reason: ScaleDownLimit}]}",
+			summary{role: Zeroer, sets: disables, held: true}},
 		{"whose owner has since applied the same", HPAs(),
-			"metadata: {" + floorMark + `, managedFields: [{manager: helm, fieldsV1: {"f:spec": {"f:minReplicas": {}}}}]}, spec: {minReplicas: 1}`, summary{min: 1}},
-		{"one at a person's zero", HPAs(), "spec: {minReplicas: 0}, status: {conditions: [{reason: ScalingDisabled}]}", summary{role: Zeroer, sets: "spec.minReplicas: 1", stopped: true}},
+			"metadata: {" + hpaMark + `, managedFields: [{manager: helm, fieldsV1: {"f:spec": {"f:behavior": {"f:scaleDown": {"f:selectPolicy": {}}}}}}]}, ` + disabled, summary{role: Zeroer}},
+		{"one at a person's zero", HPAs(), "spec: {minReplicas: 0}, status: {conditions: [{reason: ScalingDisabled}]}", summary{role: Zeroer, sets: disables, stopped: true}},
 		{"one at its own", HPAs(), `spec: {minReplicas: 0}, status: {conditions: [{reason: ScalingDisabled}, {type: ScaledToZero, status: "True"}]}`,
-			summary{role: Zeroer, sets: "spec.minReplicas: 1"}},
+			summary{role: Zeroer, sets: disables}},
 
 		{"a schedule", scheduledBackups(), "spec: {suspend: false}", summary{role: Schedule, sets: "spec.suspend: true"}},
 		{"that its owner has suspended", scheduledBackups(), "spec: {suspend: true}", summary{}},
@@ -86,10 +85,14 @@ func TestCompanionsAreReadAsTheirOwnersWroteThem(t *testing.T) {
 	}
 }
 
-func TestEditedMarkCannotNameAnotherField(t *testing.T) {
+func TestMarkThatNamesAnotherSwitchIsNone(t *testing.T) {
 	t.Parallel()
-	one := read(t, HPAs(), `metadata: {annotations: {torpor/switched: '{"version":1,"path":".spec.maxReplicas","value":5,"was":900}'}}, spec: {minReplicas: 2, maxReplicas: 5}`)
-	if one.InPlace || one.Mark.Switch != (model.Switch{}) {
-		t.Errorf("Torpor would put back %+v", one.Mark)
+	for why, mark := range map[string]string{
+		"KEDA has copied it":    `{"version":1,"annotation":"autoscaling.keda.sh/paused-scale-in","value":"True"}`,
+		"someone has edited it": `{"version":1,"path":".spec.maxReplicas","value":5,"was":900}`,
+	} {
+		if one := read(t, HPAs(), "metadata: {annotations: {torpor/switched: '"+mark+"'}}, spec: {minReplicas: 1, maxReplicas: 5}"); one.Mark != nil || one.MinSize != 1 {
+			t.Errorf("%s, and Torpor would put back %+v", why, one.Mark)
+		}
 	}
 }

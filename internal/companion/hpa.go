@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/ownership"
 	"github.com/torpor/torpor/internal/stored"
 )
 
@@ -25,23 +26,30 @@ type autoscaler struct {
 // HPAs returns the kind of the HorizontalPodAutoscalers, which every cluster has. One with a minimum above zero leaves an
 // app at zero alone.
 func HPAs() Kind {
-	keepPod := model.Switch{Path: ".spec.minReplicas", Value: "1"}
+	// Unlike a higher minimum, this can be set during sleep, and so is in place before any wake.
+	keepPods := model.Switch{Path: ".spec.behavior.scaleDown.selectPolicy", Value: `"Disabled"`}
 	return Kind{
 		Kind:     model.Kind{Name: "HorizontalPodAutoscaler", Resource: autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers")},
-		switches: []stored.Switched{{Switch: keepPod, Was: "0"}},
+		switches: []stored.Switched{{Switch: keepPods, Was: `"Max"`}},
 		read: func(raw *unstructured.Unstructured, c *Companion) {
 			hpa := decode[autoscaler](raw)
 			c.Target, c.MinSize = target(hpa.Spec.ScaleTargetRef.Kind, hpa.Spec.ScaleTargetRef.Name), ptr.Deref(hpa.Spec.MinReplicas, 1)
+			if c.InPlace && c.Mark.Was == "" && ownership.Manager(raw.GetManagedFields(), "spec", "behavior") == "" {
+				// It had no behavior, and the server has filled in a whole one around the switch.
+				c.Undo = model.Switch{Path: ".spec.behavior"}
+			}
 			if c.MinSize > 0 {
 				return
 			}
 			says := func(reason string) bool {
 				return slices.ContainsFunc(hpa.Status.Conditions, func(c condition) bool { return c.Reason == reason })
 			}
-			c.Role, c.Switch, c.OwnZeroOnly = Zeroer, keepPod, true
-			c.WantsPods = hpa.Status.DesiredReplicas > 0 && !says("TooFewReplicas")
+			if c.Role, c.OwnZeroOnly = Zeroer, true; keepPods.Read(raw) != keepPods.Value {
+				c.Switch = keepPods
+			}
+			c.WantsPods = hpa.Status.DesiredReplicas > 0 && !says("ScaleDownLimit")
 			// That is how it reports a zero that is not its own.
-			c.Stops = says("ScalingDisabled") && !holds(hpa.Status.Conditions, "ScaledToZero") && c.Mark == nil
+			c.Stops = says("ScalingDisabled") && !holds(hpa.Status.Conditions, "ScaledToZero")
 		},
 	}
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/torpor/torpor/internal/stored"
 )
 
+// KEDAOperator labels the pods that ask the triggers of every ScaledObject.
+const KEDAOperator = "keda-operator"
+
 const pinnedKey = "autoscaling.keda.sh/paused-replicas"
 
 type scaledObject struct {
@@ -44,6 +47,7 @@ func scaledObjects() Kind {
 				return given && (on || err != nil) // KEDA takes what it cannot read for true.
 			}
 			spec := so.Spec
+			c.Poller = KEDAOperator
 			c.Target, c.MinSize = target(cmp.Or(spec.ScaleTargetRef.Kind, "Deployment"), spec.ScaleTargetRef.Name), spec.MinReplicaCount
 			byEvents := slices.ContainsFunc(spec.Triggers, func(t trigger) bool { return !t.alwaysActive() })
 			switch pinned, isPinned := notes[pinnedKey]; {

@@ -96,7 +96,7 @@ func (r round) review(ctx context.Context, group app.Group) (sleeper Sleeper) {
 		}
 		r.reviewed[a.Workload.UID] = kept
 		peers := groupPods
-		if len(peers) == 0 && m.Seen.Headless && len(m.Seen.Pods) > 1 {
+		if len(peers) == 0 && (m.Seen.Headless || a.Workload.Kind.Operated()) && len(m.Seen.Pods) > 1 {
 			peers = m.Seen.Pods // They are members of one cluster, and talk to each other.
 		}
 		for _, source := range r.sources {

@@ -45,7 +45,7 @@ func subject(pod *model.Pod) Subject {
 	a := &app.App{Workload: &model.Workload{}, Settings: settings.Settings{IdleAfter: time.Minute, BusyBytes: 1024}}
 	a.Workload.UID = pod.UID
 	record := lifecycle.FromStored(stored.Record{Phase: stored.PhaseDrowsy, FullyRedirected: true, IdleSince: second(0)})
-	return Subject{App: a, Pods: []*model.Pod{pod}, Seen: &lifecycle.Observation{Record: &record, Settings: a.Settings, Routes: []lifecycle.Route{{}}}}
+	return Subject{App: a, Pods: []*model.Pod{pod}, Seen: &lifecycle.Observation{Workload: a.Workload, Record: &record, Settings: a.Settings, Routes: []lifecycle.Route{{}}}}
 }
 
 // against returns the code of what holds back an app's sleep, "unknown" or "", and whether that counts as use.

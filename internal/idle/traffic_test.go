@@ -73,7 +73,7 @@ func TestOnlyTrafficThatNothingExplainsKeepsAnAppUp(t *testing.T) {
 		"the answers of a Redis":               {pods: [][]beat{{{1, 137, 140}, prometheus}, {{1, 140, 137}}}, openPorts: true},
 		"the answers to a worker":              {pods: [][]beat{{polls, prometheus}, {answers}}},
 		"a stream under its owner's limit":     {pods: [][]beat{{event}}, change: func(s *Subject) { s.Settings.OwnBusyBytes = true }},
-		"calls of its own, while in the path":  {pods: [][]beat{{polls}}, change: func(s *Subject) { s.Settings.StayInPath = true }},
+		"calls of its own, while in the path":  {pods: [][]beat{{polls}}, change: func(s *Subject) { s.Settings.StayInPath, s.Seen.Settings.StayInPath = true, true }},
 		"queries from outside a group":         {pods: [][]beat{{query}, {}, {}}, used: true},
 		"a stream":                             {pods: [][]beat{{event}}, used: true},
 		"a stream of large events":             {pods: [][]beat{{{1, 66, 4000}}}, used: true},

@@ -37,9 +37,7 @@ func ruleFor(subject Subject) workRule {
 
 func (c *counters) trafficEvidence(subject Subject, pods, group []*model.Pod, now time.Time) lifecycle.Evidence {
 	s, seen, uid := subject.Settings, subject.Seen, subject.Workload.UID
-	// With stay-in-path, only a headless Service leads past the DLX.
-	// An operator's pods talk to it, to the API server and to each other, and no probe explains that.
-	if s.OwnBusyBytes || s.StayInPath && !seen.Headless || seen.Record == nil || subject.Workload.Kind.Operated() {
+	if s.OwnBusyBytes || !seen.NeedsCounters() && !seen.Headless || seen.Record == nil || subject.Workload.Scrapes {
 		return lifecycle.Evidence{}
 	}
 	traffic := unseenTraffic{pods: pods, group: group, flows: map[types.UID]flow{}, idleAfter: seen.IdleAfter()}
@@ -62,6 +60,6 @@ func (c *counters) trafficEvidence(subject Subject, pods, group []*model.Pod, no
 		}
 	}
 	evidence := traffic.evidence()
-	evidence.Pending = evidence.Pending && !s.StayInPath
+	evidence.Pending = evidence.Pending && seen.NeedsCounters()
 	return evidence
 }

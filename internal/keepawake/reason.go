@@ -79,7 +79,7 @@ func Catalogue() []Entry {
 		{Uncounted, "The kubelet gives no traffic counters, so Torpor cannot tell whether the app is idle"},
 		{Query, "`torpor/query` is above 0, or gives no usable answer"},
 		{Group, "Another app or a Job of its group stays up"},
-		{Autoscaler, "Its [ScaledObject or HPA](autoscalers.md) asks for pods, or a person has paused that at a size"},
+		{Autoscaler, "Its [ScaledObject or HPA](autoscalers.md) asks for pods, has not taken it to zero, or has been paused at a size"},
 		{Backup, "A [backup of its operator's](operators.md#cloudnativepg) has not ended"},
 		{CannotPause, "The API server has refused Torpor's change to its autoscaler or its ScheduledBackup"},
 		{Never, "`torpor/idle-after` is `never`"},

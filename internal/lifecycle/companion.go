@@ -41,12 +41,13 @@ func (d *decision) holds(c *companion.Companion) bool {
 		return down || r.Phase() == stored.PhaseWaking
 	case !d.Enrolled || d.Settings.DryRun || r.Phase() == stored.PhaseStopped:
 		return false
-	case c.OwnZeroOnly:
-		closing, isClosing := r.state.(Closing)
-		return r.Runs() && !(isClosing && d.mayGoToZero(closing)) && d.keepsPods(r.LastWake.Exists() && !r.LastWake.ByScaleUp)
 	}
-	// It is set during sleep, so that it is in place before any wake.
-	return !c.WantsPods && (down || r.Phase() == stored.PhaseWaking || d.keepsPods(c.Held()))
+	if closing, isClosing := r.state.(Closing); isClosing && c.OwnZeroOnly && d.mayGoToZero(closing) {
+		return false
+	}
+	// It is set during sleep, so that it is in place before any wake. One that is freed for its zero is held again if a
+	// caller comes first.
+	return !c.WantsPods && (down || r.Phase() == stored.PhaseWaking || d.keepsPods(c.Held() || c.OwnZeroOnly))
 }
 
 // keepsPods reports whether a running app is kept from its autoscaler's zero. After a wake that the autoscaler saw no

@@ -64,12 +64,12 @@ func TestCompanionsFollowTheState(t *testing.T) {
 		{"or it is clear that it never will be idle", zeroer, stored.PhaseAwake, []change{held, woken, func(o *Observation, _ *companion.Companion) {
 			o.Settings.IdleAfter = settings.Never
 		}}, "restore switch"},
-		{"hours keep it from zero too", zeroer, stored.PhaseWaking, []change{hpa, func(o *Observation, _ *companion.Companion) {
+		{"hours keep it from zero too", zeroer, stored.PhaseAwake, []change{func(o *Observation, _ *companion.Companion) {
 			o.Settings.AwakeUntil = ago(-time.Hour)
 		}}, "set switch"},
 
-		{"an HPA is left to find its own zero", zeroer, stored.PhaseAwake, []change{hpa}, "wait 0s"},
-		{"but not after a wake that it knows nothing of", zeroer, stored.PhaseAwake, []change{hpa, woken}, "set switch"},
+		{"an HPA is left to find its own zero", zeroer, stored.PhaseAwake, []change{hpa, wants}, "wait 0s"},
+		{"but not after a Closing that a caller has ended", zeroer, stored.PhaseDrowsy, []change{hpa}, "set switch"},
 		{"it is freed once all have agreed", zeroer, stored.PhaseClosing, []change{hpa, woken, held}, "restore switch"},
 		{"and not before", zeroer, stored.PhaseClosing, []change{hpa, woken, held, func(o *Observation, _ *companion.Companion) { o.Replicas[0].Agreed = "" }}, "wait 1m59s"},
 		{"it writes the zero itself", zeroer, stored.PhaseClosing, []change{hpa, woken}, "wait 1m59s"},
@@ -77,7 +77,7 @@ func TestCompanionsFollowTheState(t *testing.T) {
 		{"a zero that it disowns is a person's", zeroer, stored.PhaseAsleep, []change{hpa, stops, func(o *Observation, _ *companion.Companion) {
 			o.Record.state = Asleep{Sleep: Sleep{ByAutoscaler: true}}
 		}}, "Stopped Stopped"},
-		{"unless Torpor wrote it", zeroer, stored.PhaseAsleep, []change{hpa, stops}, "wait 0s"},
+		{"unless Torpor wrote it", zeroer, stored.PhaseAsleep, []change{hpa, held, stops}, "wait 0s"},
 	} {
 		seen, one := at(c.phase), &companion.Companion{Role: c.role}
 		if c.role != companion.Work && c.role != companion.Pinner {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/torpor/torpor/internal/keepawake"
+	"github.com/torpor/torpor/internal/routing"
 	"github.com/torpor/torpor/internal/stored"
 )
 
@@ -62,7 +63,7 @@ func Judge(seen Observation, evidence Evidence, now time.Time) (step Step, idle 
 	if !seen.Judged() {
 		return Step{}, false
 	}
-	r, counts := *seen.Record, !seen.Settings.StayInPath
+	r, counts := *seen.Record, seen.NeedsCounters()
 	reason := evidence.KeepAwake
 	switch {
 	case counts && evidence.Busy:
@@ -71,7 +72,7 @@ func Judge(seen Observation, evidence Evidence, now time.Time) (step Step, idle 
 		}
 		reason = evidence.objection()
 	case counts && evidence.Uncounted != "":
-		reason = keepawake.Uncounted.Because("its traffic cannot be counted: " + evidence.Uncounted + "; fix that, or set torpor/stay-in-path")
+		reason = keepawake.Uncounted.Because("its traffic cannot be counted: " + evidence.Uncounted + "; fix that" + seen.withoutCounters())
 	}
 	quiet := now.Sub(Latest(seen.IdleSince(now), evidence.LastUse))
 	watch, _ := r.Watch()
@@ -109,6 +110,21 @@ func RecordEvidence(r Record, reason keepawake.Reason) Step {
 // Judged reports whether traffic decides, at present, when the app sleeps.
 func (seen *Observation) Judged() bool {
 	return seen.undisturbed() && seen.Settings.Invalid == "" && !seen.Settings.DryRun && len(seen.Risks) == 0 && seen.idlesByTraffic()
+}
+
+// NeedsCounters reports whether a caller of the app's Services may have passed the DLX by. With stay-in-path, that takes
+// a Service whose pods cannot be taken out.
+func (seen *Observation) NeedsCounters() bool {
+	return !seen.Settings.StayInPath || !seen.Workload.Scrapes && slices.ContainsFunc(seen.Routes, func(r Route) bool {
+		return r.Operated && r.Position != routing.ProxyOnly
+	})
+}
+
+func (seen *Observation) withoutCounters() string {
+	if seen.Settings.StayInPath {
+		return ", since its operator keeps its pods in a Service beside the DLX"
+	}
+	return ", or set torpor/stay-in-path"
 }
 
 // undisturbed reports whether the app runs, and the controller has nothing under way for it and nothing against its sleep.

@@ -177,8 +177,14 @@ func TestMissingOrStaleEvidenceIsNeverIdle(t *testing.T) {
 		change change
 		idle   bool
 	}{
-		"quiet for long":          {func(*Observation, *Evidence) {}, true},
-		"in path, with no count":  {func(o *Observation, e *Evidence) { o.Settings.StayInPath, e.Counted = true, false }, true},
+		"quiet for long":         {func(*Observation, *Evidence) {}, true},
+		"in path, with no count": {func(o *Observation, e *Evidence) { o.Settings.StayInPath, e.Counted = true, false }, true},
+		"an operator's Service that keeps its pods": {func(o *Observation, _ *Evidence) {
+			o.Routes[0].Operated, o.Routes[0].Position = true, routing.PodsAndProxy
+		}, true},
+		"but whose callers are not counted, even in path": {func(o *Observation, e *Evidence) {
+			o.Routes[0].Operated, o.Routes[0].Position, o.Settings.StayInPath, e.Counted = true, routing.PodsAndProxy, true, false
+		}, false},
 		"no counters":             {func(_ *Observation, e *Evidence) { e.Counted = false }, false},
 		"busy counters":           {func(_ *Observation, e *Evidence) { e.Busy = true }, false},
 		"a query objects":         {func(_ *Observation, e *Evidence) { e.KeepAwake = keepawake.Query.Because("above 0") }, false},

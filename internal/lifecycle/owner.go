@@ -105,7 +105,7 @@ func (d *decision) newRelease(rolledBack bool) Step {
 func (d *decision) scaledUp() Step {
 	manager := cmp.Or(d.Workload.SizeManager, "someone")
 	r := d.record.toWaking("a scale-up by "+manager, d.now)
-	switch r.LastWake.ByScaleUp = true; {
+	switch {
 	case d.record.Phase() != stored.PhaseAsleep || d.zeroer() != nil:
 		r.ScaleConflict = stored.ScaleConflict{}
 		return save(r)

@@ -54,6 +54,9 @@ func wakeTo(r Record, size int32, by string, now time.Time) Step {
 }
 
 func (d *decision) wakeSize(r Record) int32 {
+	if d.Workload.Kind.Sleep.Exists() {
+		return max(r.Size, 1) // Its switch leaves the size as it is.
+	}
 	return max(cmp.Or(d.Settings.WakeReplicas, r.Size), d.MinSize, 1)
 }
 

@@ -82,7 +82,7 @@ func shareCounters(members []Member) (counted bool) {
 }
 
 func (seen *Observation) usesCounters() bool {
-	return !seen.Settings.StayInPath || seen.Settings.DryRun
+	return seen.NeedsCounters() || seen.Settings.DryRun
 }
 
 func stopsLast(members []Member) (last *Member) {

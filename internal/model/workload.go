@@ -55,6 +55,8 @@ type Workload struct {
 	Deadline                       Deadline
 	// Unsupported says why an object of a custom kind cannot be an app.
 	Unsupported string
+	// Scrapes means that its pods receive much traffic while nobody uses them, so their counters show nothing.
+	Scrapes bool
 	// DeletesVolumes means that scaling down deletes persistent volume claims.
 	DeletesVolumes bool
 	// SizeManager is the field manager that set the size, if another than Torpor.

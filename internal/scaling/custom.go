@@ -49,7 +49,7 @@ func (c custom) Read(raw *unstructured.Unstructured, w *model.Workload) {
 		template = known.podTemplate(c.kind, raw, template)
 	}
 	w.SetPods(&size, nil, template)
-	w.RoleLabels, w.PodsBySelector = known.roleLabels, true
+	w.RoleLabels, w.Scrapes, w.PodsBySelector = known.roleLabels, known.scrapes, true
 	for _, path := range known.fixedSelectors {
 		if name, _, _ := unstructured.NestedString(raw.Object, model.Fields(path)...); name != "" {
 			w.FixedSelectors = append(w.FixedSelectors, name)

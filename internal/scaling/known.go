@@ -101,11 +101,6 @@ func KnownEntries() (entries []stored.CustomKind) {
 // KnownEntry returns the entry that RESOURCE.GROUP stands for, or the zero value.
 func KnownEntry(name string) stored.CustomKind { return knownAs(name).entry }
 
-// Scrapes reports whether the pods of a kind receive much traffic while nobody uses them.
-func Scrapes(kind model.Kind) bool {
-	return kind.Operated() && knownAs(kind.Resource.GroupResource().String()).scrapes
-}
-
 // CallingOperator returns the name by which the pods of a kind's operator are labelled, if that operator calls an app
 // whenever Torpor writes its record.
 func CallingOperator(kind model.Kind) string {

@@ -68,6 +68,9 @@ func TestSleepOfAnOperatorsKindIsNoRelease(t *testing.T) {
 		if awake.Size != c.size || asleep.Size != 0 || awake.Unsupported+asleep.Unsupported != "" || awake.Template != asleep.Template || awake.Metadata != asleep.Metadata {
 			t.Errorf("%s is read as\n%+v, and asleep as\n%+v", c.awake, awake, asleep)
 		}
+		if awake.Scrapes != (c.kind == named(prometheus)) {
+			t.Errorf("%s: only a Prometheus scrapes", c.awake)
+		}
 		if readAs(t, c.kind, "", c.awake+", image: new").Template == awake.Template {
 			t.Errorf("%s: a new image is no release", c.awake)
 		}

@@ -125,6 +125,7 @@ func Read(workload, namespace metav1.ObjectMeta) Settings {
 	}
 	delete(values, stored.RecordKey)
 	delete(values, stored.SuspendedKey)
+	delete(values, stored.SwitchedKey)
 	if len(values) == 0 {
 		return s
 	}

@@ -122,8 +122,6 @@ type WakeCause struct {
 	Via string `json:"via,omitempty"`
 	// Scheduled means that the clock caused the wake, and no caller waits for it.
 	Scheduled bool `json:"planned,omitempty"`
-	// ByScaleUp means that something other than Torpor raised the size.
-	ByScaleUp bool `json:"byScaleUp,omitempty"`
 	// Announced means that the controller has seen the wake.
 	Announced bool `json:"announced,omitempty"`
 }

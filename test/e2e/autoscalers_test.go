@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -31,7 +32,6 @@ type keda struct {
 // scaledObject gives the app one that nothing acts on yet.
 func (s *subject) scaledObject(minimum int) *keda {
 	s.t.Helper()
-	s.applyCRD(kedaAPI, "ScaledObject", "status: {}")
 	s.create(fmt.Sprintf("---\n{apiVersion: %s, kind: ScaledObject, metadata: {name: %s}, spec: {scaleTargetRef: {name: %[2]s}, minReplicaCount: %d, triggers: [{type: redis}]}}",
 		kedaAPI, s.Name, minimum))
 	return &keda{subject: s}
@@ -110,9 +110,7 @@ func TestKEDAsAppSleepsPausedAndIsHandedBackAtItsMinimum(t *testing.T) {
 		t.Error("a person's pause has been taken away")
 	}
 	s.wantSizes(sizes, 2, 0, 2, 0, 2)
-
-	out, _ := execute(t.Context(), "", "kubectl", "-n", s.namespace, accounts(clusterHome)[0], "patch", "scaledobject", s.Name, "--type=merge", "-p", `{"spec":{"minReplicaCount":9}}`)
-	wantText(t, out, "Torpor may change only")
+	s.wantForbidden("scaledobject", `{"spec":{"minReplicaCount":9}}`)
 }
 
 func TestAppThatKEDATakesToZeroWakesOnAConnectionAndOnItsTrigger(t *testing.T) {
@@ -150,26 +148,36 @@ func TestNative_HPAsOwnZeroIsSleep(t *testing.T) {
 	beside.set(load, "1")
 	s.create(fmt.Sprintf(`---
 {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: %[1]s}, spec: {minReplicas: 0, maxReplicas: 1,
- scaleTargetRef: &app {apiVersion: apps/v1, kind: Deployment, name: %[1]s}, behavior: {scaleDown: {stabilizationWindowSeconds: 0}},
+ scaleTargetRef: &app {apiVersion: apps/v1, kind: Deployment, name: %[1]s},
  metrics: [{type: Object, object: {describedObject: *app, metric: {name: requests_per_5s}, target: {type: Value, value: 1}}}]}}`, s.Name))
-	minimum := func() string {
-		return s.field("autoscaling/v2", "HorizontalPodAutoscaler", s.Name, model.Switch{Path: ".spec.minReplicas"})
+	field := func(path string) string {
+		return s.field("autoscaling/v2", "HorizontalPodAutoscaler", s.Name, model.Switch{Path: path})
+	}
+	awaitBehavior := func(has bool) {
+		t.Helper()
+		eventually(t, fmt.Sprint("the HPA's having a behavior is ", has), func() bool {
+			return has == (field(".spec.behavior") != "")
+		})
 	}
 	s.awaitRule(keepawake.Autoscaler)
+	awaitBehavior(false)
 	beside.set(load, "0")
 	s.awaitAsleep()
 
+	awaitBehavior(true)
 	s.call()
-	awaitRounds(t, load)
-	if minimum() != "1" {
-		t.Error("nothing keeps the HPA from undoing the wake")
-	}
+	eventually(t, "the HPA would undo the wake", func() bool {
+		return strings.Contains(field(".status.conditions"), "ScaleDownLimit")
+	})
 	s.annotate("idle-after", "1s")
-	if !s.awaitAsleep().ByAutoscaler || minimum() != "0" {
+	if !s.awaitAsleep().ByAutoscaler {
 		t.Error("the zero is not the HPA's own")
 	}
 
+	s.annotate("idle-after", "1h")
 	beside.set(load, "1")
 	s.await("runs", func(now state) bool { return now.serving() == 1 })
+	awaitBehavior(false)
 	s.wantSizes(sizes, 1, 0, 1, 0, 1)
+	s.wantForbidden("hpa", `{"spec":{"maxReplicas":9}}`)
 }

@@ -87,7 +87,7 @@ func setUp(ctx context.Context) (err error) {
 	if err = runFakeKubelet(ctx); err != nil {
 		return err
 	}
-	if err := define(ctx, "-", herdCRD+"\n---\n"+keepPolicy); err != nil {
+	if err := define(ctx, "-", strings.Join([]string{herdCRD, openCRD(kedaAPI, "ScaledObject", "status: {}"), keepPolicy}, "\n---\n")); err != nil {
 		return err
 	}
 	var installing errgroup.Group

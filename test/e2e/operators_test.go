@@ -167,8 +167,10 @@ func TestOperatorsObjectsSleepByTheirSwitchAndWakeOnAConnection(t *testing.T) {
 			if c.prefix != "" {
 				wantText(t, s.kubectl("get", "endpointslice", c.prefix+"operated-torpor-ipv4", "-o", "jsonpath={.endpoints[*].hostname}"), c.prefix+s.Name+"-1")
 			}
-			out, _ := execute(t.Context(), "", "kubectl", "-n", s.namespace, accounts(clusterHome)[0], "patch", c.kind, s.Name, "--type=merge", "-p", c.forbidden)
-			wantText(t, out, "Torpor may change only")
+			s.wantForbidden(c.kind, c.forbidden)
+			if why := s.torpor("why", s.Name); strings.Contains(why, "Problem") {
+				t.Error(why)
+			}
 
 			s.annotate("idle-after", "1h")
 			use(s)
@@ -179,6 +181,47 @@ func TestOperatorsObjectsSleepByTheirSwitchAndWakeOnAConnection(t *testing.T) {
 			s.wantSizes(sizes, size, 0, size)
 		})
 	}
+}
+
+func TestNative_CallOfAnOperatorOrOfKEDAWakesNothing(t *testing.T) {
+	t.Parallel()
+	brief := setting("hold-timeout", "1s")
+	for name, deploy := range map[string]func(place) *subject{
+		"postgres-operator": func(p place) *subject {
+			stopped := zalando()
+			stopped.spec, stopped.elect = "numberOfInstances: 0", nil
+			return p.operate(stopped, brief, gated)
+		},
+		"keda-operator": func(p place) *subject {
+			k := p.deploy(asleep, gated, noService, setting("group", "shop")).scaledObject(0)
+			queue := p.deploy(asleep, gated, brief, setting("group", "shop"))
+			eventually(p.t, "KEDA is held", func() bool { return k.note(keepsPodsKey) != "" })
+			return queue
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newNamespace(t)
+			caller := p.deploy(notEnrolled, noService, func(m *manifest) { m.template.Labels["name"] = name })
+			pod := caller.await("runs", func(now state) bool { return now.serving() == 1 }).pods[0]
+			s := deploy(p)
+			s.awaitAsleep()
+			if a := from(pod).do(t.Context(), http.MethodGet, s.address, nil); a.status < http.StatusInternalServerError || s.current().Size != 0 {
+				t.Errorf("the operator got %d, and the size is %d: %v", a.status, s.current().Size, a.err)
+			}
+			oneShot().do(t.Context(), http.MethodGet, s.address, nil)
+			s.await("is woken by anyone else", func(now state) bool { return now.workload.Size == 1 })
+		})
+	}
+}
+
+// While the watch of a deleted kind fails, the controller makes no step for any app.
+func TestAlone_KindThatIsDeletedStopsNoOtherApp(t *testing.T) {
+	p := newNamespace(t)
+	p.operate(cacheOperator(), gated).await("is enrolled", func(now state) bool { return now.Phase != "" })
+	p.kubectl("delete", "crd", "caches.test.example")
+	s := p.deploy(asleep)
+	wantText(t, p.torpor("status"), s.Name)
 }
 
 // scheduleBackups gives a CloudNativePG cluster a ScheduledBackup, and returns the function that reads its suspend.
@@ -216,13 +259,14 @@ func TestWholeStackSleepsAndWakesFromARequestFromPsqlAndFromItsQueue(t *testing.
 	eventually(t, "a word is stored", func() bool {
 		return oneShot().do(t.Context(), http.MethodPost, web.address+"/data", []byte("remembered")).status == http.StatusOK
 	})
-	p.kubectl("annotate", "namespace", p.namespace, "torpor/group=preview", "torpor/stay-in-path=true")
+	p.kubectl("annotate", "namespace", p.namespace, "torpor/group=preview")
 	p.enrol("3s")
 	db.await("waits for its backup", func(now state) bool { return now.RuleCode == keepawake.Backup })
 	wantText(t, p.torporFails(1, "sleep", db.Name), "backup/first has not ended")
+	db.wantForbidden("cluster", `{"spec":{"instances":2}}`)
 	check(t, p.patch(t.Context(), cnpgAPI, "Backup", "first", `{"status": {"phase": "completed"}}`))
 
-	for _, wake := range []struct {
+	for round, wake := range []struct {
 		by string
 		do func()
 	}{
@@ -234,8 +278,11 @@ func TestWholeStackSleepsAndWakesFromARequestFromPsqlAndFromItsQueue(t *testing.
 		{"a connection", db.ask},
 		{"its torpor/query", func() { beside.set(queue, "1") }},
 	} {
-		p.enrol("3s")
-		web.await("is on its way to sleep", func(now state) bool { return now.Phase == stored.PhaseClosing || now.Phase == stored.PhaseAsleep })
+		if round == 0 {
+			web.await("is found idle", func(now state) bool { return now.SleepRequest.ID != "" || now.Phase == stored.PhaseAsleep })
+		} else {
+			p.torpor("sleep", "group/preview")
+		}
 		for _, s := range all {
 			s.awaitZero()
 		}

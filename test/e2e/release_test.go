@@ -25,7 +25,6 @@ func TestUninstallRestoresEveryAppOrFailsLoudly(t *testing.T) {
 	p := newNamespace(t)
 	p.defineBackups()
 	p.applyCRD(cnpgAPI, "Cluster", cloudNativePG().subresources)
-	p.applyCRD(kedaAPI, "ScaledObject", "status: {}")
 	p = p.install("dlx.replicas=1", "kinds[0].name=clusters.postgresql.cnpg.io")
 	newer := p.deploy(asleep, notEnrolled, setting("record", `{"version":99}`))
 	out, err := execute(t.Context(), "", "helm", "uninstall", "torpor", "-n", p.home, "--timeout", patience.String())

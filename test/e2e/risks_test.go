@@ -18,13 +18,17 @@ import (
 	"github.com/torpor/torpor/internal/stored"
 )
 
-// applyCRD defines a kind whose objects may have any fields. subresources is the inside of a YAML map.
 func (p place) applyCRD(apiVersion, kind, subresources string) {
 	p.t.Helper()
+	check(p.t, define(p.t.Context(), "-", openCRD(apiVersion, kind, subresources)))
+}
+
+// openCRD defines a kind whose objects may have any fields. subresources is the inside of a YAML map.
+func openCRD(apiVersion, kind, subresources string) string {
 	named, _ := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(apiVersion, kind))
-	check(p.t, define(p.t.Context(), "-", fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]s.%[2]s},
+	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]s.%[2]s},
 		spec: {group: %[2]s, scope: Namespaced, names: {kind: %[3]s, plural: %[1]s}, versions: [{name: %[5]s, served: true, storage: true,
-		subresources: {%[4]s}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, named.Resource, named.Group, kind, subresources, named.Version)))
+		subresources: {%[4]s}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, named.Resource, named.Group, kind, subresources, named.Version)
 }
 
 func TestEveryRiskIsRefusedAndNamed(t *testing.T) {

@@ -11,6 +11,13 @@ func accounts(home string) []string {
 	return []string{"--as=system:serviceaccount:" + home + ":torpor-dlx", "--as=system:serviceaccount:" + home + ":torpor-autoscaler"}
 }
 
+// wantForbidden wants the admission policy to refuse Torpor a patch of the object that has the app's name.
+func (s *subject) wantForbidden(kind, patch string) {
+	s.t.Helper()
+	out, _ := execute(s.t.Context(), "", "kubectl", "-n", s.namespace, accounts(s.home)[0], "patch", kind, s.Name, "--type=merge", "-p", patch)
+	wantText(s.t, out, "Torpor may change only")
+}
+
 func TestTorporsAccountsCanChangeOnlyWhatTorporNeeds(t *testing.T) {
 	t.Parallel()
 	p := newNamespace(t)
@@ -96,6 +103,12 @@ func TestTorporsAccountsHaveNoWiderAccess(t *testing.T) {
 					t.Errorf("%s may %v", account, what)
 				}
 			}
+		}
+	}
+	for home, switchedOn := range map[string]bool{clusterHome: true, selectorHome: false} {
+		rules, err := execute(t.Context(), "", "kubectl", "auth", "can-i", "--list", "-n", home, accounts(home)[0])
+		if check(t, err); strings.Contains(rules, "cnpg.io") != switchedOn {
+			t.Errorf("the install in %s has CloudNativePG switched on: %t, and these rules:\n%s", home, switchedOn, rules)
 		}
 	}
 	for _, account := range accounts(selectorHome) {

@@ -31,7 +31,7 @@ import (
 // This file has what the stand-ins for other projects' controllers share. None of those projects is in Debian or
 // conda-forge. Each stand-in does what its project's source says, as far as that bears on a sleep.
 
-const standInPeriod = 500 * time.Millisecond
+const standInPeriod = time.Second
 
 func (p place) resource(apiVersion, kind string) dynamic.ResourceInterface {
 	resource, _ := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(apiVersion, kind))

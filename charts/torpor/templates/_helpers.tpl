@@ -51,8 +51,13 @@ torpor-{{ .Release.Namespace }}
 {{- end }}
 {{- end }}
 {{- if .Values.pauseAutoscalers }}
-{{- $all = append $all (dict "name" "horizontalpodautoscalers.autoscaling" "path" ".spec.minReplicas" "notes" (list "torpor/switched")) }}
+{{- $all = append $all (dict "name" "horizontalpodautoscalers.autoscaling" "path" ".spec.behavior" "notes" (list "torpor/switched")) }}
 {{- $all = append $all (dict "name" "scaledobjects.keda.sh" "notes" (list "torpor/switched" "autoscaling.keda.sh/paused" "autoscaling.keda.sh/paused-scale-in")) }}
+{{- end }}
+{{- $seen := dict }}
+{{- range $all }}
+{{- if hasKey $seen .name }}{{ fail (printf "kinds names %s, which the install has already: take that entry out" .name) }}{{ end }}
+{{- $_ := set $seen .name true }}
 {{- end }}
 {{- toJson $all }}
 {{- end }}
