@@ -28,13 +28,13 @@ func realPrometheus(t *testing.T) (Prometheus, *atomic.Int32) {
 			t.Fatal(err)
 		}
 	}
-	path, err := osexec.CommandContext(t.Context(), "../../hack/tools.sh", "--path", "prometheus").Output()
+	path, err := osexec.CommandContext(t.Context(), "../../hack/tools.sh", "--path", "prometheus").Output() //nolint:gosec // It is a constant.
 	must(err)
 	free, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	must(err)
 	dir, address := t.TempDir(), free.Addr().String()
 	must(os.WriteFile(filepath.Join(dir, "prometheus.yml"), nil, 0o600))
-	server := osexec.CommandContext(t.Context(), strings.TrimSpace(string(path)), "--web.listen-address", address)
+	server := osexec.CommandContext(t.Context(), strings.TrimSpace(string(path)), "--web.listen-address", address) //nolint:gosec // It is the tests' own tool.
 	server.Dir = dir
 	must(free.Close())
 	must(server.Start())

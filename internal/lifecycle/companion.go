@@ -21,7 +21,7 @@ const wakeGrace = 5 * time.Minute
 func (d *decision) switchCompanions() Step {
 	for i, c := range d.Companions {
 		switch wanted := c.Switch.Exists() && d.holds(c); {
-		case c.Mark != nil && !(wanted && c.Held()):
+		case c.Mark != nil && (!wanted || !c.Held()):
 			return Step{Action: RestoreSwitch, Companion: i}
 		case wanted && !c.Held() && d.CannotSwitch == "":
 			return Step{Action: SetSwitch, Companion: i}

@@ -70,7 +70,7 @@ func (p place) control(apiVersion, kind, name string, reconcile func(context.Con
 
 func number(object *unstructured.Unstructured, path string) int32 {
 	value, _, _ := unstructured.NestedInt64(object.Object, model.Fields(path)...)
-	return int32(value)
+	return int32(value) //nolint:gosec // The tests' sizes are small.
 }
 
 // patch makes a merge patch, as a controller or a person would.
