@@ -68,10 +68,16 @@ func (c *Cache) Switched(uid types.UID, now time.Time) (found *companion.Compani
 			home = one.Mark.Install
 		}
 		if c.manages(home, one.Namespace, now) {
-			return one, !slices.ContainsFunc(c.lookup(ownerKey(one.Namespace, one.Target)), func(w *model.Workload) bool { return c.read(w).Known() })
+			return one, !slices.ContainsFunc(c.lookup(ownerKey(one.Namespace, one.Target)), c.takesSteps)
 		}
 	}
 	return nil, false
+}
+
+// takesSteps reports whether a workload has a record, or is about to get one.
+func (c *Cache) takesSteps(w *model.Workload) bool {
+	a := c.read(w)
+	return a.Record != nil || a.Unreadable != nil || a.Known() && !c.Install().Restoring
 }
 
 // SaveSwitch sets a companion's switch or puts it back, on the version that this was decided on.

@@ -16,8 +16,8 @@ func (noWaker) Traits() Traits {
 
 func (noWaker) Find(app App) string {
 	if !app.HasOtherWaker && !slices.ContainsFunc(app.Services, func(service *corev1.Service) bool { return routing.CanRedirect(service) || app.bySlice(service) }) {
-		return "no TCP Service, group, schedule or query could wake it: give it a torpor/query for its queue, or the same torpor/group as the apps that it works for, as torpor enable namespace/" +
-			app.Workload.Namespace + " does, and it sleeps and wakes with them"
+		return "no TCP Service, group, schedule or query could wake it: give it the same torpor/group as the apps that it works for, as torpor enable namespace/" +
+			app.Workload.Namespace + " does, and it sleeps and wakes with them, or give it a torpor/query for its queue"
 	}
 	return ""
 }
