@@ -92,6 +92,8 @@ func (p *controlPlane) startKubernetes(ctx context.Context) error {
 	shared := []string{"--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"}
 	return errors.Join(start("coredns", "-conf", "Corefile"), start("kube-scheduler", shared...), start("kube-controller-manager", append(shared,
 		"--root-ca-file="+certFile, "--node-monitor-period=1s", "--node-monitor-grace-period="+nodeGrace.String(), "--node-eviction-rate=100",
+		// The nodes of the tests that have ended are dead too. With 55% of a small cluster dead, no pod would be evicted.
+		"--unhealthy-zone-threshold=1",
 		"--horizontal-pod-autoscaler-sync-period=2s", "--horizontal-pod-autoscaler-downscale-stabilization=1s")...))
 }
 
