@@ -4,9 +4,7 @@ package addon
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -58,7 +56,7 @@ type Object struct {
 }
 
 // String returns KIND/NAME in lower case, as kubectl takes it.
-func (o *Object) String() string { return strings.ToLower(o.Kind) + "/" + o.Name }
+func (o *Object) String() string { return model.KindName(o.Kind, o.Name) }
 
 func (o *Object) leadTo(namespace, name string) {
 	if name != "" {
@@ -86,10 +84,7 @@ func (k Kind) Read(raw *unstructured.Unstructured) *Object {
 // namespaced describes a kind by the fields that read takes from it.
 func namespaced[Fields any](group, version, resource string, read func(Fields, *Object)) Kind {
 	return Kind{Resource: schema.GroupVersionResource{Group: group, Version: version, Resource: resource}, read: func(raw *unstructured.Unstructured, o *Object) {
-		var fields Fields
-		text, _ := raw.MarshalJSON()      // It came from JSON.
-		_ = json.Unmarshal(text, &fields) // A field of another type is left out, and the rest is read.
-		read(fields, o)
+		read(model.Decode[Fields](raw), o)
 	}}
 }
 

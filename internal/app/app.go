@@ -24,18 +24,17 @@ type App struct {
 	PartOf string
 }
 
-// Read reads a workload's settings, with the defaults of its namespace, and its record. kinds are those whose
-// objects can be apps.
-func Read(w *model.Workload, namespace metav1.ObjectMeta, kinds []model.Kind) *App {
+// Read reads a workload's settings, with the defaults of its namespace, and its record. custom are the install's
+// custom kinds.
+func Read(w *model.Workload, namespace metav1.ObjectMeta, custom []model.Kind) *App {
 	if w.Scrapes && !metav1.HasAnnotation(namespace, settings.StayInPathKey) {
 		namespace.Annotations = labels.Merge(namespace.Annotations, labels.Set{settings.StayInPathKey: "true"})
 	}
 	a := &App{Workload: w, Settings: settings.Read(w.ObjectMeta, namespace)}
 	a.Record, a.Unreadable = lifecycle.ReadRecord(w.ObjectMeta)
-	owner, owned := scaling.OwnerOf(w)
-	at := slices.IndexFunc(kinds, func(kind model.Kind) bool { return owned && !scaling.IsBuiltIn(kind) && owner.Is(kind) })
+	owner, at := ownerAmong(w, custom)
 	switch labelled := metav1.HasLabel(w.ObjectMeta, settings.EnabledKey) || metav1.HasAnnotation(w.ObjectMeta, settings.EnabledKey); {
-	case at >= 0 && kinds[at].Operated() && w.Job == nil:
+	case at >= 0 && custom[at].Operated() && w.Job == nil:
 		// An operator may copy its object's labels to what it makes.
 		a.Settings.Enabled, a.PartOf = false, owner.String()
 	case !labelled && (w.Job != nil || model.IsTorpor(w.PodLabels) || at >= 0):
@@ -43,6 +42,16 @@ func Read(w *model.Workload, namespace metav1.ObjectMeta, kinds []model.Kind) *A
 		a.Settings.Enabled = false
 	}
 	return a
+}
+
+// ownerAmong returns a workload's owner with the index of its kind, which is -1 unless that is among kinds.
+func ownerAmong(w *model.Workload, kinds []model.Kind) (scaling.Owner, int) {
+	if len(kinds) > 0 {
+		if owner, owned := scaling.OwnerOf(w); owned {
+			return owner, slices.IndexFunc(kinds, owner.Is)
+		}
+	}
+	return scaling.Owner{}, -1
 }
 
 // Known reports whether the app is enrolled, or was and is not restored yet.

@@ -43,7 +43,7 @@ func (c *Cache) read(w *model.Workload) *app.App {
 	if last := c.readings[w.UID]; last.app != nil && last.app.Workload == w && last.defaults == defaults.ResourceVersion {
 		return last.app
 	}
-	a := app.Read(w, defaults, c.kinds())
+	a := app.Read(w, defaults, c.customKinds())
 	if m := c.mirrorOf(w.Kind); a.Known() && m != nil && m.Get(w.Namespace, w.Name) == w {
 		c.readings[w.UID] = reading{a, defaults.ResourceVersion}
 	}

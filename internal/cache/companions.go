@@ -26,7 +26,12 @@ func (c *Cache) mirrorCompanions() {
 			c.notify(one.UID)
 		}
 		for _, w := range c.lookup(ownerKey(one.Namespace, one.Target)) {
-			c.notifyWorkload(w)
+			// Only these bear on the rest of the group. An ordinary HPA writes its status every few seconds.
+			if one.Role == companion.Zeroer || one.Poller != "" {
+				c.notifyWorkload(w)
+			} else {
+				c.notify(w.UID)
+			}
 		}
 	})
 	for i, kind := range append([]companion.Kind{companion.HPAs()}, companion.Kinds()...) {

@@ -182,7 +182,7 @@ func (c *Cache) runners(pod *model.Pod) []*model.Workload {
 // no index knows.
 func (c *Cache) withCustom(namespace string, found []*model.Workload) []*model.Workload {
 	for _, m := range c.workloads() {
-		if m.stop != nil {
+		if m.isCustom() {
 			found = append(slices.DeleteFunc(found, func(w *model.Workload) bool { return w.Kind == m.kind }), m.Lookup(namespaceKey(namespace))...)
 		}
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/scaling"
-	"github.com/torpor/torpor/internal/stored"
 )
 
 // This file watches the workloads of each kind for as long as the cluster has that kind.
@@ -30,9 +29,13 @@ type workloadMirror struct {
 // workloads returns a mirror for each kind, the built-in ones first.
 func (c *Cache) workloads() []workloadMirror { return *c.watched.Load() }
 
-func (c *Cache) kinds() (kinds []model.Kind) {
+func (m workloadMirror) isCustom() bool { return m.stop != nil }
+
+func (c *Cache) customKinds() (kinds []model.Kind) {
 	for _, m := range c.workloads() {
-		kinds = append(kinds, m.kind)
+		if m.isCustom() {
+			kinds = append(kinds, m.kind)
+		}
 	}
 	return kinds
 }
@@ -87,20 +90,16 @@ func (c *Cache) mirrorKind(kind model.Kind) workloadMirror {
 
 // followKinds has the install's custom kinds watched. served reports whether the cluster has an API group.
 func (c *Cache) followKinds(ctx context.Context, served func(group string) bool) error {
-	in := c.Install()
 	works := func(name string) bool {
 		return slices.ContainsFunc(c.workloads(), func(m workloadMirror) bool { return m.kind.Resource.GroupResource().String() == name && m.Live() })
 	}
-	var failures []error
-	if slices.ContainsFunc(in.Entries(), func(entry stored.CustomKind) bool {
-		return served(schema.ParseGroupResource(entry.Name).Group) && !works(entry.Name)
-	}) {
-		resolved, err := install.ResolveKinds(ctx, c.Clients, in)
-		if err != nil {
-			return err // A kind that has moved to another version must not be taken for gone.
-		}
-		in = resolved
+	in, err := install.ResolveKinds(ctx, c.Clients, c.Install(), func(name string) bool {
+		return served(schema.ParseGroupResource(name).Group) && !works(name)
+	})
+	if err != nil {
+		return err // A kind that has moved to another version must not be taken for gone.
 	}
+	var failures []error
 	for _, kind := range in.CustomKinds() {
 		if !works(kind.Resource.GroupResource().String()) {
 			failures = append(failures, c.followKind(ctx, kind))

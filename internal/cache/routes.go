@@ -43,12 +43,12 @@ func (c *Cache) addRoutes(s *Snapshot, a *app.App, services []Service, replicas 
 			// The setting that cannot be read may be the routing, so a redirect stays as it is. So does another app's.
 			chosen = cmp.Or(objects.Routing(), way)
 		}
-		if service.keepsPods() {
+		if service.keepsPods {
 			chosen = routing.Slice
 		}
 		goal, helpers := c.goal(service, chosen.For(objects), replicas)
 		seen := observe(objects, goal, replicas)
-		seen.Operated, seen.KeepsPods = goal.Routing.Traits().ServesBoth && service.operated(), service.keepsPods()
+		seen.Operated, seen.KeepsPods = goal.Routing.Traits().ServesBoth && service.operated(), service.keepsPods
 		seen.AwaitsPod = c.awaitsPod(service, w)
 		c.observePods(&seen, service, a)
 		if seen.Borrowed = !service.LedBy(a); !seen.Borrowed {
@@ -107,7 +107,7 @@ func (c *Cache) observePods(seen *lifecycle.Route, service Service, own *app.App
 
 // awaitsPod reports whether a Service selects none of a workload's ready pods, and one may yet come or be given the role.
 func (c *Cache) awaitsPod(service Service, w *model.Workload) bool {
-	if !w.Kind.Operated() && len(w.RoleLabels) == 0 {
+	if !w.HasRoles() {
 		return false
 	}
 	serving := slices.DeleteFunc(c.Pods(w), func(pod *model.Pod) bool { return !pod.Serving() })

@@ -28,6 +28,8 @@ type Service struct {
 	TooManyHosts bool
 
 	current *corev1.Service
+	// keepsPods means that its selector cannot be changed to take its pods out.
+	keepsPods bool
 }
 
 // LedBy reports whether it falls to an app to redirect the Service, and to take its callers.
@@ -35,20 +37,15 @@ func (s Service) LedBy(a *app.App) bool {
 	return s.Redirects && s.Apps[0].Workload.UID == a.Workload.UID
 }
 
-// keepsPods reports whether the Service's selector cannot be changed to take its pods out.
-func (s Service) keepsPods() bool {
-	return len(selectorOf(s.current)) == 0 || slices.ContainsFunc(s.Apps, func(a *app.App) bool { return slices.Contains(a.Workload.FixedSelectors, s.Name) })
-}
-
 // operated reports whether an operator looks after the Service.
 func (s Service) operated() bool {
-	return s.keepsPods() || metav1.GetControllerOfNoCopy(s.current) != nil ||
+	return s.keepsPods || metav1.GetControllerOfNoCopy(s.current) != nil ||
 		slices.ContainsFunc(s.Apps, func(a *app.App) bool { return a.Workload.Kind.Operated() })
 }
 
 // routingOf returns the way in which an app wants to be redirected. An operator leaves only a slice of Torpor's alone.
 func (c *Cache) routingOf(a *app.App) routing.Name {
-	if a.Workload.Kind.Operated() || len(a.Workload.RoleLabels) > 0 {
+	if a.Workload.HasRoles() {
 		return cmp.Or(a.Settings.Routing, routing.Slice)
 	}
 	return cmp.Or(a.Settings.Routing, c.Install().DefaultRouting())
@@ -59,8 +56,9 @@ func (c *Cache) Services(a *app.App) []Service {
 	var all []Service
 	for _, current := range c.servicesOf(a.Workload) {
 		s := Service{Service: routing.Original(current), Apps: c.behind(current, a), Redirects: routing.CanRedirect(current), current: current}
+		s.keepsPods = slices.ContainsFunc(s.Apps, func(a *app.App) bool { return slices.Contains(a.Workload.FixedSelectors, s.Name) })
 		if len(s.Spec.Selector) == 0 {
-			s.Service = s.DeepCopy()
+			s.Service, s.keepsPods = s.DeepCopy(), true
 			s.Spec.Selector = a.Workload.Selection(s.Service)
 		}
 		if len(s.Apps) > 1 {

@@ -28,8 +28,8 @@ func scheduledBackups() Kind {
 	return Kind{
 		Kind: cnpgKind("ScheduledBackup", "scheduledbackups"), switches: []stored.Switched{{Switch: suspend}},
 		read: func(raw *unstructured.Unstructured, c *Companion) {
-			spec := decode[backup](raw).Spec
-			if c.Target = target("Cluster", spec.Cluster.Name); !spec.Suspend {
+			spec := model.Decode[backup](raw).Spec
+			if c.Target = model.KindName("Cluster", spec.Cluster.Name); !spec.Suspend {
 				c.Role, c.Switch = Schedule, suspend
 			}
 		},
@@ -38,8 +38,8 @@ func scheduledBackups() Kind {
 
 func backups() Kind {
 	return Kind{Kind: cnpgKind("Backup", "backups"), read: func(raw *unstructured.Unstructured, c *Companion) {
-		if b := decode[backup](raw); !slices.Contains([]string{"completed", "failed", "walArchivingFailing", "invalid backup definition"}, b.Status.Phase) {
-			c.Role, c.Target = Work, target("Cluster", b.Spec.Cluster.Name)
+		if b := model.Decode[backup](raw); !slices.Contains([]string{"completed", "failed", "walArchivingFailing", "invalid backup definition"}, b.Status.Phase) {
+			c.Role, c.Target = Work, model.KindName("Cluster", b.Spec.Cluster.Name)
 		}
 	}}
 }

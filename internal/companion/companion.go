@@ -3,9 +3,7 @@
 package companion
 
 import (
-	"encoding/json"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -59,17 +57,16 @@ type Companion struct {
 	// Poller is the name by which the pods are labelled that ask the app's queue for it, if any do.
 	Poller string
 
-	// Mark is nil unless Torpor has set a switch. InPlace means that the owner has not written that switch since.
-	Mark    *stored.Switched
-	InPlace bool
-	// Undo is the write that puts such a switch back.
+	// Mark is nil unless Torpor has set a switch.
+	Mark *stored.Switched
+	// Undo is the write that puts that switch back. There is none if the owner has written the switch since.
 	Undo model.Switch
 	// Unreadable is set if a newer Torpor wrote the mark.
 	Unreadable error
 }
 
 // Held reports whether Torpor's value is in the companion's Switch.
-func (c *Companion) Held() bool { return c.InPlace && c.Mark.Switch == c.Switch }
+func (c *Companion) Held() bool { return c.Undo.Exists() && c.Mark.Switch == c.Switch }
 
 // A Kind is one that Torpor watches where a cluster has it. The chart's rbac.yaml and policy.yaml must list each.
 type Kind struct {
@@ -85,10 +82,8 @@ func Kinds() []Kind { return []Kind{scaledObjects(), scheduledBackups(), backups
 // Read keeps the part of an object that Torpor needs.
 func (k Kind) Read(raw *unstructured.Unstructured) *Companion {
 	c := &Companion{Workload: *model.ReadMetadata(k.Kind, raw)}
-	if c.Mark, c.Unreadable = k.readMark(c.ObjectMeta, raw); c.Mark != nil {
-		c.InPlace = c.Mark.Exists() && c.Mark.Read(raw) == c.Mark.Value && !claimed(c.Mark.Switch, raw)
-	}
-	if c.InPlace {
+	c.Mark, c.Unreadable = k.readMark(c.ObjectMeta, raw)
+	if mark := c.Mark; mark != nil && mark.Exists() && mark.Read(raw) == mark.Value && !claimed(mark.Switch, raw) {
 		raw, c.Undo = raw.DeepCopy(), c.Mark.To(c.Mark.Was)
 		c.Undo.Write(raw)
 	}
@@ -126,15 +121,6 @@ func claimed(s model.Switch, raw *unstructured.Unstructured) bool {
 	_ = applied.UnmarshalJSON([]byte(raw.GetAnnotations()[corev1.LastAppliedConfigAnnotation])) // It may never have been applied.
 	return ownership.Manager(raw.GetManagedFields(), s.Fields()...) != "" || s.Read(&applied) == s.Value
 }
-
-// decode returns the fields of an object that a type has.
-func decode[Fields any](raw *unstructured.Unstructured) (fields Fields) {
-	text, _ := raw.MarshalJSON()      // It came from JSON.
-	_ = json.Unmarshal(text, &fields) // A field of another type is left out, and the rest is read.
-	return fields
-}
-
-func target(kind, name string) string { return strings.ToLower(kind) + "/" + name }
 
 // A condition is one of an object's status.
 type condition struct {

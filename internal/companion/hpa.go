@@ -32,9 +32,9 @@ func HPAs() Kind {
 		Kind:     model.Kind{Name: "HorizontalPodAutoscaler", Resource: autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers")},
 		switches: []stored.Switched{{Switch: keepPods, Was: `"Max"`}},
 		read: func(raw *unstructured.Unstructured, c *Companion) {
-			hpa := decode[autoscaler](raw)
-			c.Target, c.MinSize = target(hpa.Spec.ScaleTargetRef.Kind, hpa.Spec.ScaleTargetRef.Name), ptr.Deref(hpa.Spec.MinReplicas, 1)
-			if c.InPlace && c.Mark.Was == "" && ownership.Manager(raw.GetManagedFields(), "spec", "behavior") == "" {
+			hpa := model.Decode[autoscaler](raw)
+			c.Target, c.MinSize = model.KindName(hpa.Spec.ScaleTargetRef.Kind, hpa.Spec.ScaleTargetRef.Name), ptr.Deref(hpa.Spec.MinReplicas, 1)
+			if c.Undo.Exists() && c.Mark.Was == "" && ownership.Manager(raw.GetManagedFields(), "spec", "behavior") == "" {
 				// It had no behavior, and the server has filled in a whole one around the switch.
 				c.Undo = model.Switch{Path: ".spec.behavior"}
 			}

@@ -40,7 +40,7 @@ func scaledObjects() Kind {
 		Kind:     model.Kind{Name: "ScaledObject", Resource: schema.GroupVersionResource{Group: "keda.sh", Version: "v1alpha1", Resource: "scaledobjects"}},
 		switches: []stored.Switched{{Switch: pause}, {Switch: keepPods}},
 		read: func(raw *unstructured.Unstructured, c *Companion) {
-			so, notes := decode[scaledObject](raw), raw.GetAnnotations()
+			so, notes := model.Decode[scaledObject](raw), raw.GetAnnotations()
 			isOn := func(s model.Switch) bool {
 				text, given := notes[s.Annotation]
 				on, err := strconv.ParseBool(text)
@@ -48,7 +48,7 @@ func scaledObjects() Kind {
 			}
 			spec := so.Spec
 			c.Poller = KEDAOperator
-			c.Target, c.MinSize = target(cmp.Or(spec.ScaleTargetRef.Kind, "Deployment"), spec.ScaleTargetRef.Name), spec.MinReplicaCount
+			c.Target, c.MinSize = model.KindName(cmp.Or(spec.ScaleTargetRef.Kind, "Deployment"), spec.ScaleTargetRef.Name), spec.MinReplicaCount
 			byEvents := slices.ContainsFunc(spec.Triggers, func(t trigger) bool { return !t.alwaysActive() })
 			switch pinned, isPinned := notes[pinnedKey]; {
 			case isPinned:

@@ -25,7 +25,7 @@ func (c *controller) setSwitch(ctx context.Context, a *app.App, m *memory, one *
 
 func (c *controller) restoreSwitch(ctx context.Context, one *companion.Companion) error {
 	err := c.cache.SaveSwitch(ctx, one, false)
-	if err == nil && one.InPlace {
+	if err == nil && one.Undo.Exists() {
 		c.events.publish(&one.Workload, lifecycle.Event{Reason: "Resumed", Message: "Torpor has put it back as it was"})
 	}
 	return err

@@ -114,12 +114,20 @@ func resolve(clients *kube.Clients, given []stored.CustomKind) (kinds []stored.C
 	return kinds, nil
 }
 
-// ResolveKinds records the kinds that the cluster has gained since the install last looked, and returns the install.
-func ResolveKinds(ctx context.Context, clients *kube.Clients, in *Install) (*Install, error) {
-	before := in.Entries()
-	after, err := resolve(clients, before)
-	if err != nil || reflect.DeepEqual(before, after) {
-		return in, err
+// ResolveKinds records what the cluster now has for each kind that is in doubt, and returns the install.
+func ResolveKinds(ctx context.Context, clients *kube.Clients, in *Install, inDoubt func(name string) bool) (*Install, error) {
+	before, after := in.Entries(), in.Entries()
+	for i, entry := range before {
+		if inDoubt(entry.Name) {
+			resolved, err := resolve(clients, before[i:i+1])
+			if err != nil {
+				return nil, err
+			}
+			after[i] = resolved[0]
+		}
+	}
+	if reflect.DeepEqual(before, after) {
+		return in, nil
 	}
 	return edit(ctx, clients, in, func(lease *coordinationv1.Lease) {
 		// An upgrade may have brought other entries.

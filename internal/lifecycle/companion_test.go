@@ -17,7 +17,7 @@ func TestCompanionsFollowTheState(t *testing.T) {
 	t.Parallel()
 	type change = func(*Observation, *companion.Companion)
 	held := func(_ *Observation, c *companion.Companion) {
-		c.Mark, c.InPlace = &stored.Switched{Switch: c.Switch}, true
+		c.Mark, c.Undo = &stored.Switched{Switch: c.Switch}, c.Switch.To("")
 	}
 	paused := func(_ *Observation, c *companion.Companion) { c.Paused = true }
 	wants := func(_ *Observation, c *companion.Companion) { c.WantsPods = true }

@@ -36,6 +36,7 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 		objector = cmp.Or(objector, r.Objector)
 	}
 	held, heldBy := d.heldUntil()
+	byCompanion := d.companionRule(manual)
 	switch {
 	case !d.Enrolled:
 		return restoring()
@@ -55,8 +56,8 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 		return keepawake.ForeignDLX.Because("the DLX in " + d.Install + " is not Torpor's, and needs torpor/routing: header for each Service")
 	case !d.UnboundSince.IsZero() && d.passed(d.UnboundSince, bindPatience):
 		return keepawake.DLXNotListening.Because("not every DLX listens on its ports: read the logs of the DLX pods in " + d.Install)
-	case d.companionRule(manual).Exists():
-		return d.companionRule(manual)
+	case byCompanion.Exists():
+		return byCompanion
 	case manual:
 	case objector != "":
 		return keepawake.Group.Because(objector)

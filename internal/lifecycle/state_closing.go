@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/torpor/torpor/internal/companion"
 	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/routing"
 	"github.com/torpor/torpor/internal/stored"
@@ -22,7 +23,7 @@ type Closing struct {
 func (Closing) Phase() stored.Phase { return stored.PhaseClosing }
 
 func (s Closing) advance(d *decision) Step {
-	r := d.record
+	r, zeroer := d.record, d.zeroer()
 	reason, awaited := d.keepAwake(r.Request.Manual), d.awaitedDLX(s.ID, d.agreed)
 	switch {
 	case reason.Exists():
@@ -31,12 +32,11 @@ func (s Closing) advance(d *decision) Step {
 		// An Operated route is repaired within this state, since the next write of the record might undo it again.
 		return save(r.enter(Settling{Watch: s.Watch, Accepted: s.Accepted}, d.now))
 	case awaited != "" && d.passed(r.Since, closingPatience):
-		reason = keepawake.DLXSilent.Because("DLX pod " + awaited + " does not answer: check it, or delete it")
-		return save(r.cancelSleep(reason, d.now)).warning("KeptUp", "It stays up: "+reason.Message)
+		return d.giveUpClosing(keepawake.DLXSilent.Because("DLX pod " + awaited + " does not answer: check it, or delete it"))
 	case !d.mayGoToZero(s):
 		return Step{}
-	case d.zeroer() != nil && d.zeroer().OwnZeroOnly:
-		return d.awaitAutoscalersZero()
+	case zeroer != nil && zeroer.OwnZeroOnly:
+		return d.awaitZeroFrom(zeroer)
 	case r.Request.Manual:
 		return d.scaleToZero("someone asked for it")
 	}
@@ -47,12 +47,15 @@ func (d *decision) mayGoToZero(s Closing) bool {
 	return d.settled() && d.awaitedDLX(s.ID, d.agreed) == "" && d.Workload.Observed && d.mayStop() && d.companionsRest()
 }
 
-// awaitAutoscalersZero leaves the write to zero to an autoscaler that would not start the app from Torpor's.
-func (d *decision) awaitAutoscalersZero() Step {
+// awaitZeroFrom leaves the write to zero to an autoscaler that would not start the app from Torpor's.
+func (d *decision) awaitZeroFrom(zeroer *companion.Companion) Step {
 	if !d.passed(d.record.Since, closingPatience) {
 		return Step{}
 	}
-	reason := keepawake.Autoscaler.Because(d.zeroer().String() + " has not taken it to zero: see its conditions")
+	return d.giveUpClosing(keepawake.Autoscaler.Because(zeroer.String() + " has not taken it to zero: see its conditions"))
+}
+
+func (d *decision) giveUpClosing(reason keepawake.Reason) Step {
 	return save(d.record.cancelSleep(reason, d.now)).warning("KeptUp", "It stays up: "+reason.Message)
 }
 

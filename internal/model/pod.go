@@ -185,7 +185,7 @@ func controller(pod *corev1.Pod) string {
 	if hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; owner.Kind == "ReplicaSet" && hash != "" {
 		return "deployment/" + strings.TrimSuffix(owner.Name, "-"+hash)
 	}
-	return strings.ToLower(owner.Kind) + "/" + owner.Name
+	return KindName(owner.Kind, owner.Name)
 }
 
 // Diagnose says why a workload has no ready pod among pods.

@@ -38,6 +38,9 @@ func (w *Workload) selectedBy(selector map[string]string) bool {
 	return matches && (!unknown || w.IdentifiedBy(selector))
 }
 
+// HasRoles reports whether its controller may label its pods as they run, and have its Services select by that.
+func (w *Workload) HasRoles() bool { return w.Kind.Operated() || len(w.RoleLabels) > 0 }
+
 // IdentifiedBy reports whether some labels have all of those that tell the pods of an operated workload.
 func (w *Workload) IdentifiedBy(set map[string]string) bool {
 	return w.Kind.Operated() && w.selects(labels.Set(set))

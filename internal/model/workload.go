@@ -97,8 +97,11 @@ type JobState struct {
 	End batchv1.JobConditionType
 }
 
-// String returns KIND/NAME in lower case, as kubectl takes it.
-func (w *Workload) String() string { return strings.ToLower(w.Kind.Name) + "/" + w.Name }
+// KindName returns KIND/NAME in lower case, as kubectl takes it.
+func KindName(kind, name string) string { return strings.ToLower(kind) + "/" + name }
+
+// String returns its KindName.
+func (w *Workload) String() string { return KindName(w.Kind.Name, w.Name) }
 
 // Title names the workload in a message.
 func (w *Workload) Title() string { return w.String() + " in " + w.Namespace }

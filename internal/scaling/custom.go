@@ -38,13 +38,13 @@ func (c custom) Read(raw *unstructured.Unstructured, w *model.Workload) {
 	} else {
 		w.Template = c.specHash(raw)
 	}
-	size, sized := c.size(raw)
+	known := knownAs(c.kind.Resource.GroupResource().String())
+	size, sized := c.size(raw, known)
 	if c.kind.Sleep.Exists() {
 		if w.Switch = c.kind.Sleep.Read(raw); w.Switch == c.kind.Sleep.Value {
 			size = 0
 		}
 	}
-	known := knownAs(c.kind.Resource.GroupResource().String())
 	if c.kind.Operated() {
 		template = known.podTemplate(c.kind, raw, template)
 	}
@@ -71,12 +71,12 @@ func (c custom) Read(raw *unstructured.Unstructured, w *model.Workload) {
 }
 
 // size returns how many pods an object has unless its switch stops them, and whether that is known.
-func (c custom) size(raw *unstructured.Unstructured) (size int32, known bool) {
+func (c custom) size(raw *unstructured.Unstructured, known knownKind) (size int32, sized bool) {
 	given, found, _ := unstructured.NestedInt64(raw.Object, model.Fields(c.kind.Size)...)
 	switch {
 	case c.kind.Sleep.Exists():
 		return int32(max(given, 1)), true //nolint:gosec // A size is an int32.
-	case !found && knownAs(c.kind.Resource.GroupResource().String()).entry.Size == c.kind.Size:
+	case !found && known.entry.Size == c.kind.Size:
 		return 1, true
 	}
 	return int32(given), found //nolint:gosec // A size is an int32.

@@ -62,7 +62,7 @@ type Owner struct {
 }
 
 // String returns KIND/NAME in lower case, as kubectl takes it.
-func (o Owner) String() string { return strings.ToLower(o.Kind) + "/" + o.Name }
+func (o Owner) String() string { return model.KindName(o.Kind, o.Name) }
 
 // Is reports whether the owner is of a kind.
 func (o Owner) Is(kind model.Kind) bool {

@@ -49,10 +49,13 @@ func (w *world) addCompanion(o *lifecycle.Observation, s second) {
 	if w.role == companion.Bystander {
 		return
 	}
-	c := &companion.Companion{InPlace: s.marked && s.set}
+	c := &companion.Companion{}
 	own := model.Switch{Annotation: "paused", Value: `"True"`}
 	if s.marked {
 		c.Mark = &stored.Switched{Switch: own}
+	}
+	if s.marked && s.set {
+		c.Undo = own.To("")
 	}
 	if !s.byOwner {
 		c.Role, c.Switch, c.OwnZeroOnly, c.Paused, c.WantsPods = w.role, own, w.ownZeroOnly, s.paused, s.wantsPods
