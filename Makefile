@@ -28,7 +28,7 @@ NO_RACE := /(simulation|test/make)$$
 export RACE_TESTS = $(shell grep -ho '^func Test[A-Za-z]*' test/e2e/scaler_test.go test/e2e/withdraw_test.go | cut -c 6- | paste -sd '|')
 
 .PHONY: help modules tidy build programs plugin test-plugins test-images rootfs image push dist reference images props deploy demo
-.PHONY: test quick verify unit native race node e2e gitops soak bench clean
+.PHONY: test quick verify unit native race node e2e gitops soak bench replay clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -146,6 +146,9 @@ soak: props ## Run 1,000 cycles of sleep and wake under traffic on fake nodes, w
 
 bench: programs ## Measure Torpor beside its baselines; this replaces the local cluster
 	@hack/bench.sh '$(RUN)'
+
+replay: modules ## Compare a timeout with torpor/keep-warm on the trace of use in TRACE; ARGS is passed on
+	@go run ./hack/replay "$${TRACE:?give the file of a trace as TRACE}" $(ARGS)
 
 clean: ## Stop the local cluster, and remove what was built
 	$(CLUSTER) down

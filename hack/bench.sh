@@ -12,7 +12,7 @@ trap 'hack/cluster/cluster.sh down' EXIT
 
 echo "| Figure: median (range) | Torpor | Baseline | Ratio |"
 echo "|---|---|---|---|"
-for name in OnTheNode OwnPartOfAWake Relay Held ManyApps; do
+for name in OnTheNode OwnPartOfAWake Relay Held ManyApps GivingWay; do
   [[ $name =~ $1 ]] || continue
   hack/cluster/cluster.sh down
   if [[ $name == OnTheNode ]]; then

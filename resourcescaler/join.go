@@ -18,6 +18,7 @@ import (
 	"github.com/torpor/torpor/internal/idle"
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/roommaker"
 	"github.com/torpor/torpor/pkg/autoscaler"
 )
 
@@ -43,7 +44,7 @@ func (s *scaler) join(ctx context.Context) {
 			defer cached.Close()
 			var watching sync.WaitGroup
 			defer watching.Wait()
-			watching.Go(func() { s.watchQueues(ctx, cached) })
+			watching.Go(func() { s.serveHost(ctx, cached) })
 			controller.RunLeaderElection(ctx, cached, s.Metrics, s.log)
 			return
 		}
@@ -56,14 +57,24 @@ func (s *scaler) join(ctx context.Context) {
 	}
 }
 
-// watchQueues wakes apps for their queries, from the time that a host has named the Prometheus.
-func (s *scaler) watchQueues(ctx context.Context, cached *cache.Cache) {
+// serveHost wakes apps for their queries and makes room, from the time that a host has attached the scaler.
+func (s *scaler) serveHost(ctx context.Context, cached *cache.Cache) {
 	select {
 	case prometheus := <-s.attached:
+		maker := roommaker.Maker{Cache: cached, Events: s.events, Log: s.log, Warm: s.warm, LastWord: s.lastWord, AskProbes: s.askBusyProbes}
+		var making sync.WaitGroup
+		defer making.Wait()
+		making.Go(func() { maker.Run(ctx) })
 		watcher := idle.QueueWatcher{Cache: cached, Prometheus: prometheus, Apps: func() []*app.App { return s.served(cached) }, Log: s.log}
 		watcher.Run(ctx)
 	case <-ctx.Done():
 	}
+}
+
+func (s *scaler) warm() idle.WarmApps {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.judge.Warm()
 }
 
 func (s *scaler) joined(ctx context.Context) (*cache.Cache, error) {
@@ -78,14 +89,14 @@ func (s *scaler) joined(ctx context.Context) (*cache.Cache, error) {
 }
 
 // Attach makes the scaler the one that judges the install's apps. After torpor release --all, it has them enrolled again.
-// From then on, it wakes apps for their queries, and SetScale keeps an app up that has been woken or updated since its
-// resource was described.
+// From then on, it wakes apps for their queries and has apps give way, and SetScale keeps an app up that has been woken or
+// updated since its resource was described.
 func (s *scaler) Attach(ctx context.Context, sources autoscaler.Sources) error {
 	prometheus, err := idle.NewPrometheus(sources.PrometheusURL)
 	if err != nil {
 		return err
 	}
-	judge, err := idle.NewJudge(idle.Options{Clients: s.actions.Clients, KubeletInsecureTLS: sources.KubeletInsecureTLS, Prometheus: prometheus, Log: s.log})
+	judge, err := idle.NewJudge(idle.Options{Clients: s.actions.Clients, KubeletInsecureTLS: sources.KubeletInsecureTLS, Prometheus: prometheus, Events: s.events, Log: s.log})
 	if err != nil {
 		return err
 	}

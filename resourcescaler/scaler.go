@@ -17,6 +17,7 @@ import (
 	"github.com/torpor/torpor/internal/actions"
 	"github.com/torpor/torpor/internal/cache"
 	"github.com/torpor/torpor/internal/controller"
+	"github.com/torpor/torpor/internal/events"
 	"github.com/torpor/torpor/internal/finder"
 	"github.com/torpor/torpor/internal/idle"
 	"github.com/torpor/torpor/internal/install"
@@ -39,6 +40,7 @@ type scaler struct {
 	serves  string
 	actions *actions.Client
 	log     logger.Logger
+	events  *events.Publisher
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -80,7 +82,7 @@ func New(kubeconfigPath, namespace string) (scalertypes.ResourceScaler, error) {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	s.stop = stop
+	s.stop, s.events = stop, events.NewPublisher(clients, s.log)
 	s.running.Go(func() { s.join(ctx) })
 	return s, nil
 }
@@ -89,6 +91,7 @@ func New(kubeconfigPath, namespace string) (scalertypes.ResourceScaler, error) {
 func (s *scaler) Close() error {
 	s.stop()
 	s.running.Wait()
+	s.events.Close()
 	return nil
 }
 

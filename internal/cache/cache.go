@@ -34,6 +34,8 @@ type Cache struct {
 	// watched is replaced when the cluster gains or loses a kind. kindsChanged tells that another process has seen that.
 	watched      atomic.Pointer[[]workloadMirror]
 	kindsChanged kube.Signal
+	// roomChanged is for the RoomWatch.
+	roomChanged kube.Signal
 
 	cronJobs          *kube.Mirror[*model.CronJob]
 	pods, dlxPods     *kube.Mirror[*model.Pod]
@@ -71,7 +73,7 @@ type mirror interface {
 
 // Open returns a cache that is filled, and is kept up to date until Close. ctx bounds only the filling.
 func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cache, error) {
-	c := &Cache{Clients: clients, first: in, kindsChanged: kube.NewSignal(), readings: map[types.UID]reading{}}
+	c := &Cache{Clients: clients, first: in, kindsChanged: kube.NewSignal(), roomChanged: kube.NewSignal(), readings: map[types.UID]reading{}}
 	c.subscribers.Store(new([]*func(types.UID)))
 	c.mirrorBuiltInKinds()
 	c.mirrorApps()

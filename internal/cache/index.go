@@ -17,6 +17,7 @@ import (
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/ownership"
+	"github.com/torpor/torpor/internal/room"
 	"github.com/torpor/torpor/internal/routing"
 	"github.com/torpor/torpor/internal/scaling"
 )
@@ -42,6 +43,9 @@ func labelKeys(namespace string, set map[string]string) []string {
 
 // programKey finds every pod that has a Program.
 const programKey = "program"
+
+// refusedKey finds every pod for which the scheduler has found no node.
+const refusedKey = "refused"
 
 // markedKey finds every object that carries a redirect.
 const markedKey = "marked"
@@ -82,6 +86,9 @@ func (c *Cache) mirrorApps() {
 			if pod.Program != nil {
 				keys = append(keys, programKey)
 			}
+			if room.Refused(pod) {
+				keys = append(keys, refusedKey)
+			}
 			if name := scaling.OperatorName(pod); name != "" {
 				keys = append(keys, operatorKey(name))
 			}
@@ -92,6 +99,7 @@ func (c *Cache) mirrorApps() {
 			return keys
 		},
 		OnChange: func(before, after *model.Pod) {
+			c.roomChanged.Raise()
 			if podChanged(before, after); (before == nil || after == nil) && cmp.Or(before, after).Program != nil {
 				c.notify(Everything)
 			}

@@ -34,6 +34,8 @@ type optionalMirror struct {
 	refused time.Time
 }
 
+func (m *optionalMirror) due() bool { return !m.started && time.Since(m.refused) >= refusalLasts }
+
 // startOptional watches each kind from the moment that the cluster has it.
 func (c *Cache) startOptional(ctx context.Context) error {
 	if err := c.startNewKinds(ctx); err != nil {
@@ -63,7 +65,7 @@ func (c *Cache) startNewKinds(ctx context.Context) error {
 	}
 	var starting errgroup.Group
 	for _, m := range c.optional {
-		if served(m.resource.Group) && !m.started && time.Since(m.refused) >= refusalLasts {
+		if served(m.resource.Group) && m.due() {
 			starting.Go(func() error { return c.tryStart(ctx, m) })
 		}
 	}

@@ -39,6 +39,9 @@ func sleepsAfter(s settings.Settings) string {
 	if s.IdleAfter == settings.Never || len(s.Metrics) > 0 {
 		return ""
 	}
+	if s.KeepWarm > 0 {
+		return ", to turn warm after " + settings.FormatDuration(s.IdleAfter) + " without use"
+	}
 	return ", to sleep after " + settings.FormatDuration(s.IdleAfter) + " without use"
 }
 

@@ -16,7 +16,10 @@ import (
 	"github.com/torpor/torpor/internal/status"
 )
 
-const barWidth = 10
+const (
+	barWidth      = 10
+	avoidedColumn = "COLD STARTS AVOIDED"
+)
 
 func (c *cli) report() *cobra.Command {
 	var chosen choice
@@ -24,6 +27,7 @@ func (c *cli) report() *cobra.Command {
 	cmd := c.oneApp(&cobra.Command{
 		Use: "report [APP|group/NAME]", Short: "Show how long apps have slept, and what that has saved", Args: cobra.MaximumNArgs(1),
 		Long: "Show how long apps have slept since they were enrolled, and the requested resources that this has saved.\n" +
+			"It counts the cold starts that torpor/keep-warm has avoided.\n" +
 			"For an app in a dry run, the figures are estimates. -o takes csv too.",
 		Example:     "  torpor report -A\n  torpor report -A --cpu-price 0.03 --memory-price 0.004 --gpu-price 2.5 -o csv",
 		Annotations: map[string]string{takesCSV: "true"},
@@ -68,7 +72,7 @@ func withTotals(s status.Savings) []status.AppSaving {
 }
 
 func savingsCSV(s status.Savings) [][]string {
-	rows := [][]string{strings.Fields("namespace kind name dryRun seconds asleepSeconds asleepShare wakes medianWakeSeconds cpuHours memoryGiBHours gpuHours money")}
+	rows := [][]string{strings.Fields("namespace kind name dryRun seconds asleepSeconds asleepShare wakes medianWakeSeconds cpuHours memoryGiBHours gpuHours money avoidedColdStarts")}
 	number := func(value float64) string { return strconv.FormatFloat(math.Round(value*1e6)/1e6, 'f', -1, 64) }
 	for _, item := range withTotals(s) {
 		money := ""
@@ -78,6 +82,7 @@ func savingsCSV(s status.Savings) [][]string {
 		rows = append(rows, []string{
 			item.Namespace, item.Kind, item.Name, strconv.FormatBool(item.DryRun), number(item.Seconds), number(item.AsleepSeconds), number(item.AsleepShare),
 			strconv.Itoa(item.Wakes), number(item.MedianWakeSeconds), number(item.CPUHours), number(item.MemoryGiBHours), number(item.GPUHours), money,
+			strconv.Itoa(item.AvoidedColdStarts),
 		})
 	}
 	return rows
@@ -87,7 +92,7 @@ func savingsTable(s status.Savings, everywhere bool) string {
 	if len(s.Items) == 0 {
 		return noApps
 	}
-	rows := [][]string{{"NAMESPACE", "APP", "ASLEEP", "WAKES", "MEDIAN WAKE", "CPU h", "MEMORY GiB h", "GPU h", "SAVED"}}
+	rows := [][]string{{"NAMESPACE", "APP", "ASLEEP", "WAKES", avoidedColumn, "MEDIAN WAKE", "CPU h", "MEMORY GiB h", "GPU h", "SAVED"}}
 	for _, item := range withTotals(s) {
 		name, wake, money := strings.TrimPrefix(strings.ToLower(item.Kind)+"/"+item.Name, "/"), "-", ""
 		if item.DryRun {
@@ -102,10 +107,15 @@ func savingsTable(s status.Savings, everywhere bool) string {
 		filled := int(math.Round(item.AsleepShare * barWidth))
 		rows = append(rows, []string{
 			item.Namespace, name, fmt.Sprintf("%s%s %3.0f%%", strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled), 100*item.AsleepShare),
-			strconv.Itoa(item.Wakes), wake, fmt.Sprintf("%.2f", item.CPUHours), fmt.Sprintf("%.2f", item.MemoryGiBHours), fmt.Sprintf("%.2f", item.GPUHours), money,
+			strconv.Itoa(item.Wakes), strconv.Itoa(item.AvoidedColdStarts), wake,
+			fmt.Sprintf("%.2f", item.CPUHours), fmt.Sprintf("%.2f", item.MemoryGiBHours), fmt.Sprintf("%.2f", item.GPUHours), money,
 		})
 	}
+	avoided := slices.Index(rows[0], avoidedColumn)
 	for i := range rows {
+		if s.Total.AvoidedColdStarts == 0 {
+			rows[i] = slices.Delete(rows[i], avoided, avoided+1)
+		}
 		if s.Total.Money == nil {
 			rows[i] = rows[i][:len(rows[i])-1]
 		}

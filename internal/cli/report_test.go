@@ -40,7 +40,26 @@ TOTAL (estimate)              █████░░░░░  50%   0       -   
 	if diff := cmp.Diff(want, savingsTable(savings, false)); diff != "" {
 		t.Error(diff)
 	}
-	if got := strings.Join(savingsCSV(savings)[3], ","); got != "dev,Deployment,web,false,36000,10800,0.3,2,4.5,1.5,3,0,0.18" {
+	if got := strings.Join(savingsCSV(savings)[3], ","); got != "dev,Deployment,web,false,36000,10800,0.3,2,4.5,1.5,3,0,0.18,0" {
 		t.Error("the CSV has ", got)
+	}
+}
+
+func TestReportCountsAvoidedColdStarts(t *testing.T) {
+	t.Parallel()
+	now := time.Unix(1e9, 0)
+	warm := func(name string, saved stored.Savings) *app.App {
+		return &app.App{Workload: &model.Workload{ObjectMeta: metav1.ObjectMeta{Name: name}, Kind: scaling.BuiltInKinds()[0]}, Record: &lifecycle.Record{Savings: saved}}
+	}
+	savings := status.Tally([]*app.App{warm("llama", stored.Savings{}.Avoid().Avoid()), warm("qwen", stored.Savings{}.Avoid())}, nil, now)
+	const want = `APP                ASLEEP            WAKES   COLD STARTS AVOIDED   MEDIAN WAKE   CPU h   MEMORY GiB h   GPU h
+deployment/llama   ░░░░░░░░░░   0%   0       2                     -             0.00    0.00           0.00
+deployment/qwen    ░░░░░░░░░░   0%   0       1                     -             0.00    0.00           0.00
+TOTAL              ░░░░░░░░░░   0%   0       3                     -             0.00    0.00           0.00`
+	if diff := cmp.Diff(want, savingsTable(savings, false)); diff != "" {
+		t.Error(diff)
+	}
+	if rows := savingsCSV(savings); rows[0][13] != "avoidedColdStarts" || rows[3][13] != "3" {
+		t.Error("the CSV is ", rows)
 	}
 }

@@ -34,6 +34,9 @@ func explain(e *status.Explanation, now time.Time) string {
 	if e.Refused != "" && e.RefusedCode.Because(e.Refused) != e.Reason {
 		facts = append(facts, []string{"Last kept up:", e.Refused})
 	}
+	if e.GaveWay != nil {
+		facts = append(facts, []string{"Last gave way:", ago(e.GaveWay.At.Time, now) + " ago, " + e.GaveWay.Detail})
+	}
 	if e.Failure != nil {
 		facts = append(facts, []string{"Start failed:", ago(e.Failure.At.Time, now) + " ago: " + e.Failure.Detail})
 	}

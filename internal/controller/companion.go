@@ -15,7 +15,7 @@ import (
 func (c *controller) setSwitch(ctx context.Context, a *app.App, m *memory, one *companion.Companion) error {
 	err := c.cache.SaveSwitch(ctx, one, true)
 	if err == nil {
-		c.events.publish(&one.Workload, lifecycle.Event{Reason: "Suspended", Message: "Torpor has set " + one.Switch.String() + " for " + one.Target})
+		c.events.Publish(&one.Workload, lifecycle.Event{Reason: "Suspended", Message: "Torpor has set " + one.Switch.String() + " for " + one.Target})
 	} else if isRefusal(err) {
 		m.switchRefusal = "the change of " + one.String() + " was refused: see the chart's pauseAutoscalers and kinds: " + fault.Cut(err.Error(), 500)
 		m.refusedAt, m.refusedRequest = time.Now(), requestID(a)
@@ -26,7 +26,7 @@ func (c *controller) setSwitch(ctx context.Context, a *app.App, m *memory, one *
 func (c *controller) restoreSwitch(ctx context.Context, one *companion.Companion) error {
 	err := c.cache.SaveSwitch(ctx, one, false)
 	if err == nil && one.Undo.Exists() {
-		c.events.publish(&one.Workload, lifecycle.Event{Reason: "Resumed", Message: "Torpor has put it back as it was"})
+		c.events.Publish(&one.Workload, lifecycle.Event{Reason: "Resumed", Message: "Torpor has put it back as it was"})
 	}
 	return err
 }

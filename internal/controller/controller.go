@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/torpor/torpor/internal/cache"
+	"github.com/torpor/torpor/internal/events"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/logs"
 	"github.com/torpor/torpor/internal/porttable"
@@ -32,7 +33,7 @@ type controller struct {
 	log     logs.Logger
 	queue   kube.Queue
 	metrics *Metrics
-	events  *events
+	events  *events.Publisher
 	pace    *rate.Limiter
 
 	// The queue gives a key to one worker at a time, so only the map needs the lock.
@@ -51,8 +52,8 @@ func newController(cache *cache.Cache, metrics *Metrics, log logs.Logger) *contr
 }
 
 func (c *controller) run(ctx context.Context) {
-	c.events = newEvents(c.cache.Clients, c.log)
-	defer c.events.close()
+	c.events = events.NewPublisher(c.cache.Clients, c.log)
+	defer c.events.Close()
 	defer c.cache.Subscribe(c.queue.Add)()
 	c.queue.Add(cache.Everything)
 	c.metrics.held.Store(c.cache)

@@ -13,7 +13,7 @@ func (c *controller) pause(ctx context.Context, cron *cache.CronJob) error {
 	now, next := cron.Pause, lifecycle.NextPause(cron.Pause, cron.Members)
 	switch {
 	case cron.Unreadable != nil:
-		c.events.publish(&cron.Workload, lifecycle.Event{Reason: "NewerFormat", Message: cron.Unreadable.Error(), Warning: true})
+		c.events.Publish(&cron.Workload, lifecycle.Event{Reason: "NewerFormat", Message: cron.Unreadable.Error(), Warning: true})
 		return nil //nolint:nilerr // Trying again cannot help.
 	case next.Suspended == now.Suspended && next.Marked == now.Marked:
 		return kube.DisownWorkload(ctx, c.cache.Clients, &cron.Workload)
@@ -22,9 +22,9 @@ func (c *controller) pause(ctx context.Context, cron *cache.CronJob) error {
 		return err
 	}
 	if next.Marked {
-		c.events.publish(&cron.Workload, lifecycle.Event{Reason: "Suspended", Message: "Suspended while its group sleeps"})
+		c.events.Publish(&cron.Workload, lifecycle.Event{Reason: "Suspended", Message: "Suspended while its group sleeps"})
 	} else if !next.Suspended {
-		c.events.publish(&cron.Workload, lifecycle.Event{Reason: "Resumed", Message: "It runs on its schedule again"})
+		c.events.Publish(&cron.Workload, lifecycle.Event{Reason: "Resumed", Message: "It runs on its schedule again"})
 	}
 	return nil
 }

@@ -129,7 +129,7 @@ func (c *controller) step(ctx context.Context, a *app.App) (time.Duration, error
 		c.log.InfoWith("Phase changed", "app", w.Title(), "phase", string(step.Record.Phase()))
 	}
 	c.metrics.countWake(a.Record, step)
-	c.events.publish(w, step.Event)
+	c.events.Publish(w, step.Event)
 	return 0, nil
 }
 
@@ -158,7 +158,7 @@ func (c *controller) noteMutation(m *memory, before *model.Workload) {
 		return
 	}
 	if m.mutations, m.mutatedAt = m.mutations+1, time.Now(); m.mutations >= mostMutations {
-		c.events.publish(before, lifecycle.Event{Reason: "KeptUp", Warning: true,
+		c.events.Publish(before, lifecycle.Event{Reason: "KeptUp", Warning: true,
 			Message: "It stays up: a mutating webhook changes its pod template at each of Torpor's writes: have that leave Torpor's accounts alone"})
 	}
 }
@@ -200,7 +200,7 @@ func (c *controller) warn(m *memory, snapshot *cache.Snapshot) {
 			return
 		}
 		if current = append(current, message); !slices.Contains(m.warned, message) {
-			c.events.publish(snapshot.Workload, lifecycle.Event{Reason: reason, Message: message, Warning: true})
+			c.events.Publish(snapshot.Workload, lifecycle.Event{Reason: reason, Message: message, Warning: true})
 		}
 	}
 	say("BadSetting", snapshot.Settings.Invalid)

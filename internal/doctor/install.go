@@ -107,6 +107,8 @@ func (f *findings) checkAccounts(ctx context.Context, clients *kube.Clients, in 
 	}
 	counts := may("autoscaler", authorizationv1.ResourceAttributes{Resource: "nodes", Subresource: "stats", Verb: "get"})
 	sessions := may("autoscaler", authorizationv1.ResourceAttributes{Resource: "nodes", Subresource: "metrics", Verb: "get"})
+	nodes := may("autoscaler", authorizationv1.ResourceAttributes{Resource: "nodes", Verb: "watch"})
+	quotas := may("autoscaler", authorizationv1.ResourceAttributes{Namespace: in.Scope(), Resource: "resourcequotas", Verb: "watch"})
 	var lacking []string
 	for _, part := range []string{"dlx", "autoscaler"} {
 		for _, need := range needs(in) {
@@ -123,6 +125,9 @@ func (f *findings) checkAccounts(ctx context.Context, clients *kube.Clients, in 
 		f.add(Problem, subject, strings.Join(lacking, ", "), "put the chart's roles back with helm upgrade")
 	default:
 		f.add(OK, subject, "both accounts may do what they need", "")
+	}
+	if counts && !nodes || !quotas {
+		f.add(Warning, subject, "the autoscaler may not watch nodes or quotas, so a warm app may not give way", "put the chart's roles back with helm upgrade")
 	}
 	if subject = "kubelet access in " + in.Namespace; counts && !sessions {
 		f.add(Warning, subject, "the autoscaler may not read nodes/metrics, so it does not see kubectl exec and port-forward", "put the chart's roles back with helm upgrade")

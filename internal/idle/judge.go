@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,18 +12,25 @@ import (
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/cache"
+	"github.com/torpor/torpor/internal/events"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/logs"
 	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/room"
 )
 
-// A Judge decides which apps are due to sleep. It is for one goroutine.
+// A Judge decides which apps are due to sleep. Only Warm may be called from more than one goroutine.
 type Judge struct {
 	sources []Source
+	events  *events.Publisher
+	warm    atomic.Pointer[WarmApps]
 	log     logs.Logger
 	// memories has one for each app that the last round has judged.
 	memories map[types.UID]memory
 }
+
+// WarmApps are those that a round has found idle, and has left up for their torpor/keep-warm.
+type WarmApps map[types.UID]room.Warmth
 
 // A memory is what the judge keeps of an app from round to round.
 type memory struct {
@@ -40,20 +48,26 @@ type Sleeper struct {
 // NewJudge returns a judge that knows nothing yet.
 func NewJudge(options Options) (*Judge, error) {
 	sources, err := newSources(options)
-	return &Judge{sources: sources, log: options.Log}, err
+	j := &Judge{sources: sources, events: options.Events, log: options.Log}
+	j.warm.Store(&WarmApps{})
+	return j, err
 }
+
+// Warm returns the verdict of the last round, which must not be changed.
+func (j *Judge) Warm() WarmApps { return *j.warm.Load() }
 
 // Review is one round. It moves apps between Awake and Drowsy, and returns those that are due to sleep: one for each
 // group, which the others follow.
 func (j *Judge) Review(ctx context.Context, cached *cache.Cache, apps []*app.App) ([]Sleeper, error) {
 	if !cached.Live() {
+		j.warm.Store(&WarmApps{})
 		return nil, errors.New("the API server is out of reach, so no app is judged idle")
 	}
 	running := slices.DeleteFunc(slices.Clone(apps), func(a *app.App) bool { return a.Record == nil || a.Workload.Size == 0 })
 	for _, source := range j.sources {
 		source.Gather(ctx, cached, running, time.Now())
 	}
-	round := round{Judge: j, cache: cached, reviewed: map[types.UID]memory{}}
+	round := round{Judge: j, cache: cached, reviewed: map[types.UID]memory{}, found: WarmApps{}}
 	var due []Sleeper
 	for _, stale := range running {
 		a := cached.App(stale.Workload.UID)
@@ -69,6 +83,7 @@ func (j *Judge) Review(ctx context.Context, cached *cache.Cache, apps []*app.App
 		}
 	}
 	j.memories = round.reviewed
+	j.warm.Store(&round.found)
 	return due, nil
 }
 
@@ -77,6 +92,7 @@ type round struct {
 	*Judge
 	cache    *cache.Cache
 	reviewed map[types.UID]memory
+	found    WarmApps
 }
 
 // review judges apps that sleep as one. If they are due to, it returns the one to request sleep for.
@@ -107,9 +123,14 @@ func (r round) review(ctx context.Context, group app.Group) (sleeper Sleeper) {
 	for i, a := range group.Apps {
 		r.reviewed[a.Workload.UID] = memory{members[i].Evidence.LastUse, r.reviewed[a.Workload.UID].clock}
 		if step := verdict.Steps[i]; step.Action == lifecycle.Save {
-			if err := r.cache.Save(ctx, a.Workload, step); err != nil && !apierrors.IsConflict(err) {
+			if err := r.cache.Save(ctx, a.Workload, step); err == nil {
+				r.events.Publish(a.Workload, step.Event)
+			} else if !apierrors.IsConflict(err) {
 				r.log.WarnWith("Cannot record an app's traffic", "app", a.Workload.Title(), "error", err.Error())
 			}
+		}
+		if verdict.Warm {
+			r.found[a.Workload.UID] = room.Warmth{LastUse: members[i].Evidence.LastUse, IdleFor: verdict.IdleFor}
 		}
 		if verdict.Sleeper == &members[i] {
 			sleeper = Sleeper{a, verdict.IdleFor}

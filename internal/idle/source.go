@@ -7,6 +7,7 @@ import (
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/cache"
+	"github.com/torpor/torpor/internal/events"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/logs"
@@ -40,6 +41,7 @@ type Options struct {
 	Clients            *kube.Clients
 	KubeletInsecureTLS bool
 	Prometheus         Prometheus
+	Events             *events.Publisher
 	Log                logs.Logger
 }
 

@@ -39,6 +39,7 @@ const (
 	CannotPause     Code = "cannot-pause"
 	Never           Code = "never"
 	HeldAwake       Code = "held-awake"
+	Warm            Code = "warm"
 	DryRun          Code = "dry-run"
 	Starting        Code = "starting"
 	Risk            Code = "risk"
@@ -84,6 +85,7 @@ func Catalogue() []Entry {
 		{CannotPause, "The API server has refused Torpor's change to its autoscaler or its ScheduledBackup"},
 		{Never, "`torpor/idle-after` is `never`"},
 		{HeldAwake, "It is within `torpor/awake` or `torpor/awake-until`"},
+		{Warm, "It is idle, and [stays up](room.md#staying-warm) for its `torpor/keep-warm`"},
 		{DryRun, "`torpor/dry-run` is set"},
 		{Starting, "A start or a rollout is under way, or a rollout has stalled and its deadline has not passed"},
 		{Risk, "Sleep could harm it: see [risks](settings.md#risks)"},

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	discoveryv1 "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	networkingv1 "k8s.io/client-go/kubernetes/typed/networking/v1"
+	storagev1 "k8s.io/client-go/kubernetes/typed/storage/v1"
 	"k8s.io/client-go/rest"
 )
 
@@ -26,6 +27,7 @@ type Typed struct {
 	Core           corev1.CoreV1Interface
 	Slices         discoveryv1.DiscoveryV1Interface
 	Networking     networkingv1.NetworkingV1Interface
+	Storage        storagev1.StorageV1Interface
 	Discovery      discovery.DiscoveryInterface
 }
 
@@ -38,5 +40,6 @@ func newTyped(config *rest.Config) (t Typed, err error) {
 	t.Authentication, t.Authorization = authenticationv1.NewForConfigOrDie(config), authorizationv1.NewForConfigOrDie(config)
 	t.Autoscaling, t.Coordination = autoscalingv2.NewForConfigOrDie(config), coordinationv1.NewForConfigOrDie(config)
 	t.Slices, t.Networking = discoveryv1.NewForConfigOrDie(config), networkingv1.NewForConfigOrDie(config)
+	t.Storage = storagev1.NewForConfigOrDie(config)
 	return t, nil
 }

@@ -52,6 +52,8 @@ func admit(r *Record, size int32) (caller, own Admission) {
 		return Forward, Forward // Someone has started it, and the record has yet to follow.
 	case r == nil:
 		return Hold, Hold
+	case r.EndsTurn():
+		return Hold, Forward
 	}
 	return r.state.admit()
 }
@@ -62,6 +64,8 @@ type Use struct {
 	Held, Active int
 	// Last is the last use, and RequestSeen when the request for sleep was first seen, both by the pod's own clock.
 	Last, RequestSeen time.Time
+	// Streaming means that a stream which may be closed once it is silent is not silent yet. Active leaves those out.
+	Streaming bool
 }
 
 // Answer returns what a DLX pod does about an app: it agrees to the Closing with this ID, writes the wake, or neither.
@@ -73,10 +77,17 @@ func Answer(r *Record, size int32, use Use) (agreed string, wake bool) {
 	wake = use.Held > 0 && Admit(r, size) == WakeFirst
 	switch s := r.state.(type) {
 	case Closing:
-		if use.Held+use.Active > 0 || use.Last.After(use.RequestSeen.Add(-r.Request.IdleFor)) {
+		switch {
+		case r.EndsTurn() && (use.Active > 0 || use.Streaming):
+			return "", false
+		case !r.EndsTurn() && (use.Held+use.Active > 0 || use.Last.After(use.RequestSeen.Add(-r.Request.IdleFor))):
 			return "", true
 		}
 		return s.ID, false
+	case SteppingBack:
+		if use.Active == 0 && !use.Streaming {
+			return s.ID, false
+		}
 	case ClosingFailed:
 		if use.Active == 0 {
 			return s.ID, wake // Those who are held wait for the new pods.

@@ -31,9 +31,13 @@ func FromStored(s stored.Record) Record {
 		LastWake: s.LastWake, LastStarted: s.Started, LastFailure: s.LastFailure, ScaleConflict: s.ScaleConflict,
 		Rule: stored.Reason(s.RuleCode, s.KeptAwakeByRule), Evidence: stored.Reason(s.EvidenceCode, s.KeptAwakeByEvidence),
 		Savings: s.Savings, DryRun: s.DryRun, MissingPolicies: s.MissingPolicies, QueryFault: s.QueryFault,
+		WarmSince: s.WarmSince, GaveWay: s.GaveWay, Queue: s.Queue,
 	}
 	if request := s.SleepRequest; request.ID != "" {
-		r.Request = SleepRequest{ID: request.ID, Manual: request.Manual, IdleFor: request.IdleFor.Duration, Made: request.Made}
+		r.Request = SleepRequest{
+			ID: request.ID, Manual: request.Manual, IdleFor: request.IdleFor.Duration, Made: request.Made,
+			For: request.For, EndsTurn: request.EndsTurn, AwaitsProbe: request.AwaitsProbe,
+		}
 	}
 	return r
 }
@@ -42,7 +46,7 @@ func loadState(s stored.Record) State {
 	watch := Watch{FullyRedirected: s.FullyRedirected, Gap: s.Gap, Rollout: s.StartBegan}
 	sleep := Sleep{
 		Manual: s.Manual, SkipHoursUntil: s.SkipHoursUntil, ByAutoscaler: s.ByAutoscaler,
-		PodsRemain: s.PodsRemain, HasDependencies: s.HasDependencies, DetachedFromGroup: s.DetachedFromGroup,
+		PodsRemain: s.PodsRemain, PodsUnseen: s.PodsUnseen, HasDependencies: s.HasDependencies, DetachedFromGroup: s.DetachedFromGroup,
 	}
 	accepted := s.SleepRequest.ID != "" && !s.SleepRequest.Accepted.IsZero()
 	// A Closing without an ID is none, since every DLX would seem to have agreed to it.
@@ -64,6 +68,8 @@ func loadState(s stored.Record) State {
 		return ClosingFailed{ID: s.ClosingID, RetryWanted: s.RetryWanted}
 	case s.Phase != stored.PhaseDrowsy && s.StartFailed:
 		return StartFailed{RetryWanted: s.RetryWanted}
+	case s.Phase == stored.PhaseWaking && s.StepBackID != "":
+		return SteppingBack{Began: cmp.Or(s.StartBegan, s.Since), ID: s.StepBackID}
 	case s.Phase == stored.PhaseWaking:
 		return Waking{Began: cmp.Or(s.StartBegan, s.Since)}
 
@@ -81,11 +87,15 @@ func (r Record) Stored() stored.Record {
 		Version: stored.RecordVersion, Phase: r.Phase(), Since: r.Since, Install: r.Install, UID: r.UID,
 		Template: r.Release.Template, Revision: r.Release.Revision, Previous: r.Release.Previous, Updated: r.Release.Seen, Unproven: r.Release.Unproven,
 		Size: r.Size, WakeTo: r.WakeTo, IdleSince: r.IdleSince, OldPods: r.OldPods,
-		SleepRequest: stored.SleepRequest{ID: r.Request.ID, Manual: r.Request.Manual, IdleFor: metav1.Duration{Duration: r.Request.IdleFor}, Made: r.Request.Made},
-		Refusal:      stored.Refusal{ID: r.Refusal.ID, Reason: r.Refusal.Reason.Message, Code: r.Refusal.Reason.Code}, Answered: r.Answered,
+		SleepRequest: stored.SleepRequest{
+			ID: r.Request.ID, Manual: r.Request.Manual, IdleFor: metav1.Duration{Duration: r.Request.IdleFor}, Made: r.Request.Made,
+			For: r.Request.For, EndsTurn: r.Request.EndsTurn, AwaitsProbe: r.Request.AwaitsProbe,
+		},
+		Refusal: stored.Refusal{ID: r.Refusal.ID, Reason: r.Refusal.Reason.Message, Code: r.Refusal.Reason.Code}, Answered: r.Answered,
 		LastWake: r.LastWake, Started: r.LastStarted, LastFailure: r.LastFailure, ScaleConflict: r.ScaleConflict,
 		KeptAwakeByRule: r.Rule.Message, RuleCode: r.Rule.Code, KeptAwakeByEvidence: r.Evidence.Message, EvidenceCode: r.Evidence.Code,
 		Savings: r.Savings, DryRun: r.DryRun, MissingPolicies: r.MissingPolicies, QueryFault: r.QueryFault,
+		WarmSince: r.WarmSince, GaveWay: r.GaveWay, Queue: r.Queue,
 	}
 	r.state.store(&s)
 	return s

@@ -20,6 +20,7 @@ func anyFlags(yield func(stored.Record) bool) {
 		func(s *stored.Record) { s.StartFailed = true },
 		func(s *stored.Record) { s.RetryWanted = true },
 		func(s *stored.Record) { s.ClosingID = "closing" },
+		func(s *stored.Record) { s.StepBackID, s.Queue.Behind, s.SleepRequest.EndsTurn = "step", true, true },
 		func(s *stored.Record) { s.SleepRequest.ID = "request" },
 		func(s *stored.Record) { s.SleepRequest.Accepted = ago(time.Second) },
 		func(s *stored.Record) { s.QueuedWake.At = ago(time.Second) },

@@ -10,7 +10,11 @@
 //
 //	Waking -> StartFailed -> ClosingFailed -> Restarting -> Waking
 //
-// Stopped is outside both: a person has scaled the app to zero.
+// So does a wake that must let others have the next free room:
+//
+//	Waking -> SteppingBack -> WakeQueued -> Waking
+//
+// Stopped is outside them all: a person has scaled the app to zero.
 //
 // Three kinds of caller move an app:
 //
@@ -18,6 +22,7 @@
 //   - The autoscaler calls JudgeGroup, which moves apps between Awake and Drowsy, and says when one should sleep.
 //   - Anyone may call RequestSleep, Withdraw, WakeByTraffic and WakeByCommand.
 //
-// There is one way to sleep. Idleness, the end of an app's hours and a person's command all become a SleepRequest, which
-// the controller accepts unless a rule keeps the app awake. The size goes to zero only once every DLX pod has agreed.
+// There is one way to sleep. Idleness, the end of an app's hours, another's need for room and a person's command all
+// become a SleepRequest, which the controller accepts unless a rule keeps the app awake. The size goes to zero only once
+// every DLX pod has agreed.
 package lifecycle

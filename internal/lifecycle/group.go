@@ -48,7 +48,7 @@ func (p Peer) staysUp() bool {
 // yetToStart reports whether the peer has yet to finish its part of a wake. A failed start holds up nobody.
 func (p Peer) yetToStart() bool {
 	r := p.Record
-	_, waking := r.state.(Waking)
+	waking := r.Phase() == stored.PhaseWaking && !r.StartHasFailed()
 	return !p.leftOut() && (r.Phase() == stored.PhaseAsleep || waking || r.Starting() && !p.Serving)
 }
 
@@ -86,6 +86,8 @@ func (d *decision) groupRefuses(request SleepRequest) keepawake.Reason {
 	for _, peer := range d.Group.Peers {
 		switch r := peer.Record; {
 		case !peer.staysUp() || request.Made.IsZero():
+		case request.EndsTurn && r.QueuedWake().Exists():
+			// Its callers wait for the group's next turn.
 		case r.AwaitsStart():
 			return because(peer.Name + " is being woken by " + cmp.Or(r.QueuedWake().By, r.LastWake.By))
 		case r.state == nil:

@@ -19,6 +19,8 @@ type Memory struct {
 	// start is the record's time of the start that is under way, which another machine may have written.
 	start, startSeen time.Time
 	excusedRestarts  int32
+	// queue is the record's time of its Queue, which another machine has written too.
+	queue, queueSeen time.Time
 	// members is when incomplete last changed.
 	members    time.Time
 	incomplete bool
@@ -70,6 +72,10 @@ func (m *Memory) Fill(seen *Observation, now time.Time) {
 	}
 	seen.Savings = m.savings
 	m.followStart(seen, now)
+	if r := seen.Record; r != nil && !r.Queue.Noted.Equal(m.queue) {
+		m.queue, m.queueSeen = r.Queue.Noted, now
+	}
+	seen.QueueSince = m.queueSeen
 	seen.ServingSince = since(&m.serving, seen.serving())
 	seen.RiskySince = since(&m.risky, len(seen.Risks) > 0)
 	seen.UnboundSince = since(&m.unbound, seen.dlxReady() && slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Wanted && !r.Bound }))

@@ -58,6 +58,8 @@ type Observation struct {
 	ServingSince, RiskySince, UnboundSince, DeployedSince time.Time
 	// MembersSince is when a Route last became Incomplete, or all ceased to be. Memory fills it in.
 	MembersSince time.Time
+	// QueueSince is when the record's Queue was last written. Memory fills it in.
+	QueueSince time.Time
 	// Redeployed means that the workload's labels or annotations are not those that it slept with. Memory fills it in.
 	Redeployed bool
 	// StartSeen is when the start that is under way was first observed. Memory fills it in.
@@ -196,6 +198,10 @@ func (seen *Observation) idlesByTraffic() bool {
 func (seen *Observation) staysInPath() bool {
 	return (seen.Settings.StayInPath || seen.sticky()) && !seen.foreignDLX()
 }
+
+// neverBypassed reports whether not even the first callers of a new pod may pass the DLX by. The end of a turn could not
+// hold the requests on their connections.
+func (seen *Observation) neverBypassed() bool { return seen.sticky() || seen.Settings.Turn > 0 }
 
 // sticky reports whether the DLX must choose every caller's pod. Neither kube-proxy nor an ingress tells which it has
 // chosen, so each redirect and each hand-back would move callers to another.

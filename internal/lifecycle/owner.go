@@ -79,6 +79,7 @@ func (d *decision) newRelease(rolledBack bool) Step {
 	const by = "a new release"
 	r, w := d.record.refuse(keepawake.NewRelease.Because("a new release came")), d.Workload
 	r.Release, r.LastFailure = Release{Template: w.Template, Previous: w.Revision, Seen: d.now, Unproven: stored.InRollout}, stored.Failure{}
+	r.Queue = stored.Queue{} // At zero, the release would look as if it had rolled out.
 	asleep := r.Phase() == stored.PhaseAsleep
 	if rolledBack {
 		// The record is as old as the template, and says nothing about the present.

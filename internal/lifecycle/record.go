@@ -49,6 +49,11 @@ type Record struct {
 	// MissingPolicies are the NetworkPolicies for torpor why to print.
 	MissingPolicies []stored.MissingPolicy
 
+	// WarmSince is when the judge found it idle, and left it up for its torpor/keep-warm. It decides nothing.
+	WarmSince time.Time
+	GaveWay   stored.GaveWay
+	Queue     stored.Queue
+
 	// Savings add up its sleeps, and DryRun those that a dry run would have made.
 	Savings, DryRun stored.Savings
 }
@@ -124,6 +129,8 @@ func (r Record) StartBegan() time.Time {
 	case Awake:
 		return s.Rollout
 	case Waking:
+		return s.Began
+	case SteppingBack:
 		return s.Began
 	}
 	watch, _ := r.Watch()

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/torpor/torpor/internal/keepawake"
@@ -19,6 +20,11 @@ type SleepRequest struct {
 	IdleFor time.Duration
 	// Made is when the controller first accepted the request, for any app of the group.
 	Made time.Time
+	// For names what needs the app's room, if that is why it is asked to sleep.
+	For string
+	// EndsTurn means that use does not cancel the sleep: new callers are held, and open work is waited for. AwaitsProbe
+	// means that such work may show only in its torpor/busy-probe, which has yet to say that it has ended.
+	EndsTurn, AwaitsProbe bool
 }
 
 // Exists reports whether anyone asks.
@@ -64,6 +70,10 @@ func (d *decision) answerRequest() Step {
 	r := d.record
 	if reason := d.keepAwake(r.Request.Manual); reason.Exists() {
 		return save(r.refuse(reason))
+	}
+	if r.Request.EndsTurn && slices.ContainsFunc(d.Routes, func(route Route) bool { return route.KeepsPods }) {
+		reason := keepawake.CannotRedirect.Because("its turn cannot end, since a Service of it leads past the DLX for as long as it has pods")
+		return save(r.refuse(reason)).warning("KeptUp", "It stays up: "+reason.Message)
 	}
 	if r.Phase() != stored.PhaseDrowsy {
 		r = r.toDrowsy(d.now)

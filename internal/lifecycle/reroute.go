@@ -42,8 +42,8 @@ func (d *decision) towardDLX(r Route) routing.Position {
 		return r.Position // Its helpers may be too new for every node to know them.
 	case r.Routing.Traits().OneStep:
 		return routing.ProxyOnly
-	case r.Position == routing.PodsAndProxy && r.Intact && (d.sticky() && !d.hasReadyPod() || d.passed(r.ProxySince, d.Settle)):
-		// With no pod to take out, a sticky app need not wait, and its first pod then gets no caller past the DLX.
+	case r.Position == routing.PodsAndProxy && r.Intact && (d.neverBypassed() && !d.hasReadyPod() || d.passed(r.ProxySince, d.Settle)):
+		// With no pod to take out, such an app need not wait, and its first pod then gets no caller past the DLX.
 		return routing.ProxyOnly
 	}
 	return routing.PodsAndProxy
@@ -68,8 +68,9 @@ func (d *decision) towardPods(r Route) routing.Position {
 
 // withoutPods returns the position of a route whose app has no pod to serve yet.
 func (d *decision) withoutPods(r Route) routing.Position {
-	// Pods that find each other through a headless Service must be in it as they start, ready or not.
-	if !r.Routing.Traits().ServesBoth || r.ListsDoomed || d.oldPodsListed() || !r.Headless && (r.PublishesUnready || d.sticky()) {
+	// Pods that find each other through a headless Service must be in it as they start, ready or not. An app that
+	// shares its room may have to take back a pod as that starts.
+	if !r.Routing.Traits().ServesBoth || r.ListsDoomed || d.oldPodsListed() || !r.Headless && (r.PublishesUnready || d.sticky() || d.Settings.SharesRoom()) {
 		return routing.ProxyOnly
 	}
 	// With no pods to keep out, the Service equals its manifest, and new pods join it as soon as they are Ready.

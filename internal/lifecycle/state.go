@@ -46,6 +46,9 @@ type Sleep struct {
 	SkipHoursUntil time.Time
 	// PodsRemain means that pods from before the sleep still exist.
 	PodsRemain bool
+	// PodsUnseen means that it stepped back with a pod missing. One that was made just then is doomed like the others, so
+	// the next wake waits until it would show.
+	PodsUnseen bool
 	// HasDependencies means that its group has apps of a lower order, which must start first.
 	HasDependencies bool
 	// DetachedFromGroup means that it came to zero while its group ran: it was enrolled so, or an autoscaler took it there.
@@ -57,5 +60,5 @@ type Sleep struct {
 
 func (s Sleep) store(into *stored.Record) {
 	into.Redirected, into.Manual, into.SkipHoursUntil, into.ByAutoscaler = true, s.Manual, s.SkipHoursUntil, s.ByAutoscaler
-	into.PodsRemain, into.HasDependencies, into.DetachedFromGroup = s.PodsRemain, s.HasDependencies, s.DetachedFromGroup
+	into.PodsRemain, into.PodsUnseen, into.HasDependencies, into.DetachedFromGroup = s.PodsRemain, s.PodsUnseen, s.HasDependencies, s.DetachedFromGroup
 }

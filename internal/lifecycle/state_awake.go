@@ -27,7 +27,7 @@ func (Awake) advance(d *decision) Step {
 		// Its callers are held until it has a pod to be handed back to, or its start fails.
 		return save(r.toWaking(restoredBy, d.now))
 	}
-	if reason := d.keepAwake(false); d.staysInPath() && (d.serving() || d.sticky()) && allowsDLX(reason) {
+	if reason := d.keepAwake(false); d.staysInPath() && (d.serving() || d.neverBypassed()) && allowsDLX(reason) {
 		r = r.toDrowsy(d.now)
 		r.Size = d.Workload.Size
 		return save(r)

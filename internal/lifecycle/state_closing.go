@@ -10,7 +10,8 @@ import (
 	"github.com/torpor/torpor/internal/stored"
 )
 
-// Closing is an app that goes to zero once every DLX pod has agreed that it has no work. Any use makes it Drowsy again.
+// Closing is an app that goes to zero once every DLX pod has agreed that it has no work. Any use makes it Drowsy again,
+// unless the sleep ends its turn.
 type Closing struct {
 	Watch
 	// Accepted is when the request for sleep was.
@@ -31,6 +32,8 @@ func (s Closing) advance(d *decision) Step {
 	case !d.proxyOnly() || slices.ContainsFunc(d.Routes, func(r Route) bool { return !r.Operated && d.unsettled(r) }):
 		// An Operated route is repaired within this state, since the next write of the record might undo it again.
 		return save(r.enter(Settling{Watch: s.Watch, Accepted: s.Accepted}, d.now))
+	case r.EndsTurn() && (awaited != "" || r.Request.AwaitsProbe):
+		return d.awaitOpenWork()
 	case awaited != "" && d.passed(r.Since, closingPatience):
 		return d.giveUpClosing(keepawake.DLXSilent.Because("DLX pod " + awaited + " does not answer: check it, or delete it"))
 	case !d.mayGoToZero(s):
@@ -39,12 +42,14 @@ func (s Closing) advance(d *decision) Step {
 		return d.awaitZeroFrom(zeroer)
 	case r.Request.Manual:
 		return d.scaleToZero("someone asked for it")
+	case r.Request.For != "":
+		return d.scaleToZero("it gave way " + r.Request.gaveWay(d.now).Describe())
 	}
 	return d.scaleToZero("it was idle")
 }
 
 func (d *decision) mayGoToZero(s Closing) bool {
-	return d.settled() && d.awaitedDLX(s.ID, d.agreed) == "" && d.Workload.Observed && d.mayStop() && d.companionsRest()
+	return d.settled() && d.awaitedDLX(s.ID, d.agreed) == "" && !d.record.Request.AwaitsProbe && d.Workload.Observed && d.mayStop() && d.companionsRest()
 }
 
 // awaitZeroFrom leaves the write to zero to an autoscaler that would not start the app from Torpor's.

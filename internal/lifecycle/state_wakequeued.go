@@ -5,8 +5,8 @@ import (
 	"github.com/torpor/torpor/internal/stored"
 )
 
-// WakeQueued is an app that has been woken, and stays at zero until the lower orders of its group have started. It is
-// stored as Asleep, and torpor status shows it as Waking.
+// WakeQueued is an app that has been woken, and stays at zero until the lower orders of its group have started, or
+// those that have waited longer have their room. It is stored as Asleep, and torpor status shows it as Waking.
 type WakeQueued struct {
 	Sleep
 	// AfterFailure means that it went to zero because its start had failed.
@@ -35,11 +35,15 @@ func (s WakeQueued) store(into *stored.Record) {
 	into.StartFailed, into.QueuedWake = s.AfterFailure, s.Cause
 }
 
-// wakeInOrder wakes a sleeping app, or queues the wake while a lower order has yet to start.
+// wakeInOrder wakes a sleeping app, or queues the wake while others have yet to start.
 func (d *decision) wakeInOrder(r Record, cause stored.WakeCause) Step {
-	if d.lowerOrder(Peer.yetToStart) {
+	if d.lowerOrder(Peer.yetToStart) || d.groupEndsTurn() || r.Queue.Behind && d.standsBehind() ||
+		r.Sleep().PodsUnseen && !d.passed(r.Since, d.Settle) {
 		cause.Announced = true
 		return save(r.queueWake(cause))
+	}
+	if r.Sleep().PodsUnseen {
+		r.OldPods = d.existingPods()
 	}
 	cause.Announced = false // The wake's own Event is still to come.
 	step := wakeTo(r, d.wakeSize(r), cause.By, d.now)

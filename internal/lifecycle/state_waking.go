@@ -15,17 +15,20 @@ type Waking struct{ Began time.Time }
 // Phase is a part of State.
 func (Waking) Phase() stored.Phase { return stored.PhaseWaking }
 
-func (Waking) advance(d *decision) Step {
+func (s Waking) advance(d *decision) Step {
 	r := d.record
 	switch {
 	case d.serving():
 		return d.started()
 	case !d.Enrolled && !d.dlxReady():
 		return save(r.toAwake(d.now).refuse(restoring()))
-	case r.Request.Manual:
+	case r.Request.Manual || r.Request.EndsTurn:
 		return d.answerRequest()
 	case r.Request.Exists():
 		return save(r.refuse(keepawake.Starting.Because("it is still starting")))
+	case d.stepsBack():
+		r.state = SteppingBack{Began: s.Began, ID: d.NextClosingID}
+		return save(r)
 	}
 	if failure := d.failure(); failure.Exists() {
 		return d.fail(failure)
@@ -65,6 +68,6 @@ func (d *decision) started() Step {
 	if r.Release.Unproven != stored.InRollout || d.Workload.RolledOut {
 		r.Release.Unproven = ""
 	}
-	r.Size, r.LastStarted, r.LastFailure = d.Workload.Size, d.now, stored.Failure{}
+	r.Size, r.LastStarted, r.LastFailure, r.Queue = d.Workload.Size, d.now, stored.Failure{}, stored.Queue{}
 	return save(r).saying("Awake", fmt.Sprintf("A pod is ready after %s", took.Round(100*time.Millisecond)))
 }

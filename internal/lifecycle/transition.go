@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/stored"
 )
@@ -20,6 +22,9 @@ func (r Record) enter(state State, now time.Time) Record {
 	case stored.PhaseWaking:
 		r.Savings = r.Savings.Wake(now)
 	case stored.PhaseClosing, stored.PhaseAsleep:
+	}
+	if _, watched := r.Watch(); !watched {
+		r.WarmSince = time.Time{}
 	}
 	return r
 }
@@ -68,17 +73,26 @@ func (d *decision) toSleep(r Record, sleep Sleep) Record {
 	}
 	sleep.PodsRemain, sleep.HasDependencies = true, d.hasDependencies()
 	r = r.enter(r.withSleep(sleep), d.now)
-	if !r.RetryWanted() && !sleep.DetachedFromGroup {
+	if r.Request.For != "" {
+		// Its next caller must not take the room back.
+		r.GaveWay, r.Queue = r.Request.gaveWay(d.now), stored.Queue{Behind: true, Noted: d.now}
+	}
+	if !r.AwaitsStart() && !sleep.DetachedFromGroup {
 		r.Savings = r.Savings.Open(d.now, d.Workload.Requests.Times(float64(r.Size)))
 	}
 	r.Answered, r.Request, r.Rule = Latest(r.Answered, r.Request.Made), SleepRequest{}, keepawake.Reason{}
-	r.WakeTo, r.OldPods = d.wakeSize(r), nil
-	for _, pod := range d.Pods {
-		if pod.Live() {
-			r.OldPods = append(r.OldPods, pod.UID)
+	r.WakeTo, r.OldPods = d.wakeSize(r), d.existingPods()
+	return r
+}
+
+// existingPods includes those that an earlier sleep is still stopping, since a DLX pod that lags may take them for ready.
+func (seen *Observation) existingPods() (uids []types.UID) {
+	for _, pod := range seen.Pods {
+		if pod.Exists() {
+			uids = append(uids, pod.UID)
 		}
 	}
-	return r
+	return uids
 }
 
 // withSleep returns the state at zero that follows from the present one. Whoever waits for a start goes on waiting.
@@ -92,7 +106,7 @@ func (r Record) withSleep(sleep Sleep) State {
 	return Asleep{Sleep: sleep, AfterFailure: r.StartHasFailed()}
 }
 
-// scaleToZero is the only write that stops an app's pods. It comes once every DLX has agreed to a Closing.
+// scaleToZero is the only write that stops an app's running pods. It comes once every DLX has agreed to a Closing.
 func (d *decision) scaleToZero(because string) Step {
 	r := d.record
 	r.Size = d.Workload.Size

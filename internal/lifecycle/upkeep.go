@@ -52,6 +52,9 @@ func (d *decision) updateNotes() Step {
 			*written = d.now
 		}
 	}
+	if r.Queue.Behind && !d.standsBehind() {
+		r.Queue = stored.Queue{}
+	}
 	if r.Release.Revision == "" && d.Workload.Observed {
 		r.Release.Revision, r.Release.Previous = d.Workload.Revision, ""
 	}

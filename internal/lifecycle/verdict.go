@@ -22,13 +22,15 @@ type Verdict struct {
 	Steps []Step
 	// Sleeper is the member to request sleep for, which the others then follow. It is nil if they stay up.
 	Sleeper *Member
+	// Warm means that they are idle and stay up, unless their room is needed.
+	Warm bool
 	// IdleFor is how long all of them have been found idle, at least.
 	IdleFor time.Duration
 }
 
-// JudgeGroup judges a group, or an app on its own. They are due to sleep if all are idle. If their traffic is not judged,
-// they are due when the hours of one have ended, unless a source objects. It brings the LastUse of each member's
-// evidence up to date.
+// JudgeGroup judges a group, or an app on its own. They are due to sleep if all are idle, and none stays warm.
+// If their traffic is not judged, they are due when the hours of one have ended, unless a source objects. It brings the
+// LastUse of each member's evidence up to date.
 func JudgeGroup(members []Member, now time.Time) Verdict {
 	counted := shareCounters(members)
 	afterHours := slices.IndexFunc(members, func(m Member) bool { return !m.Seen.idlesByTraffic() && m.Seen.HoursEnded(now) })
@@ -51,11 +53,14 @@ func JudgeGroup(members []Member, now time.Time) Verdict {
 		verdict.Steps, idle = append(verdict.Steps, step), idle && (ready || seen.dormant(now)) && seen.Group.Job == ""
 	}
 	switch {
+	case idle && staysWarm(members, now):
+		verdict.Warm = true
 	case idle:
 		verdict.Sleeper = stopsLast(members)
 	case afterHours >= 0 && !slices.ContainsFunc(members, func(m Member) bool { return m.Evidence.objection().Exists() }):
 		verdict.Sleeper = &members[afterHours]
 	}
+	verdict.noteWarmth(members, now)
 	return verdict
 }
 

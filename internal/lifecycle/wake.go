@@ -22,7 +22,7 @@ func WakeByTraffic(r Record, size int32, by string, now time.Time) Step {
 		return save(r.cancelSleep(keepawake.InUse.Because("it is in use: "+by), now))
 	case size > 0:
 		return save(r.toWaking(by, now))
-	case r.Sleep().HasDependencies:
+	case r.wakesThroughController():
 		return save(r.queueWake(stored.WakeCause{At: now, By: by}))
 	}
 	return wakeTo(r, cmp.Or(r.WakeTo, r.Size), by, now)
@@ -57,7 +57,7 @@ func WakeByCommand(r Record, size, to int32, by string, now time.Time) Step {
 		if step = save(r); !r.Runs() {
 			return step
 		}
-	case size == 0 && to == 0 && r.Sleep().HasDependencies:
+	case size == 0 && to == 0 && r.wakesThroughController():
 		return save(r.queueWake(stored.WakeCause{At: now, By: by}))
 	case size == 0:
 		return wakeTo(r, cmp.Or(to, r.WakeTo, r.Size), by, now)
@@ -72,6 +72,11 @@ func WakeByCommand(r Record, size, to int32, by string, now time.Time) Step {
 		step.Size = &to
 	}
 	return step
+}
+
+// wakesThroughController reports whether others may have to start before a sleeping app.
+func (r Record) wakesThroughController() bool {
+	return r.Sleep().HasDependencies || r.Phase() == stored.PhaseAsleep && r.Queue.Behind
 }
 
 // hasFailedPods reports whether the pods of a failed start are still there. They must go before the app starts again.

@@ -22,7 +22,10 @@ type Pod struct {
 	// Workload is KIND/NAME, in lower case, of what controls the pod; a Deployment stands for its ReplicaSet.
 	Workload string
 	Node     string
-	IPs      []string
+	Needs    PackedNeeds
+	// Unscheduled is nil unless the pod is live, and has no node.
+	Unscheduled *Unscheduled
+	IPs         []string
 	// HostNetwork means that its IPs are its node's.
 	HostNetwork bool
 	Ports       []corev1.ContainerPort
@@ -110,6 +113,7 @@ func ReadPod(raw *corev1.Pod) *Pod {
 		Workload:    controller(raw),
 		Labels:      readLabels(raw.Labels),
 		Node:        raw.Spec.NodeName,
+		Needs:       readNeeds(raw),
 		HostNetwork: raw.Spec.HostNetwork,
 		Ended:       raw.Status.Phase == corev1.PodSucceeded || raw.Status.Phase == corev1.PodFailed,
 		Ready: slices.ContainsFunc(raw.Status.Conditions, func(c corev1.PodCondition) bool {
@@ -118,6 +122,9 @@ func ReadPod(raw *corev1.Pod) *Pod {
 	}
 	for _, ip := range raw.Status.PodIPs {
 		pod.IPs = append(pod.IPs, ip.IP)
+	}
+	if pod.Live() && pod.Node == "" {
+		pod.Unscheduled = readUnscheduled(raw)
 	}
 	containers := lasting(raw.Spec)
 	for _, container := range containers {

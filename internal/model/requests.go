@@ -1,7 +1,6 @@
 package model
 
 import (
-	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,9 +38,7 @@ func podRequests(spec corev1.PodSpec) Requests {
 
 // requests takes a limit for a request that is not given, as the API server does when it admits the pod.
 func requests(given corev1.ResourceRequirements) Requests {
-	all := corev1.ResourceList{}
-	maps.Copy(all, given.Limits)
-	maps.Copy(all, given.Requests)
+	all := requestsOrLimits(given)
 	r := Requests{CPU: all.Cpu().AsApproximateFloat64(), Memory: all.Memory().AsApproximateFloat64() / (1 << 30)}
 	for name, amount := range all {
 		if strings.HasSuffix(string(name), "/gpu") || name == "gpu.intel.com/i915" || name == "gpu.intel.com/xe" {

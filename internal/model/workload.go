@@ -46,8 +46,11 @@ type Workload struct {
 	Template, Revision string
 	// Metadata is a hash of the labels and annotations that its owner has written.
 	Metadata string
-	// Requests are those of one pod.
+	// Requests and Needs are those of one pod, before admission adds to them.
 	Requests Requests
+	Needs    PackedNeeds
+	// OneByOne means that it makes a pod only once all of its others are ready.
+	OneByOne bool
 	// Observed means that its controller has acted on this version. With NoObservedGeneration its status does not tell,
 	// and Observed is always set.
 	Observed, NoObservedGeneration bool
@@ -127,12 +130,29 @@ func ReadMetadata(kind Kind, raw metav1.Object) *Workload {
 func (w *Workload) SetPods(size *int32, selector *metav1.LabelSelector, template corev1.PodTemplateSpec) {
 	w.Size, w.Selector, w.PodLabels = ptr.Deref(size, 1), metav1.FormatLabelSelector(selector), template.Labels
 	w.Requests, w.Names = podRequests(template.Spec), PodNames{Hostname: template.Spec.Hostname, Subdomain: template.Spec.Subdomain}
+	w.Needs = templateNeeds(template)
 	for _, container := range lasting(template.Spec) {
 		w.Ports = append(w.Ports, container.Ports...)
 	}
 	for _, container := range template.Spec.Containers {
 		w.WebPorts = append(w.WebPorts, webPorts(container)...)
 	}
+}
+
+// MissingPods returns how many pods its controller would make now, beside those that it has.
+func (w *Workload) MissingPods(pods []*Pod) int32 {
+	wanted, live := w.Size, Count(pods, (*Pod).Live)
+	switch job := w.Job; {
+	case w.DeletionTimestamp != nil || job != nil && (job.Suspended || w.Finished() || job.Completions == nil && job.Succeeded > 0):
+		return 0
+	case job != nil && job.Completions != nil:
+		wanted = min(wanted, *job.Completions-job.Succeeded)
+	case w.OneByOne:
+		wanted = min(wanted, Count(pods, (*Pod).Serving)+1)
+	case w.Finding.Class == diagnose.NoCapacity && live == w.Size && w.Size > 0:
+		wanted++ // A rollout makes a new pod before it stops an old one.
+	}
+	return max(wanted-live, 0)
 }
 
 // Runs reports whether a pod of its namespace is the workload's.

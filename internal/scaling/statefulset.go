@@ -26,6 +26,7 @@ func (statefulSet) Read(raw *unstructured.Unstructured, w *model.Workload) {
 	decode(raw, &s)
 	w.SetPods(s.Spec.Replicas, s.Spec.Selector, s.Spec.Template)
 	w.Names = model.PodNames{Known: true, Subdomain: s.Spec.ServiceName, Numbered: true, First: ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start}
+	w.OneByOne = s.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 	toUpdate := w.Size
 	if s.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
 		toUpdate = 0

@@ -4,6 +4,7 @@ package settings
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -28,6 +29,8 @@ const (
 	AwakeUntilKey = model.Prefix + "awake-until"
 	BusyProbeKey  = model.Prefix + "busy-probe"
 	StayInPathKey = model.Prefix + "stay-in-path"
+	keepWarmKey   = model.Prefix + "keep-warm"
+	turnKey       = model.Prefix + "turn"
 	metricsKey    = model.Prefix + "metrics"
 )
 
@@ -39,6 +42,9 @@ const DefaultBusyCPU = 0.2
 
 // Never is the IdleAfter of an app that does not sleep on idleness.
 const Never time.Duration = -1
+
+// Forever is the KeepWarm of an app that sleeps only to make room.
+const Forever time.Duration = math.MaxInt64
 
 // An EarlyProbe says when the DLX forwards to a pod that the kubelet has not called Ready yet.
 type EarlyProbe int
@@ -67,6 +73,9 @@ type Settings struct {
 	// OptedOut means that torpor/enabled is given, and false.
 	Enabled, OptedOut       bool
 	IdleAfter, StartTimeout time.Duration
+	// KeepWarm and Turn are 0 unless the owner has set them. A Turn sets StayInPath too.
+	KeepWarm, Turn time.Duration
+	Priority       int32
 	// HoldTimeout is 0 for the DLX's default.
 	HoldTimeout time.Duration
 	// WakeReplicas is 0 for the size before sleep.
@@ -147,6 +156,11 @@ func Read(workload, namespace metav1.ObjectMeta) Settings {
 	if s.Group != "" && len(s.Metrics) > 0 {
 		faults = append(faults, fmt.Sprintf("%s cannot judge an app of a group: give torpor/query in its place, or an empty %s", metricsKey, GroupKey))
 	}
+	if s.SharesRoom() && len(s.Metrics) > 0 {
+		faults = append(faults, fmt.Sprintf("%s and %s need an app that is judged by its traffic: give torpor/query in place of %s, or set both to 0", keepWarmKey, turnKey, metricsKey))
+	}
+	// The end of a turn holds new requests, and only the DLX can do that.
+	s.StayInPath = s.StayInPath || s.Turn > 0
 	s.OptedOut, s.Invalid = given && !s.Enabled, strings.Join(faults, "; ")
 	return s
 }
@@ -168,3 +182,6 @@ func (s *Settings) HeldUntil(now time.Time) (time.Time, string) {
 
 // SleepsAfterHours reports whether the end of torpor/awake puts the app to sleep, since idleness never does.
 func (s *Settings) SleepsAfterHours() bool { return s.IdleAfter == Never && len(s.Awake) > 0 }
+
+// SharesRoom reports whether the app ever gives way to another.
+func (s *Settings) SharesRoom() bool { return s.KeepWarm > 0 || s.Turn > 0 }

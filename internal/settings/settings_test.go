@@ -44,6 +44,13 @@ func TestSettingsMeanWhatTheyLookLike(t *testing.T) {
 		{"idle-after", "1 hour, 30 minutes,", idleAfter(90 * time.Minute)},
 		{"idle-after", "1.5h", idleAfter(90 * time.Minute)},
 		{"idle-after", "Never", idleAfter(Never)},
+		{"keep-warm", " Forever,", func(s *Settings) { s.KeepWarm = Forever }},
+		{"keep-warm", "2 hours", func(s *Settings) { s.KeepWarm = 2 * time.Hour }},
+		{"keep-warm", "0s", func(*Settings) {}},
+		{"keep-warm", "False", func(*Settings) {}},
+		{"keep-warm", "", func(*Settings) {}},
+		{"turn", "2 min", func(s *Settings) { s.Turn, s.StayInPath = 2*time.Minute, true }},
+		{"priority", " +10 ", func(s *Settings) { s.Priority = 10 }},
 		{"wake-replicas", " 3,", func(s *Settings) { s.WakeReplicas = 3 }},
 		{"busy-bytes", "4 KiB", func(s *Settings) { s.BusyBytes, s.OwnBusyBytes = 4096, true }},
 		{"busy-bytes", "2k", func(s *Settings) { s.BusyBytes, s.OwnBusyBytes = 2000, true }},
@@ -84,6 +91,11 @@ func TestUnreadableSettingIsNamedWithTheWayOut(t *testing.T) {
 		{"idle-after", "-5m", "give a duration"},
 		{"idle-after", "15 parsecs", "give a duration"},
 		{"hold-timeout", "99999999999999999999d", "under ten years"},
+		{"keep-warm", "true", "or forever, or 0 for none"},
+		{"keep-warm", "never", "or forever, or 0 for none"},
+		{"keep-warm", "30", "give a unit"},
+		{"turn", "forever", "give a duration"},
+		{"priority", "high", "such as -1"},
 		{"enabled", "maybe", "give true or false"},
 		{"wake-replicas", "0", "above zero"},
 		{"max-held", "99999999999", "a whole number"},
@@ -239,5 +251,17 @@ func TestAcceptedRisksAddUp(t *testing.T) {
 		if s := Read(accepting(own), accepting("udp, owned")); fmt.Sprint(s.Accept) != want || s.Invalid != "" {
 			t.Errorf("with %q of its own it accepts %v: %s", own, s.Accept, s.Invalid)
 		}
+	}
+}
+
+func TestAppThatIsJudgedByMetricsCannotStayWarm(t *testing.T) {
+	t.Parallel()
+	workload := annotated("metrics", "requests<=0/10m")
+	if got := Read(workload, annotated("keep-warm", "1h")).Invalid; !strings.Contains(got, "give torpor/query in place of torpor/metrics") {
+		t.Errorf("the fault is %q", got)
+	}
+	workload.Annotations["torpor/keep-warm"] = "0"
+	if got := Read(workload, annotated("keep-warm", "1h")).Invalid; got != "" {
+		t.Errorf("the way out gives %q", got)
 	}
 }

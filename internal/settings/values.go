@@ -2,6 +2,7 @@ package settings
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"regexp"
 	"strconv"
@@ -19,6 +20,7 @@ import (
 var (
 	durationPart = regexp.MustCompile(`^(\d+(?:\.\d+)?)\s*([a-z]+)[\s,]*`)
 	bytesForm    = regexp.MustCompile(`^(\d{1,9}(?:\.\d{1,9})?)\s*(?:([kmg])(i?))?b?$`)
+	zeroForm     = regexp.MustCompile(`^(0\s*[smhd]|none)?$`)
 	zeroEnd      = regexp.MustCompile(`([hm])(0m)?0s$`)
 	metricForm   = regexp.MustCompile(`^([A-Za-z_][A-Za-z0-9_.:-]*)\s*<=\s*(\d+)\s*/\s*(.+)$`)
 )
@@ -113,6 +115,33 @@ func parseIdleAfter(value string) (time.Duration, error) {
 		return Never, nil
 	}
 	return ParseDuration(value)
+}
+
+// parseOptionalDuration reads an empty value, a no and a duration of zero as 0, which overrules a Namespace's default.
+func parseOptionalDuration(value string) (time.Duration, error) {
+	if on, err := parseBool(value); err == nil && !on || zeroForm.MatchString(word(value)) {
+		return 0, nil
+	}
+	return ParseDuration(value)
+}
+
+func parseKeepWarm(value string) (time.Duration, error) {
+	if word(value) == "forever" || word(value) == "always" {
+		return Forever, nil
+	}
+	span, err := parseOptionalDuration(value)
+	if err != nil {
+		return 0, fmt.Errorf("%w, or forever, or 0 for none", err)
+	}
+	return span, nil
+}
+
+func parsePriority(value string) (int32, error) {
+	priority, err := strconv.ParseInt(tidy(value), 10, 32)
+	if err != nil {
+		return 0, errors.New("give a whole number, such as -1 to give way before the others or 1 to give way after them")
+	}
+	return int32(priority), nil
 }
 
 func parseCount(value string) (int32, error) {

@@ -31,6 +31,9 @@ func forecast(a *app.App, group app.Group, idleSince, now time.Time) outlook {
 	case r == nil:
 		return outlook{text: "no Torpor manages it yet: check that one runs, and serves this namespace"}
 	}
+	if waitsForRoom(r) {
+		return outlook{text: r.Queue.Describe()}
+	}
 	switch r.State().(type) {
 	case lifecycle.Stopped:
 		return outlook{text: "stays at zero until someone scales or wakes it"}
@@ -43,12 +46,16 @@ func forecast(a *app.App, group app.Group, idleSince, now time.Time) outlook {
 			return outlook{"its start failed: " + r.LastFailure.Detail + "; " + r.Rule.Message, r.Rule}
 		}
 		return outlook{text: "its start failed, and the next caller tries again: " + r.LastFailure.Detail}
-	case lifecycle.Waking:
+	case lifecycle.Waking, lifecycle.SteppingBack:
 		return outlook{text: "callers are held until a pod is ready"}
 	}
 	switch byGroup := keptUpByGroup(a, group); {
 	case invalid.Exists():
 		return staysUp(invalid)
+	case r.Request.EndsTurn:
+		return outlook{text: "its turn is over: it holds new callers, finishes its open work, and gives way to " + r.Request.For}
+	case r.Request.For != "":
+		return outlook{text: "gives way to " + r.Request.For + ", unless it is used first"}
 	case r.Request.Exists():
 		return outlook{text: "goes to zero, unless it is used first"}
 	case a.Settings.DryRun && !r.DryRun.From.IsZero():
@@ -60,13 +67,40 @@ func forecast(a *app.App, group app.Group, idleSince, now time.Time) outlook {
 	case r.Starting():
 		return outlook{"stays up until its rollout has ended", keepawake.Starting.Because("its rollout has not ended")}
 	}
-	return whenIdle(a, idleSince, now)
+	return whenIdle(a, keepWarm(a, group), idleSince, now)
+}
+
+// waitsForRoom reports whether the app has been woken, and lacks room rather than the start of a lower order.
+func waitsForRoom(r *lifecycle.Record) bool {
+	return r.Queue.Behind && r.QueuedWake().Exists() || r.Queue.For != "" && r.Runs() && !r.Request.Exists()
+}
+
+// keepWarm returns the longest in the app's group.
+func keepWarm(a *app.App, group app.Group) time.Duration {
+	longest := a.Settings.KeepWarm
+	for _, member := range group.Apps {
+		longest = max(longest, member.Settings.KeepWarm)
+	}
+	return longest
+}
+
+// isWarm goes by the DLX's reports too, since the record lags them.
+func isWarm(a *app.App, idleSince time.Time) bool {
+	return a.Record != nil && a.Record.Warm() && !idleSince.IsZero() && !idleSince.After(a.Record.WarmSince)
 }
 
 // whenIdle returns the outlook of a running app that nothing but its own use keeps up.
-func whenIdle(a *app.App, idleSince, now time.Time) outlook {
-	s, drowsy := a.Settings, a.Record.Phase() == stored.PhaseDrowsy
-	switch {
+func whenIdle(a *app.App, warmFor time.Duration, idleSince, now time.Time) outlook {
+	s, drowsy, verb := a.Settings, a.Record.Phase() == stored.PhaseDrowsy, "sleeps"
+	if warmFor > 0 {
+		verb = "turns warm"
+	}
+	switch warm := isWarm(a, idleSince); {
+	case warm && warmFor == settings.Forever:
+		return staysUp(keepawake.Warm.Because("it is warm until its room is needed"))
+	case warm:
+		left := settings.FormatDuration(max(idleSince.Add(max(s.IdleAfter, 0)).Add(warmFor).Sub(now), time.Second))
+		return staysUp(keepawake.Warm.Because("it is warm for " + left + " more, or until its room is needed"))
 	case len(s.Metrics) > 0:
 		var limits []string
 		for _, metric := range s.Metrics {
@@ -74,15 +108,15 @@ func whenIdle(a *app.App, idleSince, now time.Time) outlook {
 		}
 		return outlook{text: "sleeps once " + strings.Join(limits, " and ")}
 	case s.SleepsAfterHours():
-		return outlook{text: "sleeps when the hours of its torpor/awake next end"}
+		return outlook{text: verb + " when the hours of its torpor/awake next end"}
 	case s.IdleAfter == settings.Never:
 		return staysUp(keepawake.Never.Because("torpor/idle-after is never"))
 	case drowsy && idleSince.IsZero():
 		return staysUp(keepawake.InUse.Because("it is in use"))
 	case drowsy:
-		return outlook{text: "sleeps in " + settings.FormatDuration(max(idleSince.Add(s.IdleAfter).Sub(now), time.Second)) + ", unless it is used"}
+		return outlook{text: verb + " in " + settings.FormatDuration(max(idleSince.Add(s.IdleAfter).Sub(now), time.Second)) + ", unless it is used"}
 	}
-	return outlook{text: "sleeps after " + settings.FormatDuration(s.IdleAfter) + " without use"}
+	return outlook{text: verb + " after " + settings.FormatDuration(s.IdleAfter) + " without use"}
 }
 
 // wakesOn says what would wake a sleeping app.
@@ -100,6 +134,9 @@ func wakesOn(a *app.App, now time.Time) string {
 	}
 	if next := a.Settings.Awake.At(now).Next; !next.IsZero() && (!detached || byAutoscaler) {
 		text += ", or at " + next.UTC().Format(time.RFC3339)
+	}
+	if gave := a.Record.GaveWay; gave.At.Equal(a.Record.Since) {
+		text += "; it gave way " + gave.Describe()
 	}
 	if a.Record.QueryFault != "" {
 		text += "; its query wakes nothing: " + a.Record.QueryFault

@@ -37,6 +37,8 @@ func TestJSONHasACodeExactlyWhileAnAppStaysUp(t *testing.T) {
 		"a Job":          {func(g *given) { g.Jobs = []*model.Workload{{}} }, keepawake.Group},
 		"a rule":         {func(g *given) { g.KeptAwakeByRule, g.RuleCode = "no DLX", keepawake.NoDLX }, keepawake.NoDLX},
 		"evidence":       {func(g *given) { g.KeptAwakeByEvidence, g.EvidenceCode = "above 0", keepawake.Query }, keepawake.Query},
+		"warm":           {func(g *given) { g.WarmSince, g.KeepWarm = now, time.Hour }, keepawake.Warm},
+		"warm, and used": {func(g *given) { g.WarmSince, g.KeepWarm, g.LastUse = now.Add(-time.Second), time.Hour, now }, ""},
 		"a newer reason": {func(g *given) { g.KeptAwakeByRule, g.RuleCode = "it is new", "new" }, "new"},
 		"an older one":   {func(g *given) { g.KeptAwakeByRule = "it is old" }, keepawake.Other},
 	} {
@@ -51,6 +53,27 @@ func TestJSONHasACodeExactlyWhileAnAppStaysUp(t *testing.T) {
 		if json.Unmarshal([]byte(text), &got) != nil || (got.Reason != nil) != (c.want != "") || got.Reason != nil && got.Reason.Code != c.want ||
 			strings.HasPrefix(got.Next, "stays up") != (c.want != "") {
 			t.Errorf("%s: got %s, want the code %q", name, text, c.want)
+		}
+	}
+}
+
+func TestStatusTellsOfWarmthTurnsAndTheQueue(t *testing.T) {
+	t.Parallel()
+	now := time.Unix(1e9, 0)
+	idle, queue := now.Add(-20*time.Minute), stored.Queue{Place: 2, For: "nvidia.com/gpu: others have waited longer", Behind: true, Noted: now}
+	for want, record := range map[string]stored.Record{
+		"turns warm in 15m, unless it is used":                           {Phase: stored.PhaseDrowsy, IdleSince: now},
+		"stays up: it is warm for 55m more, or until its room is needed": {Phase: stored.PhaseDrowsy, IdleSince: idle, WarmSince: now},
+		"gives way to job/train, unless it is used first":                {Phase: stored.PhaseDrowsy, SleepRequest: stored.SleepRequest{ID: "1", For: "job/train"}},
+		"wakes to 1 on a connection; it gave way to job/train": {
+			Phase: stored.PhaseAsleep, Since: now, WakeTo: 1, GaveWay: stored.GaveWay{At: now, To: "job/train"}, Queue: stored.Queue{Behind: true, Noted: now},
+		},
+		"wakes to 1 on a connection": {Phase: stored.PhaseAsleep, Since: now, WakeTo: 1, GaveWay: stored.GaveWay{At: idle, To: "job/train"}},
+		"is number 2 in the queue for nvidia.com/gpu: others have waited longer": {Phase: stored.PhaseAsleep, QueuedWake: stored.WakeCause{At: now}, Queue: queue},
+	} {
+		a := &app.App{Workload: &model.Workload{}, Settings: settings.Settings{IdleAfter: 15 * time.Minute, KeepWarm: time.Hour}, Record: new(lifecycle.FromStored(record))}
+		if got := describe(a, app.Group{}, stored.AppUse{}, now); got.Next != want || (got.Queue != nil) != (record.Queue == queue) {
+			t.Errorf("got %+v, want %q", got, want)
 		}
 	}
 }

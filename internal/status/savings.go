@@ -37,6 +37,8 @@ type Saving struct {
 	// AsleepShare is from 0 to 1.
 	AsleepShare float64 `json:"asleepShare"`
 	Wakes       int     `json:"wakes"`
+	// AvoidedColdStarts counts the times that a caller has found the app warm.
+	AvoidedColdStarts int `json:"avoidedColdStarts"`
 	// MedianWakeSeconds is of the last starts, and 0 if there was none.
 	MedianWakeSeconds float64 `json:"medianWakeSeconds"`
 	CPUHours          float64 `json:"cpuHours"`
@@ -54,13 +56,13 @@ type tally struct {
 
 func (t tally) plus(more tally) tally {
 	t.span, t.Seconds, t.Wakes = t.span+more.span, t.Seconds+more.Seconds, t.Wakes+more.Wakes
-	t.Saved, t.Starts = t.Saved.Plus(more.Saved), slices.Concat(t.Starts, more.Starts)
+	t.Saved, t.Starts, t.Avoided = t.Saved.Plus(more.Saved), slices.Concat(t.Starts, more.Starts), t.Avoided+more.Avoided
 	return t
 }
 
 func (t tally) saving(prices *Prices) Saving {
 	s := Saving{
-		Seconds: t.span, AsleepSeconds: t.Seconds, Wakes: t.Wakes, MedianWakeSeconds: t.MedianStart().Seconds(),
+		Seconds: t.span, AsleepSeconds: t.Seconds, Wakes: t.Wakes, AvoidedColdStarts: t.Avoided, MedianWakeSeconds: t.MedianStart().Seconds(),
 		CPUHours: t.Saved.CPU, MemoryGiBHours: t.Saved.Memory, GPUHours: t.Saved.GPU,
 	}
 	if t.span > 0 {

@@ -39,11 +39,21 @@ type App struct {
 	Next string `json:"next"`
 	// Reason is why a running app stays up. It is left out while the app wakes, is on its way to sleep, or is at zero.
 	Reason keepawake.Reason `json:"reason,omitzero"`
+	// Queue is left out unless the app waits for room.
+	Queue *Queue `json:"queue,omitempty"`
 	// Caution says how sleep could end work of the app that Torpor cannot see.
 	Caution string `json:"caution,omitempty"`
 
 	// namesBadSetting means that Next names the setting that cannot be read, if there is one.
 	namesBadSetting bool
+}
+
+// A Queue is an app's wait for room.
+type Queue struct {
+	// Place counts from 1, and is left out if no app's sleep would help.
+	Place int `json:"place,omitempty"`
+	// For says what the app lacks, and what has that.
+	For string `json:"for"`
 }
 
 // Describe describes apps. If the account may not read the DLX's reports, it knows only of the use that is in the records.
@@ -109,6 +119,9 @@ func describe(a *app.App, group app.Group, use stored.AppUse, now time.Time) App
 		if s.Phase == stored.PhaseAsleep || s.Phase == stored.PhaseDrowsy && use.Open == 0 && !r.Evidence.Exists() {
 			s.IdleSince = lifecycle.Latest(r.IdleSince, use.LastUse)
 		}
+	}
+	if r != nil && waitsForRoom(r) {
+		s.Queue = &Queue{r.Queue.Place, fault.Text(r.Queue.For)}
 	}
 	next := forecast(a, group, s.IdleSince, now)
 	s.Next, s.Reason = fault.Text(next.text), next.reason.Code.Because(fault.Text(next.reason.Message))

@@ -34,6 +34,8 @@ type Explanation struct {
 	Woke        *Moment        `json:"woke,omitempty"`
 	Refused     string         `json:"refused,omitempty"`
 	RefusedCode keepawake.Code `json:"refusedCode,omitempty"`
+	// GaveWay is its last sleep that made room for another.
+	GaveWay *Moment `json:"gaveWay,omitempty"`
 	// Failure is the last failed start, and Diagnosis what is wrong with the pods now.
 	Failure   *Moment    `json:"failure,omitempty"`
 	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
@@ -96,6 +98,9 @@ func Why(ctx context.Context, find *finder.Finder, ref workload.Ref) (*Explanati
 		}
 		if r.LastWake.Exists() {
 			e.Woke = &Moment{metav1.NewTime(r.LastWake.At), fault.Text(r.LastWake.Describe())}
+		}
+		if r.GaveWay.Exists() {
+			e.GaveWay = &Moment{metav1.NewTime(r.GaveWay.At), fault.Text(r.GaveWay.Describe())}
 		}
 		if r.LastFailure.Exists() {
 			e.Failure = &Moment{metav1.NewTime(r.LastFailure.At), fault.Text(r.LastFailure.Detail)}

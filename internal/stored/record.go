@@ -60,6 +60,7 @@ type Record struct {
 	Refusal      Refusal      `json:"refusal,omitzero"`
 	Answered     time.Time    `json:"answered,omitzero"`
 	ClosingID    string       `json:"token,omitempty"`
+	StepBackID   string       `json:"stepBack,omitempty"`
 
 	Manual            bool        `json:"commanded,omitempty"`
 	SkipHoursUntil    time.Time   `json:"waived,omitzero"`
@@ -68,6 +69,7 @@ type Record struct {
 	DetachedFromGroup bool        `json:"aside,omitempty"`
 	ByAutoscaler      bool        `json:"byAutoscaler,omitempty"`
 	PodsRemain        bool        `json:"stopping,omitempty"`
+	PodsUnseen        bool        `json:"podsUnseen,omitempty"`
 	OldPods           []types.UID `json:"suspects,omitempty"`
 
 	LastWake      WakeCause     `json:"woke,omitzero"`
@@ -83,6 +85,10 @@ type Record struct {
 
 	MissingPolicies []MissingPolicy `json:"missingPolicies,omitempty"`
 	QueryFault      string          `json:"queryFault,omitempty"`
+
+	WarmSince time.Time `json:"warmSince,omitzero"`
+	GaveWay   GaveWay   `json:"gaveWay,omitzero"`
+	Queue     Queue     `json:"queue,omitzero"`
 
 	Savings Savings `json:"ledger,omitzero"`
 	DryRun  Savings `json:"trial,omitzero"`
@@ -105,6 +111,10 @@ type SleepRequest struct {
 	Made     time.Time       `json:"made,omitzero"`
 	Accepted time.Time       `json:"accepted,omitzero"`
 	IdleFor  metav1.Duration `json:"idleFor,omitzero"`
+
+	For         string `json:"for,omitempty"`
+	EndsTurn    bool   `json:"endsTurn,omitempty"`
+	AwaitsProbe bool   `json:"awaitsProbe,omitempty"`
 }
 
 // A Refusal is lifecycle.Refusal.

@@ -20,6 +20,8 @@ type Savings struct {
 	Seconds float64        `json:"seconds,omitempty"`
 	Saved   model.Requests `json:"saved,omitzero"`
 	Wakes   int            `json:"wakes,omitempty"`
+	// Avoided counts the times that a caller has found the app warm.
+	Avoided int `json:"avoided,omitempty"`
 	// From is the beginning of the present sleep, or zero, and Saving is what all pods requested before it.
 	From   time.Time      `json:"from,omitzero"`
 	Saving model.Requests `json:"saving,omitzero"`
@@ -51,6 +53,12 @@ func (s Savings) Wake(now time.Time) Savings {
 		s.Wakes++
 	}
 	return s.Close(now)
+}
+
+// Avoid returns the savings with one more cold start avoided.
+func (s Savings) Avoid() Savings {
+	s.Entries, s.Avoided = s.Entries+1, s.Avoided+1
+	return s
 }
 
 // Started returns the savings with one more start.

@@ -56,6 +56,7 @@ func TestStoredFormatsAreReadWholeAndNewerOnesRefused(t *testing.T) {
 		"record-1": record, "record-1-group": record, "record-1-release": record, "record-1-policies": record,
 		"install-1": spec, "install-1-kinds": spec, "install-1-dns": spec, "ports-1": ports, "ports-1-hosts": ports,
 		"record-1-autoscaler": record, "install-1-switches": spec, "switched-1": switched, "switched-1-companion": switched,
+		"record-1-room": record, "record-1-queue": record, "record-1-behind": record,
 		"helper-1": func(text string) (string, error) {
 			helper, err := stored.ReadHelper(new(noting("torpor/helper", text)))
 			return stored.Encode(helper), err

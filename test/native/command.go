@@ -54,9 +54,11 @@ func lacks(what string) error {
 // unsupported names what a kubelet would act on, and the fake would pass over in silence.
 func unsupported(pod corev1.PodSpec, c corev1.Container) []string {
 	otherProbe := func(p *corev1.Probe) bool { return p != nil && p.HTTPGet == nil && p.TCPSocket == nil }
+	// An extended resource is only the scheduler's to count.
+	enforced := func(name corev1.ResourceName) bool { return !strings.Contains(string(name), "/") }
 	used := map[string]bool{
 		"init containers": len(pod.InitContainers) > 0, "readiness gates": len(pod.ReadinessGates) > 0, "hostNetwork": pod.HostNetwork,
-		"envFrom": len(c.EnvFrom) > 0, "lifecycle hooks": c.Lifecycle != nil, "limits": len(c.Resources.Limits) > 0,
+		"envFrom": len(c.EnvFrom) > 0, "lifecycle hooks": c.Lifecycle != nil, "limits": slices.ContainsFunc(slices.Collect(maps.Keys(c.Resources.Limits)), enforced),
 		"startup probes": c.StartupProbe != nil, "exec and gRPC probes": otherProbe(c.ReadinessProbe) || otherProbe(c.LivenessProbe),
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(used)), func(name string) bool { return !used[name] })

@@ -29,6 +29,7 @@ const Greeting = "220 sample\r\n"
 //
 //	/             says hello
 //	/page         does so in the title of a page
+//	/idle         answers a torpor/busy-probe
 //	/metrics      has one metric
 //	/echo         answers with the request's body, after ?wait=DURATION, and with its Echo trailer
 //	/events       sends one event, and another after ?wait=DURATION
@@ -44,6 +45,7 @@ func HTTP() *http.Server {
 		_, _ = fmt.Fprintf(w, "<title>Hello from %s</title>", pod)
 	})
 	mux.HandleFunc("/metrics", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "sample_up 1") })
+	mux.HandleFunc("/idle", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, false) })
 	mux.HandleFunc("/echo", echo)
 	mux.HandleFunc("/events", events)
 	mux.HandleFunc("/socket", socket)

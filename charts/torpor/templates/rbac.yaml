@@ -88,6 +88,9 @@ metadata:
 {{- include "torpor.role" (dict "top" . "name" "metrics" "cluster" .Values.clusterWide "parts" (list "autoscaler")) }}
   - {apiGroups: [custom.metrics.k8s.io], resources: ["*"], verbs: [get, list]}
 
+{{- include "torpor.role" (dict "top" . "name" "room" "cluster" .Values.clusterWide "parts" (list "autoscaler")) }}
+  - {apiGroups: [""], resources: [resourcequotas, persistentvolumeclaims, events], verbs: [list, watch]}
+
 {{- if .Values.clusterObjects }}
 {{- include "torpor.role" (dict "top" . "name" "neighbours" "cluster" true "parts" $both) }}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch]}
@@ -105,4 +108,8 @@ metadata:
 
 {{- include "torpor.role" (dict "top" . "name" "counters" "cluster" true "parts" (list "autoscaler")) }}
   - {apiGroups: [""], resources: [nodes, nodes/stats, nodes/metrics], verbs: [get]}
+
+{{- include "torpor.role" (dict "top" . "name" "nodes" "cluster" true "parts" (list "autoscaler")) }}
+  - {apiGroups: [""], resources: [nodes, persistentvolumes], verbs: [list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
 {{- end }}

@@ -92,7 +92,8 @@ type Gate struct {
 	open  map[*Ticket]struct{}
 	use   counts
 	quiet map[*Ticket]func()
-	last  time.Time
+	// last is the last use, and lastStreamed the last by one of the quiet tickets.
+	last, lastStreamed time.Time
 	// wakeRequest describes a caller that wants the app awake, and need not be waiting for it.
 	wakeRequest string
 	agreed      string
@@ -191,7 +192,8 @@ func (g *Gate) Use() (use lifecycle.Use, agreed string) {
 }
 
 func (g *Gate) currentUse() lifecycle.Use {
-	return lifecycle.Use{Held: g.use.held, Active: g.use.active, Last: g.last, RequestSeen: g.requestSeen}
+	streaming := len(g.quiet) > 0 && time.Since(g.lastStreamed) < g.View().Settings.IdleAfter
+	return lifecycle.Use{Held: g.use.held, Active: g.use.active, Last: g.last, RequestSeen: g.requestSeen, Streaming: streaming}
 }
 
 // NoteIgnored adds to the bytes that a pod has received for requests that are no use.

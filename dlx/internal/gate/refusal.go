@@ -53,6 +53,9 @@ func (v *View) stopped() *Refusal {
 }
 
 func (v *View) timedOut() *Refusal {
+	if v.Record != nil && v.Record.WaitsForRoom() {
+		return &Refusal{http.StatusGatewayTimeout, string(diagnose.NoCapacity)}
+	}
 	return &Refusal{http.StatusGatewayTimeout, string(cmp.Or(v.Delay, diagnose.Timeout))}
 }
 

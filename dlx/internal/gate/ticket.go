@@ -157,7 +157,7 @@ func (g *Gate) Stream(t *Ticket, cut func()) bool {
 	defer g.mu.Unlock()
 	if t.state == active {
 		g.count(t, -1)
-		t.state, g.quiet[t] = quiet, cut
+		t.state, g.quiet[t], g.lastStreamed = quiet, cut, time.Now()
 		t.used()
 	}
 	return t.state == quiet
@@ -168,6 +168,7 @@ func (g *Gate) Touch(t *Ticket) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !t.own {
+		g.lastStreamed = time.Now()
 		g.used()
 	}
 }
@@ -180,7 +181,7 @@ func (t *Ticket) End() {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if t.state == active {
+	if r := g.View().Record; t.state == active || t.state == quiet && r != nil && r.EndsTurn() {
 		t.used()
 	}
 	if t.state != held {

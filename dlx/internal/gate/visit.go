@@ -11,6 +11,9 @@ import (
 type Progress struct {
 	// Expected is the median of the last starts, or 0.
 	Elapsed, Expected time.Duration
+	// WaitsForRoom means that others have the room that the app needs. Place is its place in the queue, or 0.
+	WaitsForRoom bool
+	Place        int
 	// Failure is the class of the cause, if the start has just failed.
 	Failure string
 }
@@ -19,10 +22,10 @@ type Progress struct {
 func (g *Gate) Visit(port ServicePort, by func() string) (Progress, bool) {
 	view, now := g.View(), time.Now()
 	r := view.Record
-	if r == nil || view.admission() == lifecycle.Refuse || len(view.Backends[port]) > 0 || view.Closed[port] {
+	if r == nil || view.admission() == lifecycle.Refuse || len(view.Backends[port]) > 0 && !r.EndsTurn() || view.Closed[port] {
 		return Progress{}, false
 	}
-	progress := Progress{Expected: r.Savings.MedianStart()}
+	progress := Progress{Expected: r.Savings.MedianStart(), WaitsForRoom: r.WaitsForRoom(), Place: max(r.Queue.Place, 0)}
 	switch {
 	case g.showsFailure():
 		return Progress{Failure: failed(r.LastFailure).Cause}, true

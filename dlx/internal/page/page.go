@@ -32,6 +32,9 @@ type Data struct {
 	Elapsed, Expected, Refresh int
 	// Percent is how far the start has come, and NextPercent how far it will have at the next refresh.
 	Percent, NextPercent int
+	// WaitsForRoom means that others have the room that the app needs. Place is its place in the queue from 1, or 0.
+	WaitsForRoom bool
+	Place        int
 	// Failure is image, crash, no capacity or timeout if the start has failed, and else empty.
 	Failure string
 }
@@ -50,12 +53,12 @@ func Load(path string) (*Template, error) {
 	}
 	t := &Template{}
 	t.parsed, err = template.New(path).Parse(string(text))
-	for _, sample := range []gate.Progress{{}, {Elapsed: time.Second, Expected: time.Minute}, {Elapsed: time.Hour, Expected: time.Minute}, {Failure: "crash"}} {
+	for _, sample := range []gate.Progress{{}, {Elapsed: time.Second, Expected: time.Minute}, {Elapsed: time.Hour, Expected: time.Minute}, {WaitsForRoom: true, Place: 2}, {Failure: "crash"}} {
 		if err == nil {
 			_, err = t.Render("shop.example", "/", sample)
 		}
 	}
-	return t, fault.Wrap(err, "--waiting-page is not an html/template of Host, Again, Elapsed, Expected, Refresh, Percent, NextPercent and Failure")
+	return t, fault.Wrap(err, "--waiting-page is not an html/template of Host, Again, Elapsed, Expected, Refresh, Percent, NextPercent, WaitsForRoom, Place and Failure")
 }
 
 func again(target string) string {
@@ -79,6 +82,7 @@ func (t *Template) Render(host, target string, progress gate.Progress) (string, 
 		Host: fault.Cut(host, 100), Again: again(target),
 		Elapsed: int(progress.Elapsed.Seconds()), Expected: int(math.Ceil(progress.Expected.Seconds())), Refresh: Refresh,
 		Percent: percent(progress.Elapsed), NextPercent: percent(progress.Elapsed + Refresh*time.Second), Failure: progress.Failure,
+		WaitsForRoom: progress.WaitsForRoom, Place: progress.Place,
 	})
 	return page.String(), err
 }

@@ -22,7 +22,9 @@ func TestPageShowsProgressOrTheClassOfAFailure(t *testing.T) {
 		{}: "Its first wake",
 		{Elapsed: 5 * time.Second, Expected: 20 * time.Second}: `aria-valuenow="25"`,
 		{Elapsed: time.Minute, Expected: 20 * time.Second}:     `aria-valuenow="95"`,
-		{Failure: "image"}: "its image could not be pulled",
+		{WaitsForRoom: true, Place: 1}:                         "Next in the queue",
+		{WaitsForRoom: true, Place: 3}:                         "Number 3 in the queue",
+		{Failure: "image"}:                                     "its image could not be pulled",
 	} {
 		page, _ := builtIn.Render("<img>", "//elsewhere.example/cart", progress)
 		if !strings.Contains(page, want) || strings.Contains(page, reloads) != (progress.Failure == "") || strings.Contains(page, "<img") || strings.Contains(page, "//") {

@@ -56,6 +56,8 @@ type world struct {
 	began, now    time.Time
 	routing       routing.Name
 	stays, sticky bool
+	// turn is the app's torpor/turn.
+	turn time.Duration
 	// deploymentSize and replicaSetSize are the sizes that the two controllers have last acted on.
 	deploymentSize, replicaSetSize int32
 	deploymentByHand               bool

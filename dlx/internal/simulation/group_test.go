@@ -30,7 +30,7 @@ type member struct {
 }
 
 type group struct {
-	t       *rapid.T
+	t       rapid.TB
 	now     time.Time
 	members []*member
 	job     string
@@ -38,6 +38,13 @@ type group struct {
 	writes  int
 	// sleeps counts the writes to zero.
 	sleeps int
+}
+
+func (g *group) add(i int, order int32) {
+	g.members = append(g.members, &member{
+		name: fmt.Sprint("app-", i), order: order, size: 1, pod: &model.Pod{Ready: true},
+		record: new(lifecycle.FromStored(stored.Record{Install: "torpor", Phase: stored.PhaseAwake, Size: 1})),
+	})
 }
 
 func (m *member) serving() bool { return m.size > 0 && m.pod != nil && m.pod.Serving() }
@@ -79,7 +86,7 @@ func (g *group) apply(m *member, step lifecycle.Step) {
 
 func (g *group) reconcile(m *member) {
 	seen := lifecycle.Observation{
-		Install: "torpor", Enrolled: true, Record: m.record, NextClosingID: fmt.Sprint(g.now.UnixNano()),
+		Install: "torpor", Enrolled: true, Record: m.record, QueueSince: g.now, NextClosingID: fmt.Sprint(g.now.UnixNano()),
 		Workload: &model.Workload{Size: m.size, Observed: true, RolledOut: m.serving()},
 		Settings: settings.Settings{Order: m.order, IdleAfter: time.Hour, StartTimeout: time.Hour},
 		Replicas: []lifecycle.Replica{{Name: "dlx", Ready: true, Agreed: m.agreed}}, Group: lifecycle.Group{Peers: g.peers(m), Job: g.job},
@@ -124,6 +131,13 @@ func (g *group) finish(m *member) {
 	}
 }
 
+// makeRoom lets a member start again, once its group is no longer on its way to zero.
+func (g *group) makeRoom(m *member) {
+	if m.record.Queue.Exists() && !slices.ContainsFunc(g.members, func(other *member) bool { return other.record.Request.Exists() }) {
+		g.apply(m, lifecycle.NoteQueue(*m.record, stored.Queue{}))
+	}
+}
+
 // play gives each member one turn at each of moves.
 func (g *group) play(moves ...func(*group, *member)) {
 	for _, move := range moves {
@@ -136,10 +150,14 @@ func (g *group) play(moves ...func(*group, *member)) {
 
 func TestGroupSleepsAndWakesAsOneUnderAnySchedule(t *testing.T) {
 	t.Parallel()
-	ordinary := []func(*group, *member){(*group).reconcile, (*group).runKubelet, (*group).serve, (*group).finish}
+	ordinary := []func(*group, *member){(*group).reconcile, (*group).runKubelet, (*group).serve, (*group).finish, (*group).makeRoom}
 	requestSleep := func(g *group, m *member) {
 		if m.size > 0 {
-			g.apply(m, lifecycle.RequestSleep(*m.record, lifecycle.SleepRequest{ID: g.now.String(), Manual: g.now.UnixMilli()%2 == 0}))
+			request := lifecycle.SleepRequest{ID: g.now.String(), Manual: g.now.UnixMilli()%2 == 0}
+			if g.now.UnixMilli()%3 == 0 {
+				request.For, request.EndsTurn = "another", true
+			}
+			g.apply(m, lifecycle.RequestSleep(*m.record, request))
 		}
 	}
 	moves := slices.Concat(ordinary, ordinary[:1], ordinary[:3], []func(*group, *member){
@@ -162,10 +180,7 @@ func TestGroupSleepsAndWakesAsOneUnderAnySchedule(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		g := &group{t: t, now: time.Unix(1e9, 0)}
 		for i, order := range rapid.SliceOfN(rapid.Int32Range(0, 2), 2, 4).Draw(t, "orders") {
-			g.members = append(g.members, &member{
-				name: fmt.Sprint("app-", i), order: order, size: 1, pod: &model.Pod{Ready: true},
-				record: new(lifecycle.FromStored(stored.Record{Install: "torpor", Phase: stored.PhaseAwake, Size: 1})),
-			})
+			g.add(i, order)
 		}
 		requestSleep(g, g.members[0])
 		for range rapid.IntRange(0, 12).Draw(t, "lead") {
@@ -198,5 +213,24 @@ func TestGroupSleepsAndWakesAsOneUnderAnySchedule(t *testing.T) {
 	})
 	if !t.Failed() && sleeps < runs {
 		t.Errorf("%d schedules reach only %d sleeps", runs, sleeps)
+	}
+}
+
+func TestCallersOfOneMemberDoNotKeepAGroupPastItsTurn(t *testing.T) {
+	t.Parallel()
+	call := func(g *group, m *member) { m.use.Held, m.use.Last = 1, g.now }
+	// Three members have each mix of orders, and each is asked.
+	for mix := range int32(81) {
+		g := &group{t: t, now: time.Unix(1e9, 0)}
+		for i, order := range []int32{mix % 3, mix / 3 % 3, mix / 9 % 3} {
+			g.add(i, order)
+		}
+		first := g.members[mix/27]
+		g.apply(first, lifecycle.RequestSleep(*first.record, lifecycle.SleepRequest{ID: "request", For: "another", EndsTurn: true}))
+		for rounds := 0; slices.ContainsFunc(g.members, func(m *member) bool { return m.size > 0 }); rounds++ {
+			if g.play(call, (*group).reconcile, (*group).runKubelet, (*group).serve, (*group).finish); rounds > 20 {
+				t.Fatalf("with mix %d, the group is still up: %s", mix, first.record)
+			}
+		}
 	}
 }

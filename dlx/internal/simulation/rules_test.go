@@ -40,6 +40,8 @@ type tally struct {
 	sleeps, wakes, answered int
 	// afterStop counts the times that every rule was checked after a person's scale to zero.
 	afterStop int
+	// busyTurns counts the turns that have ended while callers were held.
+	busyTurns, stepsBack int
 }
 
 func (w *world) checkWrite(step lifecycle.Step) {
@@ -53,6 +55,8 @@ func (w *world) checkWrite(step lifecycle.Step) {
 	case *step.Size > 0 && w.stopped:
 		w.fail("rule 5: Torpor woke an app that a person had stopped")
 	case *step.Size > 0:
+	case step.Record.QueuedWake().Exists() && before.Phase() == stored.PhaseWaking && before.Queue.Behind:
+		w.stepsBack++
 	case before == nil || before.Phase() != stored.PhaseClosing:
 		w.fail("rule 2: a write to zero did not come from Closing")
 	case !before.StartHasFailed() && !before.RequestAccepted():
@@ -60,7 +64,9 @@ func (w *world) checkWrite(step lifecycle.Step) {
 	case w.workload.risky || w.workload.optedOut:
 		w.fail("rule 6: an app at risk, or one that has opted out, went to zero")
 	default:
-		w.sleeps++
+		if w.sleeps++; before.EndsTurn() && len(w.requests) > 0 {
+			w.busyTurns++
+		}
 	}
 }
 

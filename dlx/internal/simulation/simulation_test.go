@@ -132,6 +132,8 @@ type schedule struct {
 	Turns []turn
 	// Neighbour is the zero value for an app with no companion.
 	Neighbour neighbour
+	// Turn is the app's torpor/turn.
+	Turn time.Duration
 }
 
 func anyTurns(moves []move) *rapid.Generator[[]turn] {
@@ -150,7 +152,7 @@ func anySchedule() *rapid.Generator[schedule] {
 	return rapid.Custom(func(t *rapid.T) schedule {
 		return schedule{
 			rapid.SampledFrom([]routing.Name{routing.Slice, routing.Selector}).Draw(t, "routing"), rapid.Bool().Draw(t, "stay in path"), rapid.Bool().Draw(t, "sticky"),
-			rapid.IntRange(0, 24).Draw(t, "lead"), rapid.OneOf(calm, wild).Draw(t, "turns"), neighbour{},
+			rapid.IntRange(0, 24).Draw(t, "lead"), rapid.OneOf(calm, wild).Draw(t, "turns"), neighbour{}, 0,
 		}
 	})
 }
@@ -163,7 +165,7 @@ func (s schedule) run(t *testing.T, withoutAgreement bool) (w *world) {
 
 func (s schedule) play(withoutAgreement bool) *world {
 	w := newWorld(s.Routing, s.StayInPath)
-	w.withoutAgreement, w.sticky, w.neighbour = withoutAgreement, s.Sticky, s.Neighbour
+	w.withoutAgreement, w.sticky, w.neighbour, w.turn = withoutAgreement, s.Sticky, s.Neighbour, s.Turn
 	for i := range s.Lead {
 		if w.round(); i == 1 {
 			w.requestSleep(true)
@@ -179,6 +181,7 @@ func (s schedule) play(withoutAgreement bool) *world {
 	}
 	for rounds, still := 0, 0; still <= int(2*settle/tick) && w.violation == nil; rounds++ {
 		before := w.writes
+		w.noteQueue(false)
 		if w.round(); w.writes == before && len(w.dlx) == 2 || w.writes == before && len(w.requests) > 0 {
 			still++
 		} else if still = 0; rounds > 100 {
@@ -199,7 +202,7 @@ func TestRulesHoldUnderAnySchedule(t *testing.T) {
 		if w.violation != nil {
 			check.Fatal(w.violation)
 		}
-		runs, total = runs+1, tally{total.sleeps + w.sleeps, total.wakes + w.wakes, total.answered + w.answered, total.afterStop + w.afterStop}
+		runs, total = runs+1, tally{sleeps: total.sleeps + w.sleeps, wakes: total.wakes + w.wakes, answered: total.answered + w.answered, afterStop: total.afterStop + w.afterStop}
 	})
 	t.Logf("%d schedules: %+v", runs, total)
 	if !t.Failed() && (runs < schedules || total.sleeps < runs/4 || total.wakes < runs/4 || total.afterStop < runs) {

@@ -25,7 +25,7 @@ func (w *world) observe(seen view) lifecycle.Observation {
 			Size: stored.size, Template: strconv.Itoa(stored.template), Observed: stored.observed,
 			RolledOut: stored.observed && model.Count(seen.pods, (*model.Pod).Serving) == stored.size,
 		},
-		Settings: settings.Settings{IdleAfter: idleAfter, StartTimeout: time.Hour, StayInPath: w.stays},
+		Settings: settings.Settings{IdleAfter: idleAfter, StartTimeout: time.Hour, StayInPath: w.stays, Turn: w.turn},
 		Routes: []lifecycle.Route{{
 			Routing: w.routing, Position: seen.service.position, Wanted: true, Allocated: true, Bound: true, Intact: true,
 			Current: w.routing == routing.Selector || seen.service.position == routing.PodsOnly || slices.Equal(seen.service.listed, readyNames(seen.replicas)),

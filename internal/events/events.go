@@ -1,4 +1,5 @@
-package controller
+// Package events is the one place where what happened to an app becomes a log line and an Event.
+package events
 
 import (
 	corev1 "k8s.io/api/core/v1"
@@ -12,23 +13,26 @@ import (
 	"github.com/torpor/torpor/internal/model"
 )
 
-// events is the one place where what happened to an app becomes a log line and an Event.
-type events struct {
+// A Publisher is safe for concurrent use.
+type Publisher struct {
 	broadcaster record.EventBroadcaster
 	recorder    record.EventRecorder
 	log         logs.Logger
 }
 
-func newEvents(clients *kube.Clients, log logs.Logger) *events {
+// NewPublisher returns one that sends in the background, until Close.
+func NewPublisher(clients *kube.Clients, log logs.Logger) *Publisher {
 	// The default filter drops all but one Event in five minutes once an object has had 25.
 	broadcaster := record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 100, QPS: 1}))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: clients.Typed.Core.Events("")})
-	return &events{broadcaster, broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "torpor"}), log}
+	return &Publisher{broadcaster, broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "torpor"}), log}
 }
 
-func (e *events) close() { e.broadcaster.Shutdown() }
+// Close stops the sending.
+func (e *Publisher) Close() { e.broadcaster.Shutdown() }
 
-func (e *events) publish(w *model.Workload, event lifecycle.Event) {
+// Publish does nothing for an Event without a reason.
+func (e *Publisher) Publish(w *model.Workload, event lifecycle.Event) {
 	if event.Reason == "" {
 		return
 	}
