@@ -94,8 +94,8 @@ func (l *ledger) noteQueues(plans []*plan) (stepsBack, notes []Write) {
 				continue
 			}
 			write := Write{App: m.App, Step: lifecycle.NoteQueue(*m.Record, queue)}
-			if queue.For != "" && (old.For == "" || p.outlook == hopeless && queue.For != old.For) {
-				write.Step.Event = lifecycle.Event{Reason: "WaitingForRoom", Message: "It " + queue.Describe(), Warning: p.outlook == hopeless}
+			if blocked := p != nil && p.outlook == hopeless && !p.behind; queue.For != old.For && queue.For != "" && (old.For == "" || blocked) {
+				write.Step.Event = lifecycle.Event{Reason: "WaitingForRoom", Message: "It " + queue.Describe(), Warning: blocked}
 			}
 			if queue.Behind && !old.Behind {
 				stepsBack = append(stepsBack, write)

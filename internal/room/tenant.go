@@ -138,7 +138,7 @@ func (m Member) turnBegan(now time.Time) time.Time {
 }
 
 func (m Member) lacksRoom() bool {
-	return m.Workload.Size == 0 && m.Record.Queue.Exists() || slices.ContainsFunc(m.Pods, lacksRoom)
+	return m.Workload.Size == 0 && m.Record.Queue.Behind || slices.ContainsFunc(m.Pods, lacksRoom)
 }
 
 func (m Member) serves() bool {

@@ -170,3 +170,16 @@ func TestClaimOfADeviceIsNamedAsNotHandled(t *testing.T) {
 		t.Error("it is told: ", waiter.Record.Queue.Describe())
 	}
 }
+
+func TestQueueHoldsWhileAGroupStartsInOrder(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	r.add("model", "a", 1).woken(time.Hour).turn(minute).group("chat").pod.Status.Conditions = nil
+	front := r.add("front", "a", 0).woken(time.Hour).turn(minute).group("chat")
+	front.toZero(r.ago(time.Hour))
+	front.Record.Queue.Behind = false
+	first, second := r.add("first", "", 1).woken(2*minute).turn(minute), r.add("second", "", 1).woken(minute).turn(minute)
+	r.want("")
+	first.wantQueue(1, false)
+	second.wantQueue(2, true)
+}

@@ -86,7 +86,7 @@ func TestNative_LongestIdleAppGivesWayToAPodOfAnyNamespace(t *testing.T) {
 	t.Parallel()
 	p := newNamespace(t)
 	g := p.addGPUs(3)
-	first, second := p.deploy(keptWarm, g.take(1)), p.deploy(keptWarm, g.take(1))
+	first, second := p.deploy(keptWarm, g.take(1)), p.deploy(keptWarm, g.take(1), setting("stay-in-path", "false"))
 	favoured := p.deploy(keptWarm, g.take(1), setting("priority", "1"))
 	for _, s := range []*subject{favoured, first, second} {
 		s.awaitWarm()
@@ -202,10 +202,7 @@ func TestNode_TwoModelsShareOneGPU(t *testing.T) {
 	t.Parallel()
 	p := newNamespace(t)
 	g := p.addGPUs(1)
-	// A kubelet's counters would count the start of a pod as work.
-	quiet := setting("busy-cpu", "4")
-	first := p.deploy(keptWarm, quiet, g.take(1))
-	second := p.deploy(asleep, keptWarm, quiet, g.take(1))
+	first, second := p.deploy(keptWarm, g.take(1)), p.deploy(asleep, neverIdle, g.take(1))
 	first.awaitWarm()
 	firstSizes := first.history()
 

@@ -78,7 +78,7 @@ func TestNative_TenAppsOnThreeGPUsLoseNoRequestAndStarveNone(t *testing.T) {
 	g := p.addGPUs(2, 1)
 	var apps []*subject
 	for range 10 {
-		// The DLX refuses a caller who has waited for five whole rounds.
+		// An app that starved would lose its callers at the hold-timeout.
 		apps = append(apps, p.deploy(asleep, keptWarm, g.take(1), setting("turn", "4s"), setting("hold-timeout", "2m")))
 	}
 	var calling sync.WaitGroup
