@@ -24,8 +24,8 @@ RUN ?= .
 SKIP ?=
 # These tests take one step at a time, and ten times as long with the race detector.
 NO_RACE := /(simulation|test/make)$$
-# These have the scaler in their own process.
-export RACE_TESTS = $(shell grep -ho '^func Test[A-Za-z]*' test/e2e/scaler_test.go test/e2e/withdraw_test.go | cut -c 6- | paste -sd '|')
+# The first two files have the scaler in their own process. The third uses the core that those leave idle.
+export RACE_TESTS = $(shell grep -ho '^func Test[A-Za-z_]*' $(addprefix test/e2e/,scaler_test.go withdraw_test.go turns_test.go) | cut -c 6- | paste -sd '|')
 
 .PHONY: help modules tidy build programs plugin test-plugins test-images rootfs image push dist reference images props deploy demo
 .PHONY: test quick verify unit native race node e2e gitops soak bench replay clean
@@ -126,7 +126,7 @@ bin/gateway-api:
 native: props ## Run the cluster's tests on fake nodes
 	hack/e2e.sh native '' -test.run '$(RUN)' -test.skip '$(SKIP)'
 
-race: props ## Run those whose own process has the scaler, with the race detector
+race: props ## Run those whose own process has the scaler, and those of turns, with the race detector
 	hack/e2e.sh native -race -one-install -test.run '$(RACE_TESTS)'
 
 node: override RUN = ^Test(Kubelet|Node)_

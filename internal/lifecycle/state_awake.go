@@ -27,6 +27,10 @@ func (Awake) advance(d *decision) Step {
 		// Its callers are held until it has a pod to be handed back to, or its start fails.
 		return save(r.toWaking(restoredBy, d.now))
 	}
+	if d.Settings.SharesRoom() && r.Queue.For != "" && !d.serving() && !d.keepAwake(false).Exists() {
+		// Its callers are held, as those of an app that waits for room after a sleep are.
+		return save(r.toWaking("a pod of its own that waits for room", d.now))
+	}
 	if reason := d.keepAwake(false); d.staysInPath() && (d.serving() || d.neverBypassed()) && allowsDLX(reason) {
 		r = r.toDrowsy(d.now)
 		r.Size = d.Workload.Size

@@ -51,9 +51,7 @@ func TestAppThatGaveWayWaitsAtZeroUntilItIsLetInOrNobodySaysSo(t *testing.T) {
 			seen.Record = &step.Record
 		}
 	}
-	// The clock of whoever has put it behind is slow.
 	asleep := Next(endingTurn(), ago(0)).Record
-	asleep.Since, asleep.Queue.Noted = ago(time.Hour), ago(time.Hour)
 	called := WakeByTraffic(asleep, 0, "a request", ago(0))
 	if seen.Record = &called.Record; called.Size != nil || asleep.GaveWay.Describe() != "to deployment/qwen, at the end of its turn" {
 		t.Fatalf("a caller of %v gives %s", asleep, called.short())
@@ -62,6 +60,10 @@ func TestAppThatGaveWayWaitsAtZeroUntilItIsLetInOrNobodySaysSo(t *testing.T) {
 		t.Error("behind others, the step is ", got)
 	}
 	behind := seen.Record
+	soon, unattended := WakeByCommand(*behind, 0, 0, "a person", ago(-time.Second)), WakeByCommand(*behind, 0, 0, "a person", ago(-QueueLapse))
+	if !soon.Record.QueuedWake().At.Equal(ago(0)) || unattended.short() != "Waking at 3" {
+		t.Errorf("a command gives %v, and %s once the queue has lapsed", soon.Record, unattended.short())
+	}
 	seen.Record = new(NoteQueue(*behind, stored.Queue{Noted: ago(0)}).Record)
 	if step := next(ago(-time.Second)); step.short() != "Waking at 3" || !step.Record.LastWake.At.Equal(ago(0)) {
 		t.Errorf("once it is let in, the step is %s with %v", step.short(), step.Record)
@@ -99,6 +101,17 @@ func TestWakingAppStepsBackOnlyWhereThatLosesNothing(t *testing.T) {
 		}
 		if back := step.Size != nil; back != c.back || back && (step.Record.QueuedWake() != seen.Record.LastWake || step.Record.Savings.Entries > 0) {
 			t.Errorf("%s: the step is %s with %v", name, step.short(), step.Record)
+		}
+	}
+}
+
+func TestCallersAreHeldWhileAFirstPodWaitsForRoom(t *testing.T) {
+	t.Parallel()
+	for keepWarm, want := range map[time.Duration]stored.Phase{0: "", time.Hour: stored.PhaseWaking} {
+		seen := at(stored.PhaseAwake)
+		seen.Settings.KeepWarm, seen.Pods[0].Ready, seen.Record.Queue = keepWarm, false, stored.Queue{For: "cpu", Noted: ago(0)}
+		if step := Next(seen, ago(0)); step.Record.Phase() != want {
+			t.Errorf("with a keep-warm of %s, the step is %s", keepWarm, step.short())
 		}
 	}
 }

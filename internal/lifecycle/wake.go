@@ -22,7 +22,7 @@ func WakeByTraffic(r Record, size int32, by string, now time.Time) Step {
 		return save(r.cancelSleep(keepawake.InUse.Because("it is in use: "+by), now))
 	case size > 0:
 		return save(r.toWaking(by, now))
-	case r.wakesThroughController():
+	case r.wakesThroughController(now):
 		return save(r.queueWake(stored.WakeCause{At: now, By: by}))
 	}
 	return wakeTo(r, cmp.Or(r.WakeTo, r.Size), by, now)
@@ -57,7 +57,7 @@ func WakeByCommand(r Record, size, to int32, by string, now time.Time) Step {
 		if step = save(r); !r.Runs() {
 			return step
 		}
-	case size == 0 && to == 0 && r.wakesThroughController():
+	case size == 0 && to == 0 && r.wakesThroughController(now):
 		return save(r.queueWake(stored.WakeCause{At: now, By: by}))
 	case size == 0:
 		return wakeTo(r, cmp.Or(to, r.WakeTo, r.Size), by, now)
@@ -74,9 +74,10 @@ func WakeByCommand(r Record, size, to int32, by string, now time.Time) Step {
 	return step
 }
 
-// wakesThroughController reports whether others may have to start before a sleeping app.
-func (r Record) wakesThroughController() bool {
-	return r.Sleep().HasDependencies || r.Phase() == stored.PhaseAsleep && r.Queue.Behind
+// wakesThroughController reports whether others may have to start before a sleeping app. A queue that nobody keeps up
+// any more does not count, since there may be no controller either.
+func (r Record) wakesThroughController(now time.Time) bool {
+	return r.Sleep().HasDependencies || r.Phase() == stored.PhaseAsleep && r.Queue.Behind && now.Sub(r.Queue.Noted) < QueueLapse
 }
 
 // hasFailedPods reports whether the pods of a failed start are still there. They must go before the app starts again.
@@ -98,6 +99,9 @@ func (r Record) askForNewPods(by string, now time.Time) Record {
 
 // queueWake leaves the wake of a sleeping app to the controller. One that restarts is about to wake already.
 func (r Record) queueWake(cause stored.WakeCause) Record {
+	if earlier := r.QueuedWake(); r.Queue.Exists() && earlier.Exists() {
+		cause.At = earlier.At // It keeps its place.
+	}
 	if !r.RetryWanted() {
 		r.state = WakeQueued{Sleep: r.Sleep(), AfterFailure: r.StartHasFailed(), Cause: cause}
 	}

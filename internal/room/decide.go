@@ -26,7 +26,7 @@ type Write struct {
 }
 
 // Decide returns the writes that make room, in the order in which to make them. Any may be left out: the next call goes by
-// what is there then.
+// what is there then. Tell the memory of one that fails.
 func Decide(cluster Cluster, memory *Memory, now time.Time) []Write {
 	memory.beginRound(cluster)
 	l := newLedger(cluster, memory, now)

@@ -65,10 +65,7 @@ func TestOnlyANodeThatThePodCouldRunOnIsFreed(t *testing.T) {
 			volume(r, "metadata: {name: disk}")
 			claimed(r, w, "spec: {volumeName: disk}")
 		}, either},
-		"a missing claim": {func(_ *rig, w *workload) { w.with(claim) }, neither},
-		"a selected node": {func(r *rig, w *workload) {
-			claimed(r, w, "metadata: {annotations: {volume.kubernetes.io/selected-node: b}}")
-		}, onlyB},
+		"a missing claim":  {func(_ *rig, w *workload) { w.with(claim) }, neither},
 		"a volume to come": {func(r *rig, w *workload) { lazy(r, w, storagev1.StorageClass{}) }, either},
 		"in one zone": {func(r *rig, w *workload) {
 			zone := corev1.TopologySelectorLabelRequirement{Key: corev1.LabelTopologyZone, Values: []string{"zone-b"}}

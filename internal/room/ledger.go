@@ -142,10 +142,7 @@ func newLedger(cluster Cluster, memory *Memory, now time.Time) *ledger {
 		for _, quota := range l.quotasOf(p) {
 			quota.add(p)
 		}
-		name := p.Node
-		if p.Unscheduled != nil {
-			name = p.Unscheduled.Nominated
-		}
+		name := l.nodeOf(p)
 		if name != "" && byName[name] == nil && len(cluster.Nodes) == 0 {
 			byName[name] = unreadNode(name)
 		}
@@ -159,6 +156,19 @@ func newLedger(cluster Cluster, memory *Memory, now time.Time) *ledger {
 	}
 	l.nodes = slices.SortedFunc(maps.Values(byName), func(a, b *node) int { return cmp.Compare(a.Name, b.Name) })
 	return l
+}
+
+// nodeOf names the node that a pod has, or that the scheduler keeps for it while other pods are preempted or a volume is made.
+func (l *ledger) nodeOf(p *pod) string {
+	if p.Unscheduled == nil {
+		return p.Node
+	}
+	for _, name := range p.needs.Claims {
+		if claim := l.Volumes.Claim(p.Namespace, name); claim != nil && claim.Volume == "" && claim.Node != "" {
+			return claim.Node
+		}
+	}
+	return p.Unscheduled.Nominated
 }
 
 func unreadNode(name string) *node {

@@ -12,9 +12,10 @@ import (
 
 const (
 	// schedulerPatience is how long a pod may leave the room unused that it seems to have. The scheduler tries again within
-	// 10 s. After that it must know of something else in the pod's way, and the pod is passed over for a while.
+	// 10 s. After that it must know of something else in the pod's way, and the pod is passed over.
 	schedulerPatience = 30 * time.Second
-	passedOverFor     = 10 * time.Minute
+	// The time for which it is passed over doubles whenever that happens again.
+	firstPassOver, passOverDoublings = time.Minute, 6
 	// freedFor is how long the room of a pod that has gone counts as free, on a node whose other pods cannot be seen.
 	freedFor = 15 * time.Second
 )
@@ -66,6 +67,13 @@ func (m *Memory) beginRound(cluster Cluster) {
 	m.asked = asked
 }
 
+// Failed notes that a write has not been made, so that its app does not count as asked.
+func (m *Memory) Failed(write Write) {
+	if !write.App.Record.Request.Exists() && write.Step.Record.Request.Exists() {
+		delete(m.asked, write.App.Workload.UID)
+	}
+}
+
 type unpacked struct {
 	needs  *model.Needs
 	charge model.Amounts
@@ -87,7 +95,11 @@ func (m *Memory) recall(workload types.UID, present []*model.Pod) []*model.Pod {
 }
 
 // A wait is how one waiter has fared. Each time is zero while that is not so.
-type wait struct{ began, hasRoom, passedOver time.Time }
+type wait struct {
+	began, hasRoom, passedOver time.Time
+	// repeats counts the times before the last that it was passed over.
+	repeats int
+}
 
 func (m *Memory) waitOf(waiter types.UID, now time.Time) *wait {
 	return m.waits.keep(waiter, func() *wait { return &wait{began: now} })
@@ -105,9 +117,12 @@ func (w *wait) follow(hasRoom bool, now time.Time) bool {
 	case w.hasRoom.IsZero():
 		w.hasRoom = now
 	case now.Sub(w.hasRoom) >= schedulerPatience:
+		if !w.passedOver.IsZero() && w.passedOver.Before(w.hasRoom) {
+			w.repeats++
+		}
 		w.passedOver = now
 	}
-	return now.Sub(w.passedOver) < passedOverFor
+	return now.Sub(w.passedOver) < firstPassOver<<min(w.repeats, passOverDoublings)
 }
 
 // A peak is what the pods that can be seen had of a node, at one time.

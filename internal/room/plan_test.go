@@ -97,6 +97,12 @@ func TestOnlyAsManyGoAsAreNeeded(t *testing.T) {
 			r.add("third", "", 1)
 			r.add("fourth", "", 1)
 		}, "old for second, recent for third"},
+		{"nor while a volume is made for the first", []int64{2}, func(r *rig) {
+			r.add("old", "a", 1).warm(9 * minute)
+			r.add("second", "", 1)
+			r.claims["weights"] = ReadClaim(read(r, "metadata: {annotations: {volume.kubernetes.io/selected-node: a}}", &corev1.PersistentVolumeClaim{}))
+			r.add("first", "", 1).with("volumes: [{name: weights, persistentVolumeClaim: {claimName: weights}}]")
+		}, "old for second"},
 		{"two may share what one frees", []int64{3}, func(r *rig) {
 			r.add("large", "a", 2).warm(9 * minute)
 			r.add("recent", "a", 1).warm(5 * minute)
@@ -157,22 +163,35 @@ func TestAnotherGoesIfTheFirstStaysUpOrAStrangerTakesThePlace(t *testing.T) {
 	r.want("recent for new")
 }
 
-func TestPodThatLeavesItsRoomUnusedCostsNoMoreSleeps(t *testing.T) {
+func TestPodThatLeavesItsRoomUnusedCostsEverFewerSleeps(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 1)
 	old := r.add("old", "a", 1).warm(9 * minute)
 	r.add("odd", "", 1)
-	r.want("old for odd")
-	old.toZero(time.Time{})
-	r.want("")
-	r.now = r.now.Add(schedulerPatience)
-	r.want("")
+	for _, pause := range []time.Duration{minute, 2 * minute, 4 * minute} {
+		r.want("old for odd")
+		old.toZero(time.Time{})
+		r.want("")
+		r.now = r.now.Add(schedulerPatience)
+		r.want("")
 
-	old.Workload.Size = 1
-	old.on("a").warm(2 * minute)
-	r.want("")
-	r.now = r.now.Add(passedOverFor)
-	r.want("old for odd")
+		old.Workload.Size = 1
+		old.on("a").warm(2 * minute)
+		r.now = r.now.Add(pause - time.Second)
+		r.want("")
+		r.now = r.now.Add(time.Second)
+	}
+}
+
+func TestRequestThatCouldNotBeWrittenIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	r.add("holder", "a", 1).busy(time.Hour).turn(minute)
+	r.add("new", "", 1).woken(0)
+	for _, write := range Decide(r.observe(), &r.memory, r.now) {
+		r.memory.Failed(write)
+	}
+	r.want("holder's turn for new")
 }
 
 func TestInstallOfOneNamespaceFreesAllThatAPodLacks(t *testing.T) {

@@ -154,8 +154,7 @@ func (w *workload) toZero(called time.Time) {
 	w.recorded(stored.Record{Phase: stored.PhaseAsleep, Since: w.rig.now, QueuedWake: stored.WakeCause{At: called}, Queue: stored.Queue{Behind: true, Noted: w.rig.now}})
 }
 
-// decide makes the writes, and returns the requests for sleep among them.
-func (r *rig) decide() string {
+func (r *rig) observe() Cluster {
 	cluster, groups := r.cluster, map[string]int{}
 	cluster.NextRequestID = "request"
 	for _, w := range r.workloads {
@@ -171,8 +170,13 @@ func (r *rig) decide() string {
 		group := &cluster.Groups[groups[key]]
 		group.Members, cluster.Pods = append(group.Members, w.Member), append(cluster.Pods, w.Pods...)
 	}
+	return cluster
+}
+
+// decide makes the writes, and returns the requests for sleep among them.
+func (r *rig) decide() string {
 	var asked []string
-	for _, write := range Decide(cluster, &r.memory, r.now) {
+	for _, write := range Decide(r.observe(), &r.memory, r.now) {
 		switch before, after := write.App.Record.Request, write.Step.Record.Request; {
 		case after.EndsTurn && !before.Exists():
 			asked = append(asked, write.App.Workload.Name+"'s turn for "+after.For)

@@ -94,8 +94,6 @@ func (v Volumes) reach(namespace, claimName string, n *Node) bool {
 		return false
 	case claim.Volume != "":
 		return serves(v.Volume(claim.Volume))
-	case claim.Node != "":
-		return claim.Node == n.Name
 	}
 	class := v.Class(claim.Class)
 	return class != nil && class.WaitsForPod && (class.Provisions && chosenBy(nil, class.Nodes)(n) || slices.ContainsFunc(v.Unclaimed(claim.Class), serves))

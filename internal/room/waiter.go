@@ -47,7 +47,7 @@ func (l *ledger) waiters() []*waiter {
 		}
 	}
 	for _, p := range l.pods {
-		if !owned[p.UID] && lacksRoom(p.Pod) {
+		if !owned[p.UID] && lacksRoom(p.Pod) && p.node == nil {
 			all = append(all, &waiter{pod: p, since: p.CreationTimestamp.Time})
 		}
 	}
@@ -83,7 +83,7 @@ func (l *ledger) waitersOf(m *Member, t *tenant) (found []*waiter) {
 		}
 		present = append(present, given)
 		// An app keeps its place while the scheduler has yet to look at its new pod.
-		if lacksRoom(given) || u != nil && (queued && !u.Refused && !u.Gated || u.Refused && p.needs.Devices) {
+		if u != nil && p.node == nil && (lacksRoom(given) || queued && !u.Refused && !u.Gated || u.Refused && p.needs.Devices) {
 			found = append(found, &waiter{pod: p, since: p.CreationTimestamp.Time})
 		}
 	}

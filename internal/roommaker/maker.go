@@ -127,22 +127,25 @@ func (m *Maker) round(ctx context.Context) time.Duration {
 			m.watch.Changed().Raise()
 			break
 		}
-		if !write.IfIdle || !m.LastWord(ctx, write.App).Exists() {
-			m.save(ctx, write.App, write.Step)
-		} else {
+		if write.IfIdle && m.LastWord(ctx, write.App).Exists() {
 			m.watch.Changed().Raise() // Another may go in its place.
+		} else if !m.save(ctx, write.App, write.Step) {
+			m.memory.Failed(write)
 		}
 	}
 	m.passOnDraining(concerned)
 	return took
 }
 
-func (m *Maker) save(ctx context.Context, a *app.App, step lifecycle.Step) {
+// save reports whether it has made the write.
+func (m *Maker) save(ctx context.Context, a *app.App, step lifecycle.Step) bool {
 	writing, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	if err := m.Cache.Save(writing, a.Workload, step); err == nil {
+	err := m.Cache.Save(writing, a.Workload, step)
+	if err == nil {
 		m.Events.Publish(a.Workload, step.Event)
 	} else if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && ctx.Err() == nil {
 		m.Log.WarnWith("Cannot write to an app to make room, and will try again", "app", a.Workload.Title(), "error", err.Error())
 	}
+	return err == nil
 }

@@ -34,7 +34,7 @@ func (s *Settings) catalogue() []Setting {
 		{IdleAfterKey, "`15m`", "How long the app goes without use before it sleeps. With `never`, only `torpor/awake` and commands put it to sleep", into(&s.IdleAfter, parseIdleAfter)},
 		{keepWarmKey, "`0`", "How long past `idle-after` the app [stays up if nobody needs its room](room.md#staying-warm): a duration, or `forever`", into(&s.KeepWarm, parseKeepWarm)},
 		{"torpor/priority", "`0`", "Of the apps that could [give way](room.md#giving-way), one with a lower priority goes first", into(&s.Priority, parsePriority)},
-		{turnKey, "`0`", "How long the app may [keep its room while another waits](room.md#taking-turns), however busy it is. `0` means no limit. Any other value implies `torpor/stay-in-path`", into(&s.Turn, parseOptionalDuration)},
+		{turnKey, "`0`", "How long the app may [keep its room while another waits](room.md#taking-turns), however busy it is. `0` means no limit. Any other value implies `torpor/stay-in-path`", into(&s.Turn, parseTurn)},
 		{"torpor/hold-timeout", "`5m`", "How long the DLX holds a caller. When that runs out, only that caller fails, and the start goes on", into(&s.HoldTimeout, ParseDuration)},
 		{"torpor/start-timeout", "`30m`", "How long a start may take before it counts as failed", into(&s.StartTimeout, ParseDuration)},
 		{"torpor/wake-replicas", "the size before sleep", "The size to wake to. An HPA's `minReplicas` raises it", into(&s.WakeReplicas, parseCount)},

@@ -95,6 +95,7 @@ func TestUnreadableSettingIsNamedWithTheWayOut(t *testing.T) {
 		{"keep-warm", "never", "or forever, or 0 for none"},
 		{"keep-warm", "30", "give a unit"},
 		{"turn", "forever", "give a duration"},
+		{"turn", "2ms", "a second or more"},
 		{"priority", "high", "such as -1"},
 		{"enabled", "maybe", "give true or false"},
 		{"wake-replicas", "0", "above zero"},

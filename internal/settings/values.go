@@ -136,6 +136,14 @@ func parseKeepWarm(value string) (time.Duration, error) {
 	return span, nil
 }
 
+func parseTurn(value string) (time.Duration, error) {
+	turn, err := parseOptionalDuration(value)
+	if turn > 0 && turn < time.Second {
+		return 0, errors.New("give a second or more, such as 2m, so that each turn serves its callers")
+	}
+	return turn, err
+}
+
 func parsePriority(value string) (int32, error) {
 	priority, err := strconv.ParseInt(tidy(value), 10, 32)
 	if err != nil {

@@ -125,13 +125,15 @@ func TestNative_LongestIdleAppGivesWayToAPodOfAnyNamespace(t *testing.T) {
 	favoured.wantSizes(favouredSizes, 1)
 }
 
-func TestNative_AppThatBlocksAWakeIsNamedAndGivesWayOnceItIsWarm(t *testing.T) {
+func TestNative_AppThatBlocksAStartIsNamedAndGivesWayOnceItIsWarm(t *testing.T) {
 	slow(t)
 	forBothRoutings(t, func(t *testing.T, p place) {
 		g := p.addGPUs(1)
 		holder := p.deploy(g.take(1), setting("stay-in-path", "true"))
 		holder.awaitRedirected()
-		waiter := p.deploy(asleep, g.take(1))
+		// It has never had a pod.
+		waiter := p.deploy(g.take(1), setting("keep-warm", "1h"))
+		eventually(t, "the DLX answers for "+waiter.Name, func() bool { return peek(t.Context(), waiter.address).phase == stored.PhaseWaking })
 		answered := callLater(t, waiter.address+"/echo", 3)
 		waiter.awaitQueue("deployment/" + holder.Name)
 		wantText(t, p.torpor("why", waiter.Name), "number 1 in the queue for "+string(g.name), "deployment/"+holder.Name+" has the room, and no torpor/keep-warm")
