@@ -175,7 +175,7 @@ func (w *RoomWatch) member(a *app.App, pods []*model.Pod, warm room.Warmth, repl
 		}
 		m.UnusedSince = seen.IdleSince(now)
 	} else {
-		m.App = &app.App{Workload: a.Workload}
+		m.App = &app.App{Workload: a.Workload, PartOf: a.PartOf}
 	}
 	if refusals := w.refusals.Lookup(ownerKey(a.Workload.Namespace, a.Workload.Name)); len(refusals) > 0 {
 		m.Refused = slices.MaxFunc(refusals, func(a, b *quotaRefusal) int { return a.at.Compare(b.at) }).asked

@@ -84,3 +84,20 @@ func TestRecordIsWrittenAgainUntilAControllerUsesTheQuotasRoom(t *testing.T) {
 		t.Error("with its pod made, it has ", waiter.Record.Queue)
 	}
 }
+
+func TestPodOfAnOperatorsObjectCountsOnce(t *testing.T) {
+	t.Parallel()
+	for _, quota := range []bool{false, true} {
+		r := newRig(t, 2)
+		r.add("old", "a", 1).warm(9 * minute)
+		r.add("recent", "a", 1).warm(5 * minute)
+		part, whole := r.add("part", "", 1), r.add("whole", "", 1).woken(0)
+		part.pod, part.PartOf, part.gone, whole.gone = whole.pod, whole.Workload.String(), quota, quota
+		if quota {
+			r.limit("{hard: {pods: 2}}")
+			r.want("old for part")
+		} else {
+			r.want("old for whole")
+		}
+	}
+}

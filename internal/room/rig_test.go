@@ -168,7 +168,9 @@ func (r *rig) observe() Cluster {
 			groups[key], cluster.Groups = len(cluster.Groups), append(cluster.Groups, Group{})
 		}
 		group := &cluster.Groups[groups[key]]
-		group.Members, cluster.Pods = append(group.Members, w.Member), append(cluster.Pods, w.Pods...)
+		if group.Members = append(group.Members, w.Member); w.PartOf == "" {
+			cluster.Pods = append(cluster.Pods, w.Pods...)
+		}
 	}
 	return cluster
 }

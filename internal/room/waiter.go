@@ -34,20 +34,29 @@ type waiter struct {
 // waiters returns them all, the one that has waited longest first.
 func (l *ledger) waiters() []*waiter {
 	var all []*waiter
-	owned := map[types.UID]bool{}
+	// An operator's object and the workload below it have the same pods. The app speaks for those that exist, and the
+	// workload, whose template is the real one, for those that it lacks.
+	owned, hasParts := map[types.UID]bool{}, map[[2]string]bool{}
+	for _, t := range l.tenants {
+		for _, m := range t.Members {
+			hasParts[[2]string{m.Workload.Namespace, m.PartOf}] = true
+		}
+	}
 	for _, t := range l.tenants {
 		for i, m := range t.Members {
-			for _, given := range m.Pods {
-				owned[given.UID] = true
-			}
-			// Nobody gives way for more pods of an app that is idle itself.
-			if found := l.waitersOf(&t.Members[i], t); t.stance != warm {
-				all = append(all, found...)
+			for _, w := range l.waitersOf(&t.Members[i], t) {
+				if owned[w.UID] || w.tenant != nil && w.tenant != t || w.unknown && m.Workload.Size > 0 && hasParts[[2]string{w.Namespace, m.Workload.String()}] {
+					continue
+				}
+				// Nobody gives way for more pods of an app that is idle itself.
+				if owned[w.UID] = true; t.stance != warm {
+					all = append(all, w)
+				}
 			}
 		}
 	}
 	for _, p := range l.pods {
-		if !owned[p.UID] && lacksRoom(p.Pod) && p.node == nil {
+		if !owned[p.UID] && p.tenant == nil && lacksRoom(p.Pod) && p.node == nil && !p.leaving {
 			all = append(all, &waiter{pod: p, since: p.CreationTimestamp.Time})
 		}
 	}

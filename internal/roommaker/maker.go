@@ -46,6 +46,8 @@ type Maker struct {
 
 	watch  *cache.RoomWatch
 	memory room.Memory
+	// sawWarm means that some pod has lacked room ever since there was a warm app.
+	sawWarm bool
 	// draining passes on the apps whose busy-probes the end of a turn waits for.
 	draining chan types.UID
 
@@ -113,8 +115,9 @@ func (m *Maker) concerned() (found []*app.App) {
 func (m *Maker) round(ctx context.Context) time.Duration {
 	now, concerned, warm := time.Now(), m.concerned(), m.Warm()
 	ownApp := slices.ContainsFunc(concerned, func(a *app.App) bool { return a.Record != nil && m.Cache.Manages(a, now) })
-	// Only a warm app would give way to anything else.
-	if !m.watch.Live() || !ownApp && (len(warm) == 0 || len(concerned) == 0 && !m.watch.HasRefusedPods()) {
+	// Only a warm app would give way to anything else. Once one has, the memory must see what comes of that.
+	m.sawWarm = (m.sawWarm || len(warm) > 0) && (len(concerned) > 0 || m.watch.HasRefusedPods())
+	if !m.watch.Live() || !ownApp && !m.sawWarm {
 		m.memory = room.Memory{}
 		return 0
 	}
