@@ -5,6 +5,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 unset E2E_REGISTRY E2E_PUSH_REGISTRY E2E_HOST_IP
+# Nearly all that runs here is written in Go, and memory is cheaper than the CPU to collect it. Pods inherit neither.
+export GOGC=400 GOMEMLIMIT=4GiB
 CLUSTER=hack/cluster/cluster.sh built=() times=() skipped=
 
 stage() {
