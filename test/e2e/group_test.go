@@ -116,7 +116,7 @@ func TestGroupStartsAndStopsInOrderWithItsCronJobs(t *testing.T) {
 }
 
 func TestScheduleWakesAnAppAndKeepsItUp(t *testing.T) {
-	slow(t)
+	unqueued(t)
 	t.Parallel()
 	zone, err := time.LoadLocation("Asia/Kathmandu")
 	check(t, err)

@@ -32,20 +32,24 @@ var (
 	})
 	// turns has an element for each test that runs. With many more, the cluster's answers would lag past settle.
 	turns = make(chan struct{}, testsPerCore*runtime.NumCPU())
-	// slowTurns is the same for the tests in slowTests, which has the names of top-level tests.
+	// slowTurns is the same for slow tests.
 	slowTurns = make(chan struct{}, testsPerCore*runtime.NumCPU())
-	slowTests sync.Map
+	// queues has the queue of each top-level test that does not wait for turns, by name.
+	queues sync.Map
 )
 
 // slow is for a test that mostly waits for timers, and would be the last to end if it queued with the rest.
-func slow(t *testing.T) { slowTests.Store(t.Name(), true) }
+func slow(t *testing.T) { queues.Store(t.Name(), slowTurns) }
+
+// unqueued is for a test that runs no pod, and waits for a time of day.
+func unqueued(t *testing.T) { queues.Store(t.Name(), make(chan struct{}, 1)) }
 
 // begin waits for the test's turn, and from then on watches it. Making a place does that.
 func begin(t *testing.T) {
 	top, _, _ := strings.Cut(t.Name(), "/")
 	queue := turns
-	if _, isSlow := slowTests.Load(top); isSlow {
-		queue = slowTurns
+	if own, found := queues.Load(top); found {
+		queue = own.(chan struct{})
 	}
 	queue <- struct{}{}
 	t.Cleanup(func() { <-queue })
