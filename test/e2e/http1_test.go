@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bufio"
+	"context"
 	"io"
 	"net/http"
 	"strings"
@@ -48,8 +49,9 @@ func (s *subject) held() (open int) {
 func TestEachFormOfHTTP1IsHeldAndAnswered(t *testing.T) {
 	t.Parallel()
 	s := newNamespace(t).deploy(asleep, gated)
-	ctx := patient(t)
-	transport := &http.Transport{ExpectContinueTimeout: patience}
+	// The requests are held over several waits.
+	ctx, cancel := context.WithCancel(t.Context())
+	transport := &http.Transport{ExpectContinueTimeout: holdTimeout}
 	defer transport.CloseIdleConnections()
 	// Each request is made ready, and returns what it has got.
 	type form struct {
@@ -76,6 +78,7 @@ func TestEachFormOfHTTP1IsHeldAndAnswered(t *testing.T) {
 	}
 	var calling sync.WaitGroup
 	defer calling.Wait()
+	defer cancel()
 	for _, f := range forms {
 		request, err := http.NewRequestWithContext(ctx, f.method, "http://"+s.address+f.path, nil)
 		check(t, err)
@@ -99,6 +102,7 @@ func TestEachFormOfHTTP1IsHeldAndAnswered(t *testing.T) {
 	})
 	eventually(t, "all are held", func() bool { return s.held() == len(forms)+1 })
 	s.ungate()
+	awaitReturn(t, "all are answered", calling.Wait)
 }
 
 func TestGRPCHearsOfAFailedStartAsUnavailable(t *testing.T) {

@@ -38,21 +38,50 @@ func converse(ctx context.Context, t *testing.T, address, greeting, text string,
 	wantText(t, string(first)+string(rest), want...)
 }
 
+// speakWebSocket shows that an open stream keeps its app up, unless the owner lets a quiet one be closed.
+func speakWebSocket(t *testing.T, s *subject, ip string) {
+	conn, _, err := websocket.Dial(patient(t), "ws://"+ip+":8080/socket", nil) //nolint:bodyclose // The library closes it.
+	check(t, err)
+	defer conn.CloseNow() //nolint:errcheck // The test is over.
+	s.awaitDirect()
+	wantText(t, s.torporFails(1, "sleep", s.Name), "stays up")
+	check(t, conn.Write(patient(t), websocket.MessageText, []byte("still here")))
+	_, message, _ := conn.Read(patient(t))
+	wantText(t, string(message), "still here")
+
+	s.annotate("quiet-streams", "close")
+	s.torpor("wake", s.Name)
+	s.annotate("stay-in-path", "true")
+	s.awaitDrowsy()
+	check(t, conn.Close(websocket.StatusNormalClosure, ""))
+	eventually(t, "a stream passes the DLX", func() bool {
+		var response *http.Response
+		conn, response, err = websocket.Dial(patient(t), "ws://"+s.address+"/socket", nil) //nolint:bodyclose // The library closes it.
+		check(t, err)
+		return s.isDLX(response.Header.Get(sample.PeerHeader)) || conn.CloseNow() != nil
+	})
+	s.annotate("idle-after", "2s")
+	awaitReturn(t, "the quiet stream is closed", func() { _, _, err = conn.Read(t.Context()) })
+	if phase := s.state().Phase; phase != stored.PhaseAsleep {
+		t.Errorf("a quiet stream ended with %v, in phase %s", err, phase)
+	}
+}
+
 func TestEachProtocolWakesAnApp(t *testing.T) {
 	t.Parallel()
-	for name, speak := range map[string]func(ctx context.Context, t *testing.T, s *subject, ip string){
-		"http-1.0": func(ctx context.Context, t *testing.T, _ *subject, ip string) {
-			converse(ctx, t, ip+":8080", "", "GET / HTTP/1.0\r\n\r\n", "HTTP/1.0 200 OK", "Hello from")
+	for name, speak := range map[string]func(t *testing.T, s *subject, ip string){
+		"http-1.0": func(t *testing.T, _ *subject, ip string) {
+			converse(patient(t), t, ip+":8080", "", "GET / HTTP/1.0\r\n\r\n", "HTTP/1.0 200 OK", "Hello from")
 		},
-		"client-first": func(ctx context.Context, t *testing.T, _ *subject, ip string) {
-			converse(ctx, t, ip+":7000", "", "\x00ping", "\x00pingbye")
+		"client-first": func(t *testing.T, _ *subject, ip string) {
+			converse(patient(t), t, ip+":7000", "", "\x00ping", "\x00pingbye")
 		},
-		"server-first": func(ctx context.Context, t *testing.T, _ *subject, ip string) {
-			converse(ctx, t, ip+":7001", sample.Greeting, "QUIT", sample.Greeting+"QUITbye")
+		"server-first": func(t *testing.T, _ *subject, ip string) {
+			converse(patient(t), t, ip+":7001", sample.Greeting, "QUIT", sample.Greeting+"QUITbye")
 		},
-		"tls": func(ctx context.Context, t *testing.T, _ *subject, ip string) {
+		"tls": func(t *testing.T, _ *subject, ip string) {
 			dialer := tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true}} //nolint:gosec // The sample signs its own.
-			conn, err := dialer.DialContext(ctx, "tcp", ip+":443")
+			conn, err := dialer.DialContext(patient(t), "tcp", ip+":443")
 			check(t, err)
 			defer conn.Close()
 			_, err = io.WriteString(conn, "GET / HTTP/1.0\r\n\r\n")
@@ -60,49 +89,24 @@ func TestEachProtocolWakesAnApp(t *testing.T) {
 			status, _ := bufio.NewReader(conn).ReadString('\n')
 			wantText(t, status, "200 OK")
 		},
-		"h2c": func(ctx context.Context, t *testing.T, _ *subject, ip string) {
+		"h2c": func(t *testing.T, _ *subject, ip string) {
 			c := keepAlive()
 			c.transport.Protocols = new(http.Protocols)
 			c.transport.Protocols.SetUnencryptedHTTP2(true)
 			defer c.transport.CloseIdleConnections()
-			check(t, c.echo(ctx, ip+":8080/echo", 1<<20).err)
+			check(t, c.echo(t.Context(), ip+":8080/echo", 1<<20).err)
 		},
-		"websocket": func(ctx context.Context, t *testing.T, s *subject, ip string) {
-			conn, _, err := websocket.Dial(ctx, "ws://"+ip+":8080/socket", nil) //nolint:bodyclose // The library closes it.
-			check(t, err)
-			defer conn.CloseNow() //nolint:errcheck // The test is over.
-			s.awaitDirect()
-			wantText(t, s.torporFails(1, "sleep", s.Name), "stays up")
-			check(t, conn.Write(ctx, websocket.MessageText, []byte("still here")))
-			_, message, _ := conn.Read(ctx)
-			wantText(t, string(message), "still here")
-
-			s.annotate("quiet-streams", "close")
-			s.torpor("wake", s.Name)
-			s.annotate("stay-in-path", "true")
-			s.awaitDrowsy()
-			check(t, conn.Close(websocket.StatusNormalClosure, ""))
-			eventually(t, "a stream passes the DLX", func() bool {
-				var response *http.Response
-				conn, response, err = websocket.Dial(ctx, "ws://"+s.address+"/socket", nil) //nolint:bodyclose // The library closes it.
-				check(t, err)
-				return s.isDLX(response.Header.Get(sample.PeerHeader)) || conn.CloseNow() != nil
-			})
-			s.annotate("idle-after", "2s")
-			if _, _, err := conn.Read(ctx); ctx.Err() != nil || s.state().Phase != stored.PhaseAsleep {
-				t.Errorf("a quiet stream ended with %v, in phase %s", err, s.state().Phase)
-			}
-		},
-		"grpc": func(ctx context.Context, t *testing.T, _ *subject, ip string) {
+		"websocket": speakWebSocket,
+		"grpc": func(t *testing.T, _ *subject, ip string) {
 			conn, err := grpc.NewClient(ip+":9090", grpc.WithTransportCredentials(insecure.NewCredentials()))
 			check(t, err)
 			defer conn.Close()
 			client := healthv1.NewHealthClient(conn)
-			watch, err := client.Watch(ctx, &healthv1.HealthCheckRequest{})
+			watch, err := client.Watch(t.Context(), &healthv1.HealthCheckRequest{})
 			check(t, err)
-			_, err = client.Check(ctx, &healthv1.HealthCheckRequest{})
+			_, err = client.Check(patient(t), &healthv1.HealthCheckRequest{})
 			check(t, err)
-			_, err = watch.Recv()
+			awaitReturn(t, "the stream has a message", func() { _, err = watch.Recv() })
 			check(t, err)
 		},
 	} {
@@ -115,8 +119,7 @@ func TestEachProtocolWakesAnApp(t *testing.T) {
 			s := newNamespace(t).deploy(options...)
 			ip := s.stored("-more").Spec.ClusterIP
 			eventually(t, "the DLX answers on the other Service", func() bool { return peek(t.Context(), ip+":8080").phase == stored.PhaseAsleep })
-			ctx := patient(t)
-			speak(ctx, t, s, ip)
+			speak(t, s, ip)
 		})
 	}
 }
