@@ -82,7 +82,7 @@ func (w *world) makeRoom() bool {
 		return false
 	}
 	for _, a := range w.apps {
-		if a.Workload.Size > 0 || a.Record.Queue.Exists() {
+		if room.HasRoom(a.App) || a.Record.Queue.Exists() {
 			seen := w.observe(a)
 			member := room.Member{App: a.App, Pods: a.pods(), Warm: a.warm, UnusedSince: seen.IdleSince(w.now)}
 			cluster.Groups, cluster.Pods = append(cluster.Groups, room.Group{Members: []room.Member{member}}), append(cluster.Pods, a.pods()...)

@@ -21,7 +21,7 @@ import (
 	"github.com/torpor/torpor/internal/room"
 )
 
-// A RoomWatch adds to a cache what only the making of room needs. A cache may have one, for one goroutine. What the
+// A RoomWatch adds to a cache what only the making of room needs. A cache may have one at a time, for one goroutine. What the
 // account may not read stays empty.
 type RoomWatch struct {
 	cache    *Cache
@@ -132,7 +132,7 @@ func (w *RoomWatch) Workloads() (uids []types.UID) {
 	return uids
 }
 
-// Cluster observes the install's apps that run, and the workloads that are concerned.
+// Cluster observes the install's apps that have room, and the workloads that are concerned.
 func (w *RoomWatch) Cluster(concerned []*app.App, warm map[types.UID]room.Warmth, now time.Time) room.Cluster {
 	c := w.cache
 	cluster := room.Cluster{
@@ -146,7 +146,7 @@ func (w *RoomWatch) Cluster(concerned []*app.App, warm map[types.UID]room.Warmth
 	}
 	// A workload's pods are taken from the one list, so that none is both missing from it and counted in a quota.
 	pods := model.IndexPods(cluster.Pods)
-	running := slices.DeleteFunc(c.Apps(now), func(a *app.App) bool { return a.Record == nil || a.Workload.Size == 0 })
+	running := slices.DeleteFunc(c.Apps(now), func(a *app.App) bool { return !room.HasRoom(a) })
 	replicas, done := c.replicas(), map[types.UID]bool{}
 	for _, first := range slices.Concat(running, concerned) {
 		if done[first.Workload.UID] {

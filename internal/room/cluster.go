@@ -20,7 +20,7 @@ type Cluster struct {
 	// OneNamespace means that the nodes may have more pods than these.
 	OneNamespace    bool
 	NamespaceLabels func(namespace string) labels.Labels
-	// Groups has each app that runs or waits, and any other workload that lacks a pod.
+	// Groups has each workload of which HasRoom or Concerned is true.
 	Groups []Group
 	// NextRequestID is random, and names the requests for sleep.
 	NextRequestID string
@@ -50,6 +50,11 @@ type Warmth struct {
 	// LastUse is its last use of any kind. IdleFor goes into the request for sleep.
 	LastUse time.Time
 	IdleFor time.Duration
+}
+
+// HasRoom reports whether an app runs, or is at zero with pods whose room is about to be free.
+func HasRoom(a *app.App) bool {
+	return a.Record != nil && (a.Workload.Size > 0 || a.Record.Sleep().PodsRemain)
 }
 
 // Concerned reports whether a workload gives Decide something to do. quota says whether its namespace has one.

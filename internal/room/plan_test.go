@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/internal/keepawake"
+	"github.com/torpor/torpor/internal/stored"
 )
 
 const minute = time.Minute
@@ -59,6 +60,11 @@ func TestOnlyAsManyGoAsAreNeeded(t *testing.T) {
 			r.add("old", "a", 1).warm(9 * minute)
 			r.add("stranger", "a", 0).with("containers: [{name: app, resources: {requests: {cpu: 7500m}}}]")
 			r.add("new", "", 1).with("initContainers: [{name: load, resources: {requests: {cpu: 1}}}]")
+		}, ""},
+		{"none while the pod of an app at zero has yet to be deleted", []int64{1, 1}, func(r *rig) {
+			r.add("asleep", "a", 1).recorded(stored.Record{Phase: stored.PhaseAsleep, Since: r.now, PodsRemain: true}).Workload.Size = 0
+			r.add("old", "b", 1).warm(9 * minute)
+			r.add("new", "", 1)
 		}, ""},
 		{"for CPU too", []int64{0}, func(r *rig) {
 			r.add("old", "a", 0).warm(9 * minute).with("containers: [{name: app, resources: {requests: {cpu: 7500m}}}]")

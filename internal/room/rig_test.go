@@ -172,6 +172,9 @@ func (r *rig) observe() Cluster {
 			cluster.Pods = append(cluster.Pods, w.Pods...)
 		}
 	}
+	cluster.Groups = slices.DeleteFunc(cluster.Groups, func(g Group) bool {
+		return !slices.ContainsFunc(g.Members, func(m Member) bool { return HasRoom(m.App) || Concerned(m.App, m.Pods, len(cluster.Quotas) > 0) })
+	})
 	return cluster
 }
 
