@@ -19,13 +19,21 @@ esac
 
 # Prints the CPU ticks that this machine has used, and those that its hypervisor has withheld.
 ticks() { awk '$1 == "cpu" {print $2 + $3 + $4 + $7 + $8, $9}' /proc/stat; }
+# Repeats each failed test with the last of what it said, which the cluster's logs have pushed far up by then.
+failures() {
+  awk '/^=== (RUN|CONT|NAME) / { test = $3 }
+    /^ +[a-z0-9_]+_test.go:[0-9]+: / && !/: (get|logs) [^ ]+:$/ { said[test, ++count[test]] = $0 }
+    /^ *--- FAIL: / { print; for (i = count[$3] - 4; i <= count[$3]; i++) if (i > 0) print said[$3, i] }' "$log"
+}
 report() {
   local used stolen
+  failures
+  rm "$log"
   read -r used stolen < <(ticks)
   used=$((used - used_before)) stolen=$((stolen - stolen_before))
   echo "e2e: the $E2E_TIER tier took $((SECONDS - began)) s, and $((used / 100)) s of CPU. A hypervisor withheld $((100 * stolen / (used + stolen + 1)))%."
 }
-began=$SECONDS
+began=$SECONDS log=$(mktemp)
 read -r used_before stolen_before < <(ticks)
 trap report EXIT
 
@@ -33,4 +41,4 @@ E2E_CHROMIUM=$(hack/debian.sh chromium)
 export E2E_CHROMIUM
 cd test/e2e
 # The tests queue by themselves.
-"${where[@]}" "../../$program" -test.v -test.parallel 1000 -test.timeout 65m "${@:3}"
+"${where[@]}" "../../$program" -test.v -test.parallel 1000 -test.timeout 65m "${@:3}" 2>&1 | tee "$log"
