@@ -61,14 +61,25 @@ func (s *scaler) join(ctx context.Context) {
 func (s *scaler) serveHost(ctx context.Context, cached *cache.Cache) {
 	select {
 	case prometheus := <-s.attached:
-		maker := roommaker.Maker{Cache: cached, Events: s.events, Log: s.log, Warm: s.warm, LastWord: s.lastWord, AskProbes: s.askBusyProbes}
 		var making sync.WaitGroup
 		defer making.Wait()
-		making.Go(func() { maker.Run(ctx) })
+		making.Go(func() { s.makeRoom(ctx, cached) })
 		watcher := idle.QueueWatcher{Cache: cached, Prometheus: prometheus, Apps: func() []*app.App { return s.served(cached) }, Log: s.log}
 		watcher.Run(ctx)
 	case <-ctx.Done():
 	}
+}
+
+// makeRoom makes room while no other scaler of the install does. Two would undo each other's queue, since each goes by its
+// own memory and verdicts. One that judges only a part of the install would take the other apps for busy, and so stays out.
+func (s *scaler) makeRoom(ctx context.Context, cached *cache.Cache) {
+	if !cached.Install().Within(s.serves) {
+		return
+	}
+	install.Election{Clients: cached.Clients, Install: cached.Install, Lease: install.RoomLeaseName, Log: s.log}.Run(ctx, func(term context.Context) {
+		maker := roommaker.Maker{Cache: cached, Events: s.events, Log: s.log, Warm: s.warm, LastWord: s.lastWord, AskProbes: s.askBusyProbes}
+		maker.Run(term)
+	})
 }
 
 func (s *scaler) warm() idle.WarmApps {

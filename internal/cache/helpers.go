@@ -39,7 +39,7 @@ func (c *Cache) mirrorHelpers() {
 func (c *Cache) helpedHosts(s Service, ports *Ports) (hosts []routing.Host, writes []HelperWrite) {
 	for _, host := range s.Hosts {
 		of := s.helperOf(host)
-		blank := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: c.first.Namespace, Name: routing.HelperName(of), OwnerReferences: tableOwners(c.Install())}}
+		blank := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: c.first.Namespace, Name: routing.HelperName(of), OwnerReferences: c.Install().Owners()}}
 		current := c.helpers.Get(blank.Namespace, blank.Name)
 		switch wanted, done := routing.Helper(cmp.Or(current, blank), of, host.Ports, ports.Port); {
 		case done:

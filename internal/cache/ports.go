@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/fault"
-	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/porttable"
 	"github.com/torpor/torpor/internal/routing"
@@ -76,7 +74,7 @@ func (c *Cache) Ports() *Ports { return c.table.Load() }
 func (c *Cache) SavePorts(ctx context.Context, before *Ports, table porttable.Table) error {
 	home := c.first.Namespace
 	client := c.Clients.Typed.Core.ConfigMaps(home)
-	saved := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: portsName, OwnerReferences: tableOwners(c.Install())}}
+	saved := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: portsName, OwnerReferences: c.Install().Owners()}}
 	if before.configMap != nil {
 		saved = before.configMap.DeepCopy()
 	}
@@ -92,14 +90,6 @@ func (c *Cache) SavePorts(ctx context.Context, before *Ports, table porttable.Ta
 	}
 	c.ports.Put(readPorts(saved))
 	return nil
-}
-
-// tableOwners has the table go with whatever takes the install away. That is the Lease only where nothing owns the Lease.
-func tableOwners(in *install.Install) []metav1.OwnerReference {
-	if len(in.OwnerReferences) > 0 {
-		return in.OwnerReferences
-	}
-	return []metav1.OwnerReference{{APIVersion: coordinationv1.SchemeGroupVersion.String(), Kind: "Lease", Name: install.LeaseName, UID: in.UID}}
 }
 
 // PortUses returns the ports of this install's DLX to which a slice or a Service sends callers.

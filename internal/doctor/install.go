@@ -90,6 +90,7 @@ func needs(in *install.Install) []authorizationv1.ResourceAttributes {
 	add(in.Scope(), "autoscaling", "horizontalpodautoscalers", "", "watch")
 	add(in.Namespace, "", "services", "", "create", "update", "delete")
 	add(in.Namespace, "coordination.k8s.io", "leases", install.LeaseName, "update")
+	add(in.Namespace, "coordination.k8s.io", "leases", install.RoomLeaseName, "update")
 	return all
 }
 

@@ -1,5 +1,6 @@
-// Package install describes a running Torpor through Leases: one for the install, which the leader holds, and one
-// for each DLX replica's report. Leases hold no secrets, so any part may read them, and GitOps tools leave them alone.
+// Package install describes a running Torpor through Leases: one for the install, which the leader holds, one for the
+// maker of room, and one for each DLX replica's report. Leases hold no secrets, so any part may read them, and GitOps
+// tools leave them alone.
 package install
 
 import (
@@ -71,6 +72,9 @@ func (s Spec) Scope() string {
 	return s.Serves
 }
 
+// Within reports whether all that the install serves lies within a namespace, or within AllNamespaces.
+func (s Spec) Within(serves string) bool { return serves == AllNamespaces || serves == s.Serves }
+
 // DNSLag returns the spec's DNSCache, or its default.
 func (s Spec) DNSLag() time.Duration {
 	return ptr.Deref(s.DNSCache, metav1.Duration{Duration: DefaultDNSCache}).Duration
@@ -111,6 +115,14 @@ func Read(lease *coordinationv1.Lease) *Install {
 // Covers reports whether the install serves a namespace.
 func (in *Install) Covers(namespace string) bool {
 	return in.Name == LeaseName && (in.Serves == AllNamespaces || in.Serves == namespace)
+}
+
+// Owners returns those with which an object goes when the install does. That is the Lease only where nothing owns the Lease.
+func (in *Install) Owners() []metav1.OwnerReference {
+	if len(in.OwnerReferences) > 0 {
+		return in.OwnerReferences
+	}
+	return []metav1.OwnerReference{{APIVersion: coordinationv1.SchemeGroupVersion.String(), Kind: "Lease", Name: LeaseName, UID: in.UID}}
 }
 
 // Abandoned reports whether nothing of the install has run for a long time.

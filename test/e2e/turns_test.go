@@ -16,6 +16,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/pkg/autoscaler"
 )
 
 // This file has busy apps that take turns.
@@ -68,6 +69,33 @@ func TestNative_TurnEndsOnceOpenWorkHasAndTheLongestWaiterGoesFirst(t *testing.T
 	if started = append(started, again.Started); !slices.IsSortedFunc(started, time.Time.Compare) {
 		t.Errorf("the three waiters, and then the app that gave way, started at %v", started)
 	}
+}
+
+func TestNative_OnlyOneAutoscalerOfAnInstallKeepsTheQueue(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	p := newNamespace(t).install("dlx.replicas=1")
+	g := p.addGPUs(1)
+	holder := p.deploy(g.take(1), setting("turn", "1h"))
+	holder.awaitDrowsy()
+	first, second := p.deploy(asleep, g.take(1), setting("turn", "1s")), p.deploy(asleep, g.take(1), setting("turn", "1s"))
+	firstAnswered := callLater(t, first.address+"/echo", 1)
+	first.awaitQueue("number 1")
+	secondAnswered := callLater(t, second.address+"/echo", 1)
+	second.await("waits at zero", func(now state) bool { return now.QueuedWake.Exists() && len(now.pods) == 0 })
+
+	// This one has never seen the second's pod, and would have it made again.
+	sizes := second.history()
+	check(t, newScaler(t, p.namespace).(autoscaler.TrafficScaler).Attach(t.Context(), autoscaler.Sources{}))
+	awaitClock(t, time.Now().Add(5*time.Second))
+	if got := sizes(); !slices.Equal(got, []int32{0}) {
+		t.Errorf("beside a second autoscaler, the app that waits at zero has had the sizes %v", got)
+	}
+
+	p.scalePart("autoscaler", 0)
+	holder.annotate("turn", "1s")
+	firstAnswered()
+	secondAnswered()
 }
 
 func TestNative_TenAppsOnThreeGPUsLoseNoRequestAndStarveNone(t *testing.T) {

@@ -77,7 +77,7 @@ metadata:
 
 {{- include "torpor.role" (dict "top" . "name" "home" "cluster" false "parts" $both) }}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, create]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [torpor], verbs: [get, update]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [torpor, torpor-room], verbs: [get, update]}
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [torpor-ports], verbs: [list, watch, update]}
   - {apiGroups: [""], resources: [services], verbs: [create, update, delete]}
