@@ -13,6 +13,7 @@ import (
 
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/relay"
+	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/cache"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/lifecycle"
@@ -22,8 +23,9 @@ const (
 	// workers is high because a wake waits for the API server, and must not wait for another app's wake.
 	workers     = 32
 	wakeTimeout = 10 * time.Second
-	resync      = 30 * time.Second
-	// keptFor is how long an app is served after it has lost its record and its ports: an idle connection may come back.
+	// rebindPause follows a port that could not be bound.
+	rebindPause = time.Second
+	// keptFor is how long an app is served after its last caller, and after it has stopped running.
 	keptFor = relay.IdleTimeout + 2*time.Minute
 )
 
@@ -46,11 +48,15 @@ func newApps(r *replica, held *gate.Budget) *apps {
 }
 
 func (a *apps) run(ctx context.Context) {
-	kube.Work(ctx, a.queue, workers, func(uid types.UID) error {
-		if uid != cache.Everything {
-			return a.refresh(ctx, uid)
+	kube.Work(ctx, a.queue, workers, func(key types.UID) error {
+		switch key {
+		case cache.Everything:
+			a.refreshAll()
+		case cache.PortTable:
+			a.followPorts()
+		default:
+			return a.refresh(ctx, key)
 		}
-		a.refreshAll()
 		return nil
 	})
 	for _, s := range a.all() {
@@ -58,18 +64,30 @@ func (a *apps) run(ctx context.Context) {
 	}
 }
 
-func (a *apps) refreshAll() {
-	again := resync
+func (a *apps) followPorts() {
 	if !a.ports.follow(a.cache.Ports().Claims) {
-		again = time.Second
+		a.queue.AddAfter(cache.PortTable, rebindPause)
 	}
-	for _, known := range a.cache.Apps(time.Now()) {
-		a.queue.Add(known.Workload.UID)
+}
+
+func (a *apps) refreshAll() {
+	for known := range a.cache.Apps(time.Now()) {
+		if a.needsGate(known) {
+			a.serve(known.Workload.UID)
+		}
 	}
 	for uid := range a.all() {
 		a.queue.Add(uid)
 	}
-	a.queue.AddAfter(cache.Everything, again)
+}
+
+// needsGate reports whether an app must be served although nobody calls it. One at zero has nothing to report or to agree
+// to, so its first caller brings its gate. But names must be known beforehand, and a failure's pause runs from its news.
+func (a *apps) needsGate(current *app.App) bool {
+	if current == nil || current.Record == nil || current.Record.Install != a.cache.Install().Namespace {
+		return false
+	}
+	return current.Record.Runs() || current.Workload.Size > 0 || current.Record.StartHasFailed() || current.Settings.Routing.Traits().SharedPort
 }
 
 func (a *apps) all() map[types.UID]*served {
@@ -88,41 +106,54 @@ func (a *apps) find(uid types.UID) *served {
 func (a *apps) serve(uid types.UID) *served {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.served[uid] == nil {
-		a.served[uid] = newServed(a.cache, a.cache.App(uid), a.options, a.held, func() { a.queue.Add(uid) })
+	s := a.served[uid]
+	if s == nil {
+		s = newServed(a.cache, a.cache.App(uid), &a.options, a.held, func() { a.queue.Add(uid) })
+		a.served[uid] = s
+		a.queue.Add(uid)
 	}
-	a.served[uid].needed = time.Now()
-	return a.served[uid]
+	s.needed = time.Now()
+	return s
 }
 
-// retire stops serving an app that has not been needed for long.
+// retire stops serving an app once it has not been needed for long.
 func (a *apps) retire(uid types.UID, s *served) {
 	a.mu.Lock()
 	use, _ := s.gate.Use()
-	expired := time.Since(s.needed) > keptFor && use.Held+use.Active == 0
+	expired := time.Since(s.needed) > keptFor && use.Held+use.Active == 0 && s.gate.Account.Sockets.Load() == 0
 	if expired {
 		delete(a.served, uid)
 	}
 	a.mu.Unlock()
-	if expired {
-		a.names.set(s, nil)
-		s.show(nil)
-		s.probes.Close()
+	if !expired {
+		a.queue.AddAfter(uid, keptFor)
+		return
 	}
+	a.names.set(s, nil)
+	s.show(nil)
+	s.probes.Close()
 }
 
 func (a *apps) refresh(ctx context.Context, uid types.UID) error {
-	current, s := a.cache.App(uid), a.find(uid)
-	switch {
-	case current != nil && current.Record != nil && current.Record.Install == a.cache.Install().Namespace:
+	// A gate that comes after this look reads the cache later than it.
+	s, current := a.find(uid), a.cache.App(uid)
+	switch needed := a.needsGate(current); {
+	case needed || s != nil && s.neededLast:
 		s = a.serve(uid)
+		if s.neededLast = needed; !needed {
+			a.queue.AddAfter(uid, keptFor+time.Second)
+		}
+		current = a.cache.App(uid)
 	case s == nil:
 		return nil
 	default:
 		defer a.retire(uid, s)
 	}
 	s.show(current)
-	a.names.set(s, s.names(current))
+	names, until := s.names(current, time.Now())
+	if a.names.set(s, names); !until.IsZero() {
+		a.queue.AddAfter(uid, time.Until(until))
+	}
 	by, changed := s.gate.Answer()
 	if changed {
 		a.report.urgent.Raise()

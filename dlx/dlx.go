@@ -9,11 +9,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/nuclio/logger"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/page"
@@ -26,15 +24,8 @@ import (
 	"github.com/torpor/torpor/internal/kube"
 )
 
-const (
-	// spareDescriptors are kept for the API server, probes, listeners and kernel pipes.
-	spareDescriptors = 512
-	// unlistPatience bounds the wait to be taken out of the slices, and allows for a change of the Lease's holder. The
-	// last replica is never taken out.
-	unlistPatience = 15 * time.Second
-	// mostSettles bounds the wait for connections to stop coming.
-	mostSettles = 6
-)
+// spareDescriptors are kept for the API server, probes and kernel pipes.
+const spareDescriptors = 512
 
 // A replica is one running DLX.
 type replica struct {
@@ -78,7 +69,10 @@ func Run(ctx context.Context, options Options, log logger.Logger) error {
 	defer r.cache.Close()
 
 	held := min(options.MaxHeld, descriptors*3/4)
-	r.relay = relay.NewServer(relay.Limits{Descriptors: descriptors, HeaderTimeout: options.HeaderTimeout}, waiting)
+	limits := relay.Limits{Descriptors: descriptors, Memory: options.callersMemory(), HeaderTimeout: options.HeaderTimeout}
+	if r.relay, err = relay.NewServer(limits, waiting); err != nil {
+		return fault.Wrap(err, "wait for connections")
+	}
 	r.report, r.apps, r.ports = newReporter(r), newApps(r, gate.NewBudget(held)), newPorts(r)
 	metrics := controller.NewMetrics()
 	monitor.Metrics.MustRegister(append(r.collectors(), metrics)...)
@@ -91,13 +85,14 @@ func Run(ctx context.Context, options Options, log logger.Logger) error {
 	defer r.cache.Subscribe(r.apps.queue.Add)()
 	if err = r.ports.openShared(); err == nil {
 		r.apps.refreshAll()
+		r.apps.followPorts()
 	}
 	running.Go(func() { r.apps.run(working) })
 	if err == nil {
 		running.Go(func() { r.report.run(working) })
 		running.Go(func() { controller.RunLeaderElection(working, r.cache, metrics, log) })
 		ready.Store(r)
-		log.InfoWith("Serving", "namespace", r.cache.Install().Serves, "maxHeld", held)
+		log.InfoWith("Serving", "namespace", r.cache.Install().Serves, "maxHeld", held, "openFiles", descriptors, "callersMemory", limits.Memory)
 		<-ctx.Done()
 		r.leaveEndpoints(working)
 	}
@@ -137,45 +132,3 @@ func open(ctx context.Context, options Options) (*cache.Cache, error) {
 }
 
 func (r *replica) ready() bool { return r.report.published.Load() && !r.closed.Load() }
-
-// leaveEndpoints returns once no new connection should arrive.
-func (r *replica) leaveEndpoints(ctx context.Context) {
-	r.log.InfoWith("Draining")
-	r.report.draining.Store(true)
-	r.relay.Retire(true)
-	pod := r.cache.DLXPod(r.options.PodName)
-	if pod == nil {
-		return
-	}
-	// Only a pod that is being deleted leaves the endpoints by itself. It stays Ready, so that it still gets connections
-	// if it is the last one.
-	_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, unlistPatience, true, func(context.Context) (bool, error) {
-		now := r.cache.DLXPod(pod.Name)
-		staying := now != nil && now.Serving()
-		r.closed.Store(staying)
-		return !staying && !r.cache.Lists(pod.UID), nil
-	})
-	awaitQuiet(r.options.Settle, r.relay.Accepted)
-}
-
-// awaitQuiet returns once a count has stood still for settle. A connection that still comes shows that someone's routing
-// lags, and that the next would be refused.
-func awaitQuiet(settle time.Duration, count func() int64) {
-	began, last := time.Now(), count()
-	for since := began; time.Since(since) < settle && time.Since(began) < mostSettles*settle; {
-		time.Sleep(settle / 10)
-		if now := count(); now != last {
-			since, last = time.Now(), now
-		}
-	}
-}
-
-func (r *replica) finish(ctx context.Context) {
-	r.closed.Store(true)
-	r.ports.close()
-	ctx, cancel := context.WithTimeout(ctx, max(r.options.ResourceReadinessTimeout, r.apps.longestHold())+time.Second)
-	defer cancel()
-	if cut := r.relay.Shutdown(ctx); cut > 0 {
-		r.log.WarnWith("Cut the connections that outlasted the drain", "count", cut)
-	}
-}

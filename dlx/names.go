@@ -37,16 +37,25 @@ type names struct {
 	owned   map[*served][]name
 }
 
-// names returns what the app is called on the shared port.
-func (s *served) names(current *app.App) map[name]*relay.Target {
+// names returns what the app is called on the shared port, and until when if that is to end.
+func (s *served) names(current *app.App, now time.Time) (all map[name]*relay.Target, until time.Time) {
 	if current == nil || current.Workload.Namespace != s.cache.Install().Namespace {
-		return nil
+		return nil, until
 	}
-	if current.Settings.Routing.Traits().SharedPort {
-		s.headerRouted = time.Now()
-	} else if time.Since(s.headerRouted) > nameGrace {
-		return nil
+	was := s.headerRouted
+	if s.headerRouted = current.Settings.Routing.Traits().SharedPort; s.headerRouted {
+		return s.currentNames(current), until
 	}
+	if was {
+		s.namesEnd = now.Add(nameGrace)
+	}
+	if !now.Before(s.namesEnd) {
+		return nil, until
+	}
+	return s.currentNames(current), s.namesEnd
+}
+
+func (s *served) currentNames(current *app.App) map[name]*relay.Target {
 	w, all := current.Workload, map[name]*relay.Target{}
 	servicePorts := slices.SortedFunc(maps.Values(*s.servicePorts.Load()), func(a, b *servicePort) int { return strings.Compare(a.Port.Service, b.Port.Service) })
 	servicePorts = slices.DeleteFunc(servicePorts, func(p *servicePort) bool { return len(p.service.Spec.Ports) != 1 || p.host != nil })

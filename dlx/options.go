@@ -1,6 +1,7 @@
 package dlx
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/netip"
@@ -12,6 +13,8 @@ import (
 	"github.com/torpor/torpor/internal/porttable"
 	"github.com/torpor/torpor/internal/settings"
 )
+
+const leastMemory = 32 << 20
 
 // Options are a replica's settings. Start from DefaultOptions. Each is the flag of the same name.
 type Options struct {
@@ -45,6 +48,8 @@ type Options struct {
 	DNSCache time.Duration
 	// MaxHeld caps the held connections of all apps together. The open-file limit may lower it.
 	MaxHeld int
+	// MemoryLimit is that of the replica's container, in bytes. Callers may take a third of it. Zero means 1 GiB.
+	MemoryLimit int64
 }
 
 // DefaultOptions returns the options of a replica that is given no flags.
@@ -67,6 +72,16 @@ func (o Options) address() (netip.AddrPort, error) {
 	return address.AddrPort(), nil
 }
 
+// healthPort returns 0 if there is none.
+func (o Options) healthPort() int32 {
+	_, port, _ := net.SplitHostPort(o.HealthAddress)
+	number, _ := strconv.ParseUint(port, 10, 16)
+	return int32(number)
+}
+
+// callersMemory returns how many bytes callers may take. The rest is for the cache, and for garbage.
+func (o Options) callersMemory() int { return int(cmp.Or(o.MemoryLimit, 1<<30) / 3) }
+
 func (o Options) check() error {
 	_, err := o.address()
 	switch {
@@ -88,6 +103,8 @@ func (o Options) check() error {
 		return fmt.Errorf("--settle is %s: give a duration above zero, such as 10s", o.Settle)
 	case o.DNSCache < 0:
 		return fmt.Errorf("--dns-cache is %s: give a duration such as 1m", o.DNSCache)
+	case o.MemoryLimit != 0 && o.MemoryLimit < leastMemory:
+		return fmt.Errorf("--memory-limit is %d bytes: give at least 32Mi, such as 1Gi", o.MemoryLimit)
 	case o.MaxHeld <= 0:
 		return fmt.Errorf("--max-held is %d: give a number above zero, such as 50000", o.MaxHeld)
 	}

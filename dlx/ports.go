@@ -2,14 +2,13 @@ package dlx
 
 import (
 	"maps"
-	"net"
 	"net/netip"
 	"slices"
 	"sync"
 
-	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/relay"
 	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/porttable"
 	"github.com/torpor/torpor/internal/settings"
 	"github.com/torpor/torpor/internal/stored"
 )
@@ -17,38 +16,41 @@ import (
 // ports keeps a listener on the shared port, and on each port of the port table.
 type ports struct {
 	*replica
-	accepting sync.WaitGroup
+	// shared is where the shared port is. The others are on the same host.
+	shared netip.AddrPort
 
 	mu        sync.Mutex
 	listeners map[int32]listener
-	done      bool
+	// ranges are the ports that it has, as a report lists them.
+	ranges [][2]int32
+	// failure is why it could last not bind a port.
+	failure string
+	done    bool
 }
 
 type listener struct {
-	*net.TCPListener
+	*relay.Listener
 	// claim is empty for the shared port.
 	claim stored.PortClaim
 }
 
-func newPorts(r *replica) *ports { return &ports{replica: r, listeners: map[int32]listener{}} }
+func newPorts(r *replica) *ports {
+	shared, _ := r.options.address() // Checked.
+	return &ports{replica: r, shared: shared, listeners: map[int32]listener{}}
+}
 
 func (p *ports) listen(port uint16, claim stored.PortClaim, router relay.Router) error {
-	shared, _ := p.options.address() // Checked.
-	tcp, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(shared.Addr(), port)))
-	if err != nil {
-		return err
+	l, err := p.relay.Listen(netip.AddrPortFrom(p.shared.Addr(), port), router)
+	if err == nil {
+		p.listeners[int32(port)] = listener{l, claim}
 	}
-	p.listeners[int32(port)] = listener{tcp, claim}
-	p.accepting.Go(func() { p.relay.Serve(tcp, router) })
-	p.report.urgent.Raise()
-	return nil
+	return err
 }
 
 func (p *ports) openShared() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	shared, _ := p.options.address() // Checked.
-	err := p.listen(shared.Port(), stored.PortClaim{}, relay.Router{Choose: func(request settings.Request, header func(string) string) *relay.Target {
+	err := p.listen(p.shared.Port(), stored.PortClaim{}, relay.Router{Choose: func(request settings.Request, header func(string) string) *relay.Target {
 		return p.apps.names.choose(p.options, request, header)
 	}})
 	return fault.Wrap(err, "listen on --listen-address")
@@ -59,40 +61,59 @@ func (p *ports) follow(claims map[int32]stored.PortClaim) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for port, l := range p.listeners {
-		if l.claim != claims[port] {
-			_ = l.Close()
+		if port != int32(p.shared.Port()) && !l.claim.Is(claims[port]) {
+			l.Close()
 			delete(p.listeners, port)
-			p.report.urgent.Raise()
 		}
 	}
-	complete := true
-	for port, claim := range claims {
-		s := p.apps.serve(claim.Workload)
-		if _, bound := p.listeners[port]; bound || p.done {
-			continue
-		}
-		key := gate.ServicePort{Service: claim.Service, Port: claim.Port, Host: claim.Host}
-		//nolint:gosec // A table has only ports of the DLX's range.
-		if err := p.listen(uint16(port), claim, relay.Router{Fixed: func() *relay.Target { return s.target(key) }}); err != nil {
-			p.log.WarnWith("Cannot listen on an app's port, and will try again", "port", port, "error", err.Error())
-			complete = false
+	var unbound []int32
+	for port := range claims {
+		if _, bound := p.listeners[port]; !bound && !p.done {
+			unbound = append(unbound, port)
 		}
 	}
-	return complete
+	// Where descriptors run out, every replica then lacks the same ports, and the main range comes first.
+	slices.Sort(unbound)
+	slices.Reverse(unbound)
+	var failure string
+	for _, port := range unbound {
+		claim := claims[port]
+		//nolint:gosec // A table has only ports of the DLX's ranges.
+		if err := p.listen(uint16(port), claim, relay.Router{Fixed: func() *relay.Target { return p.apps.serve(claim.Workload).target(claim) }}); err != nil {
+			failure = err.Error()
+		}
+	}
+	if failure != "" && failure != p.failure {
+		p.log.WarnWith("Cannot listen on an app's port, and will try again", "error", failure)
+	}
+	p.failure = failure
+	p.publish()
+	return failure == ""
 }
 
-func (p *ports) bound() []int32 {
+// publish has the report list the ports. That of the health address is among them, so that no app is given it.
+func (p *ports) publish() {
+	bound := slices.Collect(maps.Keys(p.listeners))
+	if port := p.options.healthPort(); porttable.InRange(port) {
+		bound = append(bound, port)
+	}
+	if ranges := stored.PortRanges(bound); !slices.Equal(ranges, p.ranges) {
+		p.ranges = ranges
+		p.report.urgent.Raise()
+	}
+}
+
+func (p *ports) bound() [][2]int32 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.Collect(maps.Keys(p.listeners))
+	return p.ranges
 }
 
 func (p *ports) close() {
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.done = true
 	for _, l := range p.listeners {
-		_ = l.Close()
+		l.Close()
 	}
-	p.mu.Unlock()
-	p.accepting.Wait()
 }

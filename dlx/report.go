@@ -80,7 +80,7 @@ func (r *reporter) update(ctx context.Context, pod *model.Pod) {
 
 // compose returns the report as it is now, and whether others need it before the next heartbeat.
 func (r *reporter) compose(pod *model.Pod) (report stored.Report, news bool) {
-	report = stored.Report{Pod: pod.UID, Started: r.started, Ports: stored.PortRanges(r.ports.bound()), Apps: map[types.UID]stored.AppUse{}}
+	report = stored.Report{Pod: pod.UID, Started: r.started, Ports: r.ports.bound(), Apps: map[types.UID]stored.AppUse{}}
 	news = report.Pod != r.last.Pod || !slices.Equal(report.Ports, r.last.Ports)
 	for uid, s := range r.apps.all() {
 		view := s.gate.View()

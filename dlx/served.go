@@ -16,31 +16,48 @@ import (
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/settings"
+	"github.com/torpor/torpor/internal/stored"
 )
 
 // served is one app as a replica serves it. The queue gives it to one worker at a time.
 type served struct {
 	cache   *cache.Cache
-	options Options
+	options *Options
 	gate    *gate.Gate
 	probes  *probe.Set
 	// servicePorts keeps those of a Service that is gone, for the callers who came through them.
 	servicePorts atomic.Pointer[map[gate.ServicePort]*servicePort]
-	// needed is when it last had a record or a port. The lock of apps guards it.
+	// byDigest has the same by the digest of their short claims.
+	byDigest atomic.Pointer[map[uint64]*servicePort]
+	// needed is when it last had a caller, or needed its gate without one. The lock of apps guards it.
 	needed time.Time
-	// headerRouted is when it last had header routing.
-	headerRouted time.Time
+	// neededLast and headerRouted say how it was at the last look. namesEnd follows the end of its header routing.
+	neededLast, headerRouted bool
+	namesEnd                 time.Time
 }
 
-func newServed(cache *cache.Cache, first *app.App, options Options, held *gate.Budget, notify func()) *served {
+func newServed(cache *cache.Cache, first *app.App, options *Options, held *gate.Budget, notify func()) *served {
 	s := &served{cache: cache, options: options, probes: probe.NewSet(notify)}
 	s.gate = gate.New(&gate.View{Gone: true}, held, notify)
 	s.servicePorts.Store(&map[gate.ServicePort]*servicePort{})
+	s.byDigest.Store(&map[uint64]*servicePort{})
 	s.show(first)
 	return s
 }
 
-func (s *served) target(key gate.ServicePort) *relay.Target {
+// A port can be in the table a moment before its Service is in the cache. A short claim names nothing until then.
+const digestPatience = 2 * time.Second
+
+// target returns where the callers of a claim's DLX port want to go.
+func (s *served) target(claim stored.PortClaim) *relay.Target {
+	key := gate.ServicePort{Service: claim.Service, Port: claim.Port, Host: claim.Host}
+	for began := time.Now(); claim.IsShort(); time.Sleep(verdictEvery) {
+		if p := (*s.byDigest.Load())[claim.Digest]; p != nil {
+			return &p.Target
+		} else if s.gate.View().Gone || time.Since(began) > digestPatience {
+			break
+		}
+	}
 	if p := (*s.servicePorts.Load())[key]; p != nil {
 		return &p.Target
 	}
@@ -62,7 +79,12 @@ func (s *served) show(current *app.App) {
 			servicePorts[p.Port] = p
 		}
 	}
+	byDigest := make(map[uint64]*servicePort, len(servicePorts))
+	for key, p := range servicePorts {
+		byDigest[stored.PortClaim{Service: key.Service, Port: key.Port, Host: key.Host}.Short().Digest] = p
+	}
 	s.servicePorts.Store(&servicePorts)
+	s.byDigest.Store(&byDigest)
 
 	pods := slices.DeleteFunc(s.cache.Pods(w), func(pod *model.Pod) bool { return !lifecycle.Trusted(record, pod) })
 	early := current.Settings.EarlyProbe != settings.ProbeNever && record != nil && record.Redirected() && !record.StartHasFailed() && w.Size > 0 && len(servicePorts) > 0

@@ -64,7 +64,9 @@ func (s *scaler) serveHost(ctx context.Context, cached *cache.Cache) {
 		var making sync.WaitGroup
 		defer making.Wait()
 		making.Go(func() { s.makeRoom(ctx, cached) })
-		watcher := idle.QueueWatcher{Cache: cached, Prometheus: prometheus, Apps: func() []*app.App { return s.served(cached) }, Log: s.log}
+		askers := cached.NewSubset(func(a *app.App) bool { return s.covers(a) && idle.HasQuery(a) })
+		defer askers.Close()
+		watcher := idle.QueueWatcher{Cache: cached, Prometheus: prometheus, Apps: askers.Apps, Log: s.log}
 		watcher.Run(ctx)
 	case <-ctx.Done():
 	}
@@ -116,7 +118,10 @@ func (s *scaler) Attach(ctx context.Context, sources autoscaler.Sources) error {
 		return err
 	}
 	s.mu.Lock()
-	s.judge, s.prometheus = judge, prometheus
+	if s.judge, s.prometheus = judge, prometheus; s.awake == nil {
+		// It lasts as long as the cache.
+		s.awake = cache.NewSubset(func(a *app.App) bool { return s.covers(a) && a.Workload.Size > 0 })
+	}
 	s.mu.Unlock()
 	select {
 	case s.attached <- prometheus:
@@ -137,15 +142,15 @@ func (s *scaler) isAttached() bool {
 	return s.judge != nil
 }
 
-// Survey returns the apps that are idle by their traffic or whose hours have ended, and the others that no rule keeps up.
+// Survey returns the apps that are idle by their traffic or whose hours have ended, and the other running ones that no rule keeps up.
 func (s *scaler) Survey(ctx context.Context) (idle, others []scalertypes.Resource, err error) {
 	s.mu.Lock()
-	cache, judge := s.cache, s.judge
+	cache, judge, awake := s.cache, s.judge, s.awake
 	s.mu.Unlock()
 	if judge == nil {
 		return nil, nil, errors.New("the scaler has no idle sources: call Attach first")
 	}
-	apps := s.served(cache)
+	apps := awake.Apps(time.Now())
 	sleepers, err := judge.Review(ctx, cache, apps)
 	if err != nil {
 		return nil, nil, err
@@ -158,11 +163,11 @@ func (s *scaler) Survey(ctx context.Context) (idle, others []scalertypes.Resourc
 	defer s.mu.Unlock()
 	verdicts := map[string]time.Duration{}
 	defer func() { s.verdicts = verdicts }()
-	for i, resource := range s.resources(apps) {
-		a := apps[i]
+	for _, a := range apps {
+		resource := s.resource(a, cache.ShortName(a.Workload))
 		span, isIdle := idleFor[a.Workload.UID]
 		// The host may act on a verdict after the next round has taken it back.
-		if span = cmp.Or(span, s.verdicts[resource.Name]); span > 0 && a.Workload.Size > 0 {
+		if span = cmp.Or(span, s.verdicts[resource.Name]); span > 0 {
 			verdicts[resource.Name] = span
 		}
 		if isIdle {
@@ -181,8 +186,8 @@ func (s *scaler) sleepAfterHours(ctx context.Context, cached *cache.Cache) {
 		return
 	}
 	now, hasQuery := time.Now(), func(a *app.App) bool { return a.Settings.Query != "" }
-	for _, a := range s.served(cached) {
-		if !a.Settings.SleepsAfterHours() || !cached.Snapshot(a, "").HoursEnded(now) || hasQuery(a) || slices.ContainsFunc(cached.GroupOf(a).Apps, hasQuery) ||
+	for a := range cached.Apps(now) {
+		if !s.covers(a) || !a.Settings.SleepsAfterHours() || !cached.Snapshot(a, "").HoursEnded(now) || hasQuery(a) || slices.ContainsFunc(cached.GroupOf(a).Apps, hasQuery) ||
 			s.askBusyProbes(ctx, a).Exists() {
 			continue
 		}
@@ -191,9 +196,7 @@ func (s *scaler) sleepAfterHours(ctx context.Context, cached *cache.Cache) {
 	}
 }
 
-// served returns the install's apps that are in the scaler's namespace.
-func (s *scaler) served(cached *cache.Cache) []*app.App {
-	return slices.DeleteFunc(cached.Apps(time.Now()), func(a *app.App) bool {
-		return s.serves != install.AllNamespaces && a.Workload.Namespace != s.serves
-	})
+// covers reports whether an app is in the scaler's namespace.
+func (s *scaler) covers(a *app.App) bool {
+	return s.serves == install.AllNamespaces || a.Workload.Namespace == s.serves
 }

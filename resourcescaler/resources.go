@@ -62,13 +62,18 @@ func (s *scaler) resources(apps []*app.App) []scalertypes.Resource {
 		if sharing[[2]string{w.Namespace, w.Name}] > 1 {
 			name = w.String()
 		}
-		if s.serves == install.AllNamespaces {
-			name = w.Namespace + "/" + name
-		}
-		event, at := lastEvent(w, a.Record, time.Now())
-		resources[i] = scalertypes.Resource{Name: name, ScaleResources: scaleResources(a.Settings.Metrics), LastScaleEvent: &event, LastScaleEventTime: &at}
+		resources[i] = s.resource(a, name)
 	}
 	return resources
+}
+
+// resource describes an app, given its name within its namespace.
+func (s *scaler) resource(a *app.App, name string) scalertypes.Resource {
+	if s.serves == install.AllNamespaces {
+		name = a.Workload.Namespace + "/" + name
+	}
+	event, at := lastEvent(a.Workload, a.Record, time.Now())
+	return scalertypes.Resource{Name: name, ScaleResources: scaleResources(a.Settings.Metrics), LastScaleEvent: &event, LastScaleEventTime: &at}
 }
 
 func scaleResources(metrics []settings.Metric) []scalertypes.ScaleResource {

@@ -55,6 +55,8 @@ type scaler struct {
 	failure    error
 	judge      *idle.Judge
 	prometheus idle.Prometheus
+	// awake are the apps that a survey looks at.
+	awake *cache.Subset
 	// verdicts says for how long a survey has found a resource idle, until the host acts on that.
 	verdicts map[string]time.Duration
 }

@@ -56,6 +56,8 @@ dlx:
   waitingPage: ""
   # More flags for the `dlx` command.
   extraArgs: []
+  # The memory limit of each DLX pod, unless `dlx.resources` has one or requests more. Callers may take a third of the limit.
+  memoryLimit: 1Gi
   # The requests and limits of each DLX pod.
   resources:
     requests: {cpu: 50m, memory: 64Mi}

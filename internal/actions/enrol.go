@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/settings"
@@ -129,6 +130,8 @@ func (c *Client) awaitRestored(ctx context.Context, a *app.App) error {
 		switch {
 		case s.record == nil:
 			return finished, nil
+		case s.record.Rule.Code == keepawake.OriginalLost:
+			return finished, fmt.Errorf("%s is not restored: %s, and Torpor then does the rest", s.Title(), s.record.Rule.Message)
 		case a.Record != nil && reflect.DeepEqual(s.record, a.Record) && s.record.Phase() != stored.PhaseWaking:
 			return controllersTurn, nil
 		}

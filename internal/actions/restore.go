@@ -16,6 +16,7 @@ import (
 	"github.com/torpor/torpor/internal/controller"
 	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/install"
+	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/logs"
 	"github.com/torpor/torpor/internal/model"
 )
@@ -138,7 +139,7 @@ func awaitQuiet(ctx context.Context, look func() (quiet bool, err error)) error 
 
 // unrestored describes what still carries a change of the install's, and reports whether no wait can help any of it.
 func unrestored(cached *cache.Cache) (left []string, hopeless bool) {
-	now, unreadable := time.Now(), 0
+	now, stuck := time.Now(), 0
 	for _, uid := range cached.NeedingAttention() {
 		a, leftovers := cached.App(uid), cached.Leftovers(uid, nil)
 		var state []string
@@ -150,12 +151,12 @@ func unrestored(cached *cache.Cache) (left []string, hopeless bool) {
 		switched, _ := cached.Switched(uid, now)
 		switch cron := cached.CronJob(uid, now); {
 		case switched != nil && switched.Unreadable != nil:
-			unreadable++
+			stuck++
 			left = append(left, switched.Title()+": "+switched.Unreadable.Error())
 		case switched != nil:
 			left = append(left, switched.Title()+" is still changed")
 		case cron != nil && cron.Unreadable != nil:
-			unreadable++
+			stuck++
 			left = append(left, cron.Title()+": "+cron.Unreadable.Error())
 		case cron != nil && (cron.Pause.Marked || cron.ManagedByTorpor):
 			left = append(left, cron.Title()+" is still suspended")
@@ -163,8 +164,11 @@ func unrestored(cached *cache.Cache) (left []string, hopeless bool) {
 			left = append(left, state...)
 		case !cached.Manages(a, now):
 		case a.Unreadable != nil:
-			unreadable++
+			stuck++
 			left = append(left, a.Workload.Title()+": "+a.Unreadable.Error())
+		case a.Record != nil && a.Record.Rule.Code == keepawake.OriginalLost:
+			stuck++
+			left = append(left, a.Workload.Title()+": "+a.Record.Rule.Message)
 		case a.Record != nil:
 			left = append(left, a.Workload.Title()+" is "+strings.Join(append([]string{string(a.Record.Phase())}, state...), ", and "))
 		case len(state) > 0 || a.Workload.ManagedByTorpor:
@@ -172,5 +176,5 @@ func unrestored(cached *cache.Cache) (left []string, hopeless bool) {
 		}
 	}
 	slices.Sort(left)
-	return left, unreadable > 0 && unreadable == len(left)
+	return left, stuck > 0 && stuck == len(left)
 }

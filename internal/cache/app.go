@@ -1,9 +1,11 @@
 package cache
 
 import (
+	"iter"
 	"slices"
 	"strings"
 	"time"
+	"weak"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -29,23 +31,24 @@ func (c *Cache) defaults(namespace string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{}
 }
 
-// A reading is an app, with the version of its Namespace that it was read under.
+// A reading is an app, with the version of its Namespace that it was read under. Most apps sleep, and their records take
+// more memory when they are read than all else about them, so a reading lasts only until the next garbage collection.
 type reading struct {
-	app      *app.App
+	app      weak.Pointer[app.App]
 	defaults string
 }
 
-// read reads each version of a workload once.
 func (c *Cache) read(w *model.Workload) *app.App {
 	defaults := c.defaults(w.Namespace)
 	c.reading.Lock()
 	defer c.reading.Unlock()
-	if last := c.readings[w.UID]; last.app != nil && last.app.Workload == w && last.defaults == defaults.ResourceVersion {
-		return last.app
+	last := c.readings[w.UID]
+	if a := last.app.Value(); a != nil && a.Workload == w && last.defaults == defaults.ResourceVersion {
+		return a
 	}
 	a := app.Read(w, defaults, c.customKinds())
 	if m := c.mirrorOf(w.Kind); a.Known() && m != nil && m.Get(w.Namespace, w.Name) == w {
-		c.readings[w.UID] = reading{a, defaults.ResourceVersion}
+		c.readings[w.UID] = reading{weak.Make(a), defaults.ResourceVersion}
 	}
 	return a
 }
@@ -56,17 +59,17 @@ func (c *Cache) forget(w *model.Workload) {
 	delete(c.readings, w.UID)
 }
 
-// Apps returns the known apps that this install manages.
-func (c *Cache) Apps(now time.Time) []*app.App {
-	var apps []*app.App
-	for _, m := range c.workloads() {
-		for _, w := range m.All() {
-			if a := c.read(w); a.Known() && c.Manages(a, now) {
-				apps = append(apps, a)
+// Apps yields the known apps that this install manages.
+func (c *Cache) Apps(now time.Time) iter.Seq[*app.App] {
+	return func(yield func(*app.App) bool) {
+		for _, m := range c.workloads() {
+			for _, w := range m.All() {
+				if a := c.read(w); a.Known() && c.Manages(a, now) && !yield(a) {
+					return
+				}
 			}
 		}
 	}
-	return apps
 }
 
 // Named returns the known apps that NAME or KIND/NAME means in a namespace.
@@ -89,14 +92,6 @@ func (c *Cache) ShortName(w *model.Workload) string {
 	return w.Name
 }
 
-// Pods returns a workload's pods, by name.
-func (c *Cache) Pods(w *model.Workload) []*model.Pod {
-	if !w.PodsBySelector {
-		return model.SortPods(c.pods.Lookup(ownerKey(w.Namespace, w.String())))
-	}
-	return model.SortPods(slices.DeleteFunc(c.pods.Lookup(namespaceKey(w.Namespace)), func(pod *model.Pod) bool { return !w.Runs(pod) }))
-}
-
 // NeedingAttention returns all that may need a step: the known apps, CronJobs, companions that Torpor has changed, and
 // the owners of redirects, gone or not.
 func (c *Cache) NeedingAttention() []types.UID {
@@ -114,10 +109,10 @@ func (c *Cache) NeedingAttention() []types.UID {
 	for _, one := range c.lookupCompanions(markedKey) {
 		uids = append(uids, one.UID)
 	}
-	for _, service := range c.services.Lookup(markedKey) {
+	for service := range c.services.Each(markedKey) {
 		uids = append(uids, routing.ServiceOwner(service))
 	}
-	for _, slice := range c.slices.Lookup(markedKey) {
+	for slice := range c.slices.Each(markedKey) {
 		uids = append(uids, routing.Owner(slice))
 	}
 	for _, ingress := range c.ingresses.Lookup(markedKey) {

@@ -25,6 +25,9 @@ import (
 // Everything stands for all apps in a notification, and for the install itself.
 const Everything types.UID = ""
 
+// PortTable stands in a notification for the port table, and for which of its ports the DLX listens on.
+const PortTable types.UID = "ports"
+
 // A Cache is one process's view of the cluster. Nothing that it returns may be changed.
 type Cache struct {
 	Clients *kube.Clients
@@ -37,25 +40,29 @@ type Cache struct {
 	// roomChanged is for the RoomWatch.
 	roomChanged kube.Signal
 
-	cronJobs          *kube.Mirror[*model.CronJob]
-	pods, dlxPods     *kube.Mirror[*model.Pod]
-	services, helpers *kube.Mirror[*corev1.Service]
-	slices, dlxSlices *kube.Mirror[*discoveryv1.EndpointSlice]
-	ingresses         *kube.Mirror[*networkingv1.Ingress]
-	policies          *kube.Mirror[*netpol.Policy]
-	hpas              mirror
-	companions        []companionMirror
-	addons            []*kube.Mirror[*addon.Object]
-	optional          []*optionalMirror
-	namespaces        *kube.Mirror[*namespace]
-	installs          *kube.Mirror[*install.Install]
-	reports           *kube.Mirror[*report]
-	ports             *kube.Mirror[*Ports]
+	cronJobs         *kube.Mirror[*model.CronJob]
+	pods, dlxPods    *kube.Mirror[*model.Pod]
+	services         *kube.PackedMirror[corev1.Service, *corev1.Service]
+	slices           *kube.PackedMirror[discoveryv1.EndpointSlice, *discoveryv1.EndpointSlice]
+	helpers          *kube.Mirror[*corev1.Service]
+	dlxSlices        *kube.Mirror[*discoveryv1.EndpointSlice]
+	ingresses        *kube.Mirror[*networkingv1.Ingress]
+	policies         *kube.Mirror[*netpol.Policy]
+	hpas             mirror
+	companions       []companionMirror
+	addons           []*kube.Mirror[*addon.Object]
+	optional         []*optionalMirror
+	namespaces       *kube.Mirror[*namespace]
+	installs         *kube.Mirror[*install.Install]
+	reports          *kube.Mirror[*report]
+	ports, morePorts *kube.Mirror[*corev1.ConfigMap]
 
 	// These outlast the deletion of the objects that they were read from.
 	own    atomic.Pointer[install.Install]
 	table  atomic.Pointer[Ports]
 	leases lastLeases
+
+	readingPorts sync.Mutex
 
 	reading  sync.Mutex
 	readings map[types.UID]reading
@@ -103,7 +110,7 @@ func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cac
 		}
 		return err
 	})
-	for _, m := range []mirror{c.namespaces, c.cronJobs, c.helpers, c.dlxSlices} {
+	for _, m := range []mirror{c.namespaces, c.cronJobs, c.helpers, c.dlxSlices, c.morePorts} {
 		filling.Go(func() error {
 			if err := m.Start(lasting, &c.running); !apierrors.IsForbidden(err) {
 				return err
@@ -153,6 +160,8 @@ func (c *Cache) Subscribe(notify func(types.UID)) (cancel func()) {
 	}
 }
 
+func (c *Cache) listened() bool { return len(*c.subscribers.Load()) > 0 }
+
 func (c *Cache) notify(uid types.UID) {
 	for _, notify := range *c.subscribers.Load() {
 		(*notify)(uid)
@@ -165,7 +174,7 @@ func onChange[T kube.Object](c *Cache, concerns func(T)) func(before, after T) {
 	return func(before, after T) {
 		var none T
 		for _, side := range []T{before, after} {
-			if side != none && len(*c.subscribers.Load()) > 0 {
+			if side != none && c.listened() {
 				concerns(side)
 			}
 		}

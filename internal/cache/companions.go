@@ -95,7 +95,7 @@ func (c *Cache) SaveSwitch(ctx context.Context, one *companion.Companion, set bo
 	raw, err := kube.Patch(ctx, c.Clients, kube.TargetOf(&one.Workload), change, ownership.FieldManager)
 	for _, m := range c.companions {
 		if m.kind.Kind == one.Kind && err == nil {
-			m.Put(m.kind.Read(raw))
+			m.Put(m.kind.Read(raw.(*unstructured.Unstructured)))
 		}
 	}
 	return err

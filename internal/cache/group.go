@@ -3,22 +3,55 @@ package cache
 import (
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/companion"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/scaling"
+	"github.com/torpor/torpor/internal/settings"
 )
 
 func (c *Cache) cronJobsIn(namespace string) app.CronJobs {
 	return func(name string) *model.CronJob { return c.cronJobs.Get(namespace, name) }
 }
 
+func groupKey(namespace, name string) string { return "group " + namespace + " " + name }
+
+// heirsKey finds the workloads that take their group from the Namespace.
+func heirsKey(namespace string) string { return "heirs " + namespace }
+
+// jobsKey finds the Jobs, which may take theirs from a CronJob.
+func jobsKey(namespace string) string { return "jobs " + namespace }
+
+// givenGroup returns the torpor/group of one object, and whether it has that setting.
+func givenGroup(object metav1.ObjectMeta) (name string, given bool) {
+	if !metav1.HasLabel(object, settings.GroupKey) && !metav1.HasAnnotation(object, settings.GroupKey) {
+		return "", false
+	}
+	return settings.Read(object, metav1.ObjectMeta{}).Group, true
+}
+
+func memberKey(w *model.Workload) string {
+	switch name, given := givenGroup(w.ObjectMeta); {
+	case w.Job != nil:
+		return jobsKey(w.Namespace)
+	case given:
+		return groupKey(w.Namespace, name)
+	}
+	return heirsKey(w.Namespace)
+}
+
 // namedIn finds what has one torpor/group in a namespace.
 func (c *Cache) namedIn(namespace string) func(name string) app.Group {
 	return func(name string) app.Group {
+		candidates := append(c.lookup(groupKey(namespace, name)), c.lookup(jobsKey(namespace))...)
+		if inherited, _ := givenGroup(c.defaults(namespace)); inherited == name {
+			candidates = append(candidates, c.lookup(heirsKey(namespace))...)
+		}
 		var all []*app.App
-		for _, w := range c.lookup(namespaceKey(namespace)) {
+		for _, w := range candidates {
 			all = append(all, c.read(w))
 		}
 		return app.Gather(name, all, c.defaults(namespace), c.cronJobsIn(namespace))

@@ -10,10 +10,8 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/torpor/torpor/internal/companion"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/ownership"
@@ -49,6 +47,9 @@ const refusedKey = "refused"
 
 // markedKey finds every object that carries a redirect.
 const markedKey = "marked"
+
+// everySliceKey finds all of Torpor's slices, and toDLXKey the Services that select the install's DLX.
+const everySliceKey, toDLXKey = "slice", "to the DLX"
 
 func markKeys(owner types.UID) []string {
 	if owner == "" {
@@ -105,21 +106,25 @@ func (c *Cache) mirrorApps() {
 			}
 		},
 	})
-	c.services = kube.NewMirror(typed.Core.Services(scope), kube.Source[*corev1.Service, *corev1.Service]{
+	c.services = kube.NewPackedMirror(typed.Core.Services(scope), kube.Source[*corev1.Service, *corev1.Service]{
 		What: "services", Keep: trim[*corev1.Service],
 		Index: func(service *corev1.Service) []string {
-			leadsBy := selectorOf(service)
-			if len(leadsBy) == 0 {
-				leadsBy = service.Labels
+			keys := append(labelKeys(service.Namespace, leadsBy(service)), markKeys(routing.ServiceOwner(service))...)
+			if routing.SelectsDLXUnmarked(service) {
+				keys = append(keys, unmarkedKey(service.Namespace))
 			}
-			return append(labelKeys(service.Namespace, leadsBy), markKeys(routing.ServiceOwner(service))...)
+			if c.leadsToOwnDLX(service) {
+				keys = append(keys, toDLXKey)
+			}
+			return keys
 		},
+		Rarest:   serviceChoices(scaling.AllRoleLabels()),
 		OnChange: onChange(c, c.notifyService),
 	})
-	c.slices = kube.NewMirror(typed.Slices.EndpointSlices(scope), kube.Source[*discoveryv1.EndpointSlice, *discoveryv1.EndpointSlice]{
+	c.slices = kube.NewPackedMirror(typed.Slices.EndpointSlices(scope), kube.Source[*discoveryv1.EndpointSlice, *discoveryv1.EndpointSlice]{
 		What: "endpointslices", Labels: routing.SliceSelector, Keep: trim[*discoveryv1.EndpointSlice],
 		Index: func(slice *discoveryv1.EndpointSlice) []string {
-			keys := append(markKeys(routing.Owner(slice)), ownerKey(slice.Namespace, slice.Labels[discoveryv1.LabelServiceName]))
+			keys := append(markKeys(routing.Owner(slice)), everySliceKey, ownerKey(slice.Namespace, slice.Labels[discoveryv1.LabelServiceName]))
 			for _, endpoint := range routing.Chosen(slice) {
 				if endpoint.TargetRef != nil {
 					keys = append(keys, listsKey(endpoint.TargetRef.UID))
@@ -156,20 +161,9 @@ func (c *Cache) mirrorApps() {
 	})
 }
 
-func listsKey(pod types.UID) string { return "lists " + string(pod) }
-
-// Lists reports whether any of Torpor's slices still sends new connections to a DLX pod.
-func (c *Cache) Lists(pod types.UID) bool { return len(c.slices.Lookup(listsKey(pod))) > 0 }
-
-func selectorOf(service *corev1.Service) map[string]string {
-	if service.Spec.Type == corev1.ServiceTypeExternalName {
-		return nil
-	}
-	return routing.Original(service).Spec.Selector
-}
-
-func selects(selector map[string]string, podLabels labels.Labels) bool {
-	return len(selector) > 0 && labels.ValidatedSetSelector(selector).Matches(podLabels)
+func sorted[T metav1.Object](objects []T) []T {
+	slices.SortFunc(objects, func(a, b T) int { return strings.Compare(a.GetName(), b.GetName()) })
+	return objects
 }
 
 func (c *Cache) lookup(key string) []*model.Workload {
@@ -178,105 +172,4 @@ func (c *Cache) lookup(key string) []*model.Workload {
 		all = append(all, m.Lookup(key)...)
 	}
 	return all
-}
-
-// runners returns the workloads whose pod this is.
-func (c *Cache) runners(pod *model.Pod) []*model.Workload {
-	found := c.withCustom(pod.Namespace, c.lookup(ownerKey(pod.Namespace, pod.Workload)))
-	return slices.DeleteFunc(found, func(w *model.Workload) bool { return !w.Runs(pod) })
-}
-
-// withCustom adds a namespace's workloads of custom kinds to some that an index has found. Their pods have labels that
-// no index knows.
-func (c *Cache) withCustom(namespace string, found []*model.Workload) []*model.Workload {
-	for _, m := range c.workloads() {
-		if m.isCustom() {
-			found = append(slices.DeleteFunc(found, func(w *model.Workload) bool { return w.Kind == m.kind }), m.Lookup(namespaceKey(namespace))...)
-		}
-	}
-	return found
-}
-
-// narrowest returns the objects that carry the rarest of a selector's labels. All that it selects are among them.
-func narrowest[T kube.Object](lookup func(string) []T, namespace string, selector map[string]string) []T {
-	var fewest []T
-	for i, key := range labelKeys(namespace, selector) {
-		if found := lookup(key); i == 0 || len(found) < len(fewest) {
-			fewest = found
-		}
-	}
-	return fewest
-}
-
-// servicesOf returns the Services that lead to a workload's pods, by name.
-func (c *Cache) servicesOf(w *model.Workload) []*corev1.Service {
-	return c.findServices(w.Namespace, w.PodLabels, func(service *corev1.Service) bool { return w.Selection(routing.Original(service)) != nil })
-}
-
-// findServices returns the Services with a quality, among those that lead to pods by one of these labels.
-func (c *Cache) findServices(namespace string, podLabels map[string]string, has func(*corev1.Service) bool) []*corev1.Service {
-	found := map[string]*corev1.Service{}
-	for _, key := range labelKeys(namespace, podLabels) {
-		for _, service := range c.services.Lookup(key) {
-			if found[service.Name] == nil && has(service) {
-				found[service.Name] = service
-			}
-		}
-	}
-	return sorted(slices.Collect(maps.Values(found)))
-}
-
-func (c *Cache) selected(service *corev1.Service) []*model.Workload {
-	original := routing.Original(service)
-	found := c.withCustom(service.Namespace, narrowest(c.lookup, service.Namespace, original.Spec.Selector))
-	return slices.DeleteFunc(found, func(w *model.Workload) bool { return w.Selection(original) == nil })
-}
-
-func sorted[T metav1.Object](objects []T) []T {
-	slices.SortFunc(objects, func(a, b T) int { return strings.Compare(a.GetName(), b.GetName()) })
-	return objects
-}
-
-func (c *Cache) notifyOwner(uid types.UID) {
-	if uid != "" {
-		c.notify(uid)
-	}
-}
-
-func (c *Cache) notifyService(service *corev1.Service) {
-	c.notifyOwner(routing.ServiceOwner(service))
-	for _, w := range c.selected(service) {
-		c.notifyWorkload(w)
-	}
-}
-
-// notifySelecting tells the apps whose Services would also select a pod with these labels.
-func (c *Cache) notifySelecting(namespace string, podLabels map[string]string) {
-	has := func(service *corev1.Service) bool { return selects(selectorOf(service), labels.Set(podLabels)) }
-	for _, service := range c.findServices(namespace, podLabels, has) {
-		c.notifyService(service)
-	}
-}
-
-// notifyOperated tells the apps that an operator of this name calls.
-func (c *Cache) notifyOperated(name string) {
-	if name == companion.KEDAOperator {
-		c.notify(Everything)
-	}
-	for _, m := range c.workloads() {
-		if name != "" && scaling.CallingOperator(m.kind) == name {
-			for _, w := range m.All() {
-				c.notify(w.UID)
-			}
-		}
-	}
-}
-
-func (c *Cache) notifyNamespace(namespace string) {
-	for _, w := range c.lookup(namespaceKey(namespace)) {
-		c.notify(w.UID)
-	}
-	for _, cron := range c.cronJobs.Lookup(namespaceKey(namespace)) {
-		c.notify(cron.UID)
-	}
 }

@@ -1,7 +1,10 @@
 package cache
 
 import (
+	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -35,11 +38,19 @@ func (c *Cache) mirrorInstall() {
 	c.installs = c.mirrorInstalls(metav1.NamespaceAll)
 	c.dlxPods = kube.NewMirror(typed.Core.Pods(home), kube.Source[*corev1.Pod, *model.Pod]{
 		What: "the DLX's pods", Labels: labels.FormatLabels(routing.DLXLabels()), Keep: model.ReadPod,
-		OnChange: func(_, _ *model.Pod) { c.notify(Everything) },
+		OnChange: func(before, after *model.Pod) {
+			if before == nil || after == nil || !sameButForVersion(*before, *after) {
+				c.notify(Everything)
+			}
+		},
 	})
 	c.dlxSlices = kube.NewMirror(typed.Slices.EndpointSlices(home), kube.Source[*discoveryv1.EndpointSlice, *discoveryv1.EndpointSlice]{
 		What: "the DLX's endpoints", Labels: discoveryv1.LabelServiceName + "=torpor-dlx", Keep: trim[*discoveryv1.EndpointSlice],
-		OnChange: func(_, _ *discoveryv1.EndpointSlice) { c.notify(Everything) },
+		OnChange: func(before, after *discoveryv1.EndpointSlice) {
+			if !maps.Equal(zonesIn(before), zonesIn(after)) {
+				c.notify(Everything)
+			}
+		},
 	})
 	c.reports = kube.NewMirror(typed.Coordination.Leases(home), kube.Source[*coordinationv1.Lease, *report]{
 		What: "the DLX's reports", Labels: install.ReportSelector,
@@ -49,10 +60,11 @@ func (c *Cache) mirrorInstall() {
 			return r
 		},
 		OnChange: func(before, after *report) {
-			if before == nil || after == nil || before.Pod != after.Pod || !reflect.DeepEqual(before.Ports, after.Ports) {
+			if before == nil || after == nil || before.Pod != after.Pod {
 				c.notify(Everything)
 				return
 			}
+			c.notifyListening(before.Report, after.Report)
 			for uid, use := range after.Apps {
 				if use.Agreed != before.Apps[uid].Agreed {
 					for _, w := range c.lookup(uidKey(uid)) {
@@ -62,6 +74,27 @@ func (c *Cache) mirrorInstall() {
 			}
 		},
 	})
+}
+
+func sameButForVersion(a, b model.Pod) bool {
+	a.ResourceVersion = b.ResourceVersion
+	return reflect.DeepEqual(a, b)
+}
+
+// notifyListening tells the owners of the ports that a replica has bound or closed.
+func (c *Cache) notifyListening(before, after stored.Report) {
+	if slices.Equal(before.Ports, after.Ports) && slices.Equal(before.PortBits, after.PortBits) {
+		return
+	}
+	if shared := c.Install().SharedPort; before.Listens(shared) != after.Listens(shared) {
+		c.notify(Everything)
+	}
+	c.notify(PortTable)
+	for port, claim := range c.Ports().Claims {
+		if before.Listens(port) != after.Listens(port) {
+			c.notifyPortOwner(claim)
+		}
+	}
 }
 
 func (c *Cache) mirrorInstalls(scope string) *kube.Mirror[*install.Install] {
@@ -88,6 +121,16 @@ func (c *Cache) Install() *install.Install { return c.own.Load() }
 func (c *Cache) Serves(namespace string, now time.Time) bool {
 	best := install.Serving(c.installs.All(), namespace, now)
 	return best != nil && best.Namespace == c.first.Namespace
+}
+
+// Standing describes all about the cluster's installs that decides whose an app is. Time alone can change it.
+func (c *Cache) Standing(now time.Time) string {
+	var lines []string
+	for _, in := range c.installs.All() {
+		lines = append(lines, fmt.Sprint(in.Namespace, in.Absent(now), in.Abandoned(now)))
+	}
+	slices.Sort(lines)
+	return fmt.Sprint(lines, c.leases.remembered(now))
 }
 
 // Manages reports whether the app is this install's. The record says whose it is, for as long as that install exists.
@@ -141,7 +184,7 @@ func (r replica) about(uid types.UID) lifecycle.Replica {
 		Name: r.pod.Name, Ready: r.pod.Serving(), Draining: r.pod.Ready && !r.pod.Live(), Foreign: r.foreign(), Heard: r.pod.CreationTimestamp.Time,
 	}
 	if r.report != nil {
-		use := r.report.Apps[uid]
+		use := r.report.Use(uid)
 		seen.Heard, seen.Started, seen.Open, seen.LastUse, seen.Agreed = r.report.heard, r.report.Started, use.Open, use.LastUse, use.Agreed
 		seen.Behind, seen.IgnoredBytes = r.report.behind, use.IgnoredBytes
 	}
@@ -164,10 +207,17 @@ func listed(replicas []replica) (pods []*model.Pod) {
 func (c *Cache) zones() map[types.UID]string {
 	zones := map[types.UID]string{}
 	for _, slice := range c.dlxSlices.All() {
-		for _, endpoint := range slice.Endpoints {
-			if endpoint.TargetRef != nil && endpoint.Zone != nil {
-				zones[endpoint.TargetRef.UID] = *endpoint.Zone
-			}
+		maps.Copy(zones, zonesIn(slice))
+	}
+	return zones
+}
+
+// zonesIn takes nil for a slice without endpoints.
+func zonesIn(slice *discoveryv1.EndpointSlice) map[types.UID]string {
+	zones := map[types.UID]string{}
+	for i := 0; slice != nil && i < len(slice.Endpoints); i++ {
+		if endpoint := slice.Endpoints[i]; endpoint.TargetRef != nil && endpoint.Zone != nil {
+			zones[endpoint.TargetRef.UID] = *endpoint.Zone
 		}
 	}
 	return zones

@@ -7,7 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/torpor/torpor/internal/fault"
@@ -22,8 +22,9 @@ import (
 // A workloadMirror has the workloads of one kind. stop is nil for a built-in one.
 type workloadMirror struct {
 	*kube.Mirror[*model.Workload]
-	kind model.Kind
-	stop context.CancelFunc
+	kind  model.Kind
+	roles []string
+	stop  context.CancelFunc
 }
 
 // workloads returns a mirror for each kind, the built-in ones first.
@@ -58,6 +59,17 @@ func (c *Cache) mirrorBuiltInKinds() {
 	c.watched.Store(&all)
 }
 
+// partKey finds the workloads that have been made for KIND/NAME.
+func partKey(namespace, owner string) string { return "part " + namespace + " " + owner }
+
+func workloadKeys(w *model.Workload) []string {
+	keys := append(labelKeys(w.Namespace, w.PodLabels), uidKey(w.UID), namespaceKey(w.Namespace), ownerKey(w.Namespace, w.String()), memberKey(w))
+	if owner, owned := scaling.OwnerOf(w); owned {
+		keys = append(keys, partKey(w.Namespace, owner.String()))
+	}
+	return keys
+}
+
 func (c *Cache) mirrorKind(kind model.Kind) workloadMirror {
 	changed := onChange(c, func(w *model.Workload) {
 		c.notifyWorkload(w)
@@ -70,13 +82,11 @@ func (c *Cache) mirrorKind(kind model.Kind) workloadMirror {
 			}
 		}
 	})
-	return workloadMirror{kind: kind, Mirror: kube.NewMirror(c.Clients.Dynamic.Resource(kind.Resource).Namespace(c.first.Scope()),
-		kube.Source[*unstructured.Unstructured, *model.Workload]{
-			What: kind.Resource.Resource,
-			Keep: func(raw *unstructured.Unstructured) *model.Workload { return scaling.Read(kind, raw) },
-			Index: func(w *model.Workload) []string {
-				return append(labelKeys(w.Namespace, w.PodLabels), uidKey(w.UID), namespaceKey(w.Namespace), ownerKey(w.Namespace, w.String()))
-			},
+	return workloadMirror{kind: kind, roles: scaling.RoleLabels(kind), Mirror: kube.NewMirror(c.Clients.Workloads(kind, c.first.Scope()),
+		kube.Source[runtime.Object, *model.Workload]{
+			What:  kind.Resource.Resource,
+			Keep:  func(raw runtime.Object) *model.Workload { return scaling.ReadObject(kind, raw) },
+			Index: workloadKeys, Rarest: workloadChoices,
 			OnChange: func(before, after *model.Workload) {
 				if c.mirrorOf(kind) != nil {
 					changed(before, after)

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -49,4 +50,17 @@ func (l *lastLeases) of(home string, now time.Time) *install.Install {
 		return last.install
 	}
 	return nil
+}
+
+// remembered returns the homes for which of returns an install, in order.
+func (l *lastLeases) remembered(now time.Time) (homes []string) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	for home, last := range l.last {
+		if !last.expired(now) {
+			homes = append(homes, home)
+		}
+	}
+	slices.Sort(homes)
+	return homes
 }

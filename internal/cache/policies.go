@@ -64,7 +64,7 @@ func templateEnd(w *model.Workload) netpol.End {
 }
 
 // addPolicies finds what the policies have against the detour of an app's callers.
-func (c *Cache) addPolicies(around *risk.App, a *app.App) {
+func (c *Cache) addPolicies(around *risk.App, a *app.App, services []Service) {
 	w, network, in := a.Workload, c.network(), c.Install()
 	part := func(component string) netpol.End {
 		return netpol.End{Namespace: in.Namespace, Labels: labels.Set{"app": "scaler", "component": component, "app.kubernetes.io/name": "torpor"}}
@@ -104,7 +104,34 @@ func (c *Cache) addPolicies(around *risk.App, a *app.App) {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	detour.Callers = slices.Compact(detour.Callers)
-	around.MissingPolicies = network.Missing(detour)
+	for _, r := range c.spareRanges(services) {
+		if spare := detour; !around.Routing.Traits().SharedPort && len(around.MissingPolicies) == 0 {
+			spare.FirstPort, spare.LastPort = r.First, r.Last
+			around.MissingPolicies = network.Missing(spare)
+		}
+	}
+	for i := range around.MissingPolicies {
+		around.MissingPolicies[i].AllPorts = true
+	}
+	if len(around.MissingPolicies) == 0 {
+		around.MissingPolicies = network.Missing(detour)
+	}
+}
+
+// spareRanges returns those, other than the main one, in which some Services have a DLX port.
+func (c *Cache) spareRanges(services []Service) (used []porttable.Range) {
+	table := c.Ports()
+	for _, s := range services {
+		for _, claim := range s.claims() {
+			port := table.Port(claim)
+			for i, r := range porttable.Ranges() {
+				if i > 0 && r.Has(port) && !slices.Contains(used, r) {
+					used = append(used, r)
+				}
+			}
+		}
+	}
+	return used
 }
 
 // A Verdict is what the NetworkPolicies say of a caller.

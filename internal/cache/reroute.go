@@ -16,10 +16,13 @@ import (
 )
 
 // patcher is the typed client of Services or of Ingresses.
-type patcher[T kube.Object] interface {
+type patcher[T metav1.Object] interface {
 	Get(ctx context.Context, name string, options metav1.GetOptions) (T, error)
 	Patch(ctx context.Context, name string, kind types.PatchType, patch []byte, options metav1.PatchOptions, subresources ...string) (T, error)
 }
+
+// putter is the mirror of either.
+type putter[T metav1.Object] interface{ Put(T) }
 
 // Reroute makes one write of routing, on the version that it was decided on, and shows its result in the cache at once.
 func (c *Cache) Reroute(ctx context.Context, write routing.Write) error {
@@ -35,7 +38,7 @@ func (c *Cache) Reroute(ctx context.Context, write routing.Write) error {
 	return c.writeSlice(ctx, write.Slice.Before, write.Slice.After)
 }
 
-func patch[T kube.Object](ctx context.Context, client patcher[T], mirror *kube.Mirror[T], before, after T) error {
+func patch[T metav1.Object](ctx context.Context, client patcher[T], mirror putter[T], before, after T) error {
 	body, err := kube.MergePatch(before, after)
 	if err != nil {
 		return err
@@ -62,7 +65,7 @@ func (c *Cache) Disown(ctx context.Context, r routing.Route) error {
 	return disown(ctx, typed.Core.Services(r.Service.Namespace), c.services, r.Service)
 }
 
-func disown[T kube.Object](ctx context.Context, client patcher[T], mirror *kube.Mirror[T], cached T) error {
+func disown[T metav1.Object](ctx context.Context, client patcher[T], mirror putter[T], cached T) error {
 	if !ownership.Owns(cached.GetManagedFields()) {
 		return nil
 	}

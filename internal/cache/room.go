@@ -32,6 +32,7 @@ type RoomWatch struct {
 	classes  *kube.Mirror[*room.Class]
 	refusals *kube.Mirror[*quotaRefusal]
 	all      []*optionalMirror
+	tenants  *Subset
 }
 
 // A quotaRefusal is a controller's Event about a pod that it could not make.
@@ -52,9 +53,9 @@ func readQuotaRefusal(event *corev1.Event) *quotaRefusal {
 	return r
 }
 
-// NewRoomWatch returns a watch that is empty until Start.
+// NewRoomWatch returns a watch that is empty until Start, and must be closed.
 func (c *Cache) NewRoomWatch() *RoomWatch {
-	w, scope, typed := &RoomWatch{cache: c}, c.first.Scope(), c.Clients.Typed
+	w, scope, typed := &RoomWatch{cache: c, tenants: c.NewSubset(room.HasRoom)}, c.first.Scope(), c.Clients.Typed
 	w.nodes = kube.NewMirror(typed.Core.Nodes(), kube.Source[*corev1.Node, *room.Node]{What: "nodes", Keep: room.ReadNode})
 	w.quotas = kube.NewMirror(typed.Core.ResourceQuotas(scope), kube.Source[*corev1.ResourceQuota, *room.Quota]{
 		What: "resourcequotas", Keep: room.ReadQuota, Index: func(q *room.Quota) []string { return []string{namespaceKey(q.Namespace)} },
@@ -106,6 +107,9 @@ func (w *RoomWatch) Start(ctx context.Context) error {
 	return starting.Wait()
 }
 
+// Close stops its following of the apps.
+func (w *RoomWatch) Close() { w.tenants.Close() }
+
 // Live reports whether every watch that has started is connected, and the cache's too.
 func (w *RoomWatch) Live() bool {
 	return w.cache.Live() && !slices.ContainsFunc(w.all, func(m *optionalMirror) bool { return m.started && !m.Live() })
@@ -122,16 +126,6 @@ func (w *RoomWatch) Concerned(a *app.App) bool {
 	return room.Concerned(a, w.cache.Pods(a.Workload), len(w.quotas.Lookup(namespaceKey(a.Workload.Namespace))) > 0)
 }
 
-// Workloads returns the UIDs of all, enrolled or not.
-func (w *RoomWatch) Workloads() (uids []types.UID) {
-	for _, m := range w.cache.workloads() {
-		for _, one := range m.All() {
-			uids = append(uids, one.UID)
-		}
-	}
-	return uids
-}
-
 // Cluster observes the install's apps that have room, and the workloads that are concerned.
 func (w *RoomWatch) Cluster(concerned []*app.App, warm map[types.UID]room.Warmth, now time.Time) room.Cluster {
 	c := w.cache
@@ -146,7 +140,7 @@ func (w *RoomWatch) Cluster(concerned []*app.App, warm map[types.UID]room.Warmth
 	}
 	// A workload's pods are taken from the one list, so that none is both missing from it and counted in a quota.
 	pods := model.IndexPods(cluster.Pods)
-	running := slices.DeleteFunc(c.Apps(now), func(a *app.App) bool { return !room.HasRoom(a) })
+	running := w.tenants.Apps(now)
 	replicas, done := c.replicas(), map[types.UID]bool{}
 	for _, first := range slices.Concat(running, concerned) {
 		if done[first.Workload.UID] {

@@ -53,6 +53,9 @@ func (c *Cache) addRoutes(s *Snapshot, a *app.App, services []Service, replicas 
 		c.observePods(&seen, service, a)
 		if seen.Borrowed = !service.LedBy(a); !seen.Borrowed {
 			s.Helpers = append(s.Helpers, helpers...)
+			if original, saved := routing.SavedOriginal(service.current); saved {
+				s.Originals = append(s.Originals, original)
+			}
 		}
 		if service.TooManyHosts {
 			s.CannotRedirect = cmp.Or(s.CannotRedirect, fmt.Sprintf("the headless service/%s names more than %d pods, and each would take a cluster IP: to leave it alone, add %s to %s",
@@ -132,7 +135,7 @@ func observe(objects routing.Route, goal routing.Goal, replicas []replica) lifec
 	}
 	seen.Bound = seen.Allocated
 	for _, port := range goal.Ports {
-		seen.Allocated = seen.Allocated && port != 0
+		seen.Allocated, seen.LacksPort = seen.Allocated && port != 0, seen.LacksPort || port == 0
 		seen.Bound = seen.Bound && port != 0 && !slices.ContainsFunc(replicas, func(r replica) bool {
 			if r.foreign() {
 				return r.pod.Serving() && !goal.Routing.Traits().SharedPort

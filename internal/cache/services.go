@@ -134,8 +134,10 @@ func (c *Cache) Affinity(a *app.App) (affinity routing.Affinity) {
 }
 
 // Claims returns the ports that an app needs of the DLX.
-func (c *Cache) Claims(a *app.App) (claims []stored.PortClaim) {
-	for _, s := range c.Services(a) {
+func (c *Cache) Claims(a *app.App) []stored.PortClaim { return claimsOf(a, c.Services(a)) }
+
+func claimsOf(a *app.App, services []Service) (claims []stored.PortClaim) {
+	for _, s := range services {
 		if s.LedBy(a) {
 			claims = append(claims, s.claims()...)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/risk"
 	"github.com/torpor/torpor/internal/routing"
+	"github.com/torpor/torpor/internal/stored"
 )
 
 // A Snapshot is an app's observation, with the objects behind each of its routes.
@@ -20,6 +21,8 @@ type Snapshot struct {
 	Goals   []routing.Goal
 	// Helpers are the writes that its headless Services need before they can be redirected.
 	Helpers []HelperWrite
+	// Claims are the ports that it needs of the DLX.
+	Claims []stored.PortClaim
 	// Unreadable is set if a newer Torpor wrote a part of the app, which must then be left alone.
 	Unreadable error
 }
@@ -50,6 +53,8 @@ func (c *Cache) Snapshot(a *app.App, refusal string) *Snapshot {
 	for _, r := range replicas {
 		s.Replicas = append(s.Replicas, r.about(w.UID))
 	}
+	s.Claims = claimsOf(a, services)
+	s.Stranded, s.RedirectedForIt = c.stranded(w), c.services.Count(uidKey(w.UID))+c.slices.Count(uidKey(w.UID)) > 0
 	c.addRoutes(s, a, services, replicas, refusal)
 	return s
 }

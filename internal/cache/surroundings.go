@@ -46,7 +46,7 @@ func (c *Cache) surroundings(a *app.App, services []Service, group app.Group) ri
 		Addons: c.addonsOf(w, services), Programs: c.programs(), NamespaceLabels: c.namespaceLabels(w.Namespace),
 	}
 	if w.Kind.Operated() {
-		around.Parts = sorted(slices.DeleteFunc(c.lookup(namespaceKey(w.Namespace)), func(other *model.Workload) bool { return !scaling.IsPart(other, w) }))
+		around.Parts = sorted(slices.DeleteFunc(c.lookup(partKey(w.Namespace, w.String())), func(other *model.Workload) bool { return !scaling.IsPart(other, w) }))
 	}
 	for _, s := range services {
 		around.Services = append(around.Services, s.Service)
@@ -57,7 +57,7 @@ func (c *Cache) surroundings(a *app.App, services []Service, group app.Group) ri
 			around.Sharers = append(around.Sharers, risk.Sharer{Service: s.Name, Other: slices.Min(others)})
 		}
 	}
-	c.addPolicies(&around, a)
+	c.addPolicies(&around, a, services)
 	return around
 }
 
@@ -75,7 +75,7 @@ func (c *Cache) strangers(own *app.App, s Service) (others []string) {
 			others = append(others, other.String())
 		}
 	}
-	for _, pod := range narrowest(c.pods.Lookup, s.Namespace, s.Spec.Selector) {
+	for _, pod := range narrowest(c.pods, s.Namespace, s.Spec.Selector) {
 		if pod.Live() && selects(s.Spec.Selector, pod.Labels) && !among(func(w *model.Workload) bool { return w.Runs(pod) }) {
 			others = append(others, cmp.Or(pod.Workload, "pod/"+pod.Name))
 		}

@@ -85,8 +85,10 @@ func statusTable(statuses []status.App, everywhere, header bool, now time.Time) 
 	}
 	text := table(rows)
 	for _, s := range statuses {
-		if s.Caution != "" && header {
-			text += fmt.Sprintf("\nWarning: %s/%s in %s: %s", strings.ToLower(s.Kind), s.Name, s.Namespace, s.Caution)
+		for _, warning := range s.Cautions() {
+			if header {
+				text += fmt.Sprintf("\nWarning: %s/%s in %s: %s", strings.ToLower(s.Kind), s.Name, s.Namespace, warning)
+			}
 		}
 	}
 	return text

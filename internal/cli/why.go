@@ -45,8 +45,8 @@ func explain(e *status.Explanation, now time.Time) string {
 	} else if d != nil {
 		facts = append(facts, []string{"Waiting:", d.Detail})
 	}
-	if e.Caution != "" {
-		facts = append(facts, []string{"Warning:", e.Caution})
+	for _, warning := range e.Cautions() {
+		facts = append(facts, []string{"Warning:", warning})
 	}
 	for _, problem := range e.Problems {
 		facts = append(facts, []string{"Problem:", problem})

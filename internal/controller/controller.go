@@ -14,17 +14,12 @@ import (
 	"github.com/torpor/torpor/internal/events"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/logs"
-	"github.com/torpor/torpor/internal/porttable"
 	"github.com/torpor/torpor/internal/routing"
 )
 
 const (
 	workers     = 8
 	stepTimeout = 10 * time.Second
-	// resync catches what only time changes, such as an install that is abandoned.
-	resync = 30 * time.Second
-	// portsKey stands for the port table in the queue.
-	portsKey types.UID = "ports"
 )
 
 // A controller lasts for one term of the Lease, so each holder starts its waits afresh.
@@ -40,35 +35,56 @@ type controller struct {
 	mu       sync.Mutex
 	memories map[types.UID]*memory
 
-	allocator porttable.Allocator
+	ports  portKeeper
+	patrol patrol
 }
 
 func newController(cache *cache.Cache, metrics *Metrics, log logs.Logger) *controller {
 	return &controller{
 		cache: cache, metrics: metrics, log: log, pace: newPace(), memories: map[types.UID]*memory{},
-		queue: workqueue.NewTypedRateLimitingQueue(
-			workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](5*time.Millisecond, 5*time.Second)),
+		queue: newQueue(), ports: portKeeper{queue: newQueue(), needs: map[types.UID]need{}},
 	}
+}
+
+func newQueue() kube.Queue {
+	return workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](5*time.Millisecond, 5*time.Second))
 }
 
 func (c *controller) run(ctx context.Context) {
 	c.events = events.NewPublisher(c.cache.Clients, c.log)
 	defer c.events.Close()
-	defer c.cache.Subscribe(c.queue.Add)()
+	defer c.cache.Subscribe(c.notify)()
+	c.patrol.standing = c.cache.Standing(time.Now())
 	c.queue.Add(cache.Everything)
-	c.metrics.held.Store(c.cache)
-	defer c.metrics.held.Store(nil)
+	c.queue.AddAfter(patrolKey, patrolEvery)
+	defer c.metrics.lead()()
 	// A lost table is rebuilt from the redirects before any step takes one away. If this fails, the queue tries again.
-	_ = c.work(ctx, portsKey)
-	kube.Work(ctx, c.queue, workers, func(key types.UID) error { return c.work(ctx, key) })
+	_ = c.work(ctx, c.ports.queue, cache.PortTable)
+	var allocating sync.WaitGroup
+	defer allocating.Wait()
+	allocating.Go(func() {
+		kube.Work(ctx, c.ports.queue, 1, func(key types.UID) error { return c.work(ctx, c.ports.queue, key) })
+	})
+	kube.Work(ctx, c.queue, workers, func(key types.UID) error { return c.work(ctx, c.queue, key) })
 }
 
-func (c *controller) work(term context.Context, key types.UID) error {
+// notify takes in a change. To go through the port table costs time for each app, so that waits for the patrol unless the
+// stored table needs repair.
+func (c *controller) notify(key types.UID) {
+	c.ports.stale.Store(true)
+	if table := c.cache.Ports(); key != cache.PortTable {
+		c.queue.Add(key)
+	} else if table.Unsaved || table.Lost() {
+		c.ports.ask()
+	}
+}
+
+func (c *controller) work(term context.Context, queue kube.Queue, key types.UID) error {
 	ctx, cancel := context.WithTimeout(term, stepTimeout)
 	defer cancel()
 	after, err := c.reconcile(ctx, key)
 	if err == nil && after > 0 {
-		c.queue.AddAfter(key, after)
+		queue.AddAfter(key, after)
 	} else if err != nil && !isRace(err) && term.Err() == nil {
 		c.log.WarnWith("A step failed, and will be tried again", "key", string(key), "error", err.Error())
 	}
@@ -87,13 +103,16 @@ func (c *controller) reconcile(ctx context.Context, key types.UID) (time.Duratio
 		c.forget(key)
 		return time.Second, nil
 	case key == cache.Everything:
-		c.queue.Add(portsKey)
+		c.ports.ask()
 		for _, uid := range c.cache.NeedingAttention() {
 			c.queue.Add(uid)
 		}
-		return resync, nil
-	case key == portsKey:
-		return 0, c.allocate(ctx, time.Now())
+		return 0, nil
+	case key == patrolKey:
+		c.goOnPatrol(time.Now())
+		return patrolEvery, nil
+	case key == cache.PortTable:
+		return c.keepPorts(ctx)
 	}
 	if a := c.cache.App(key); a != nil {
 		return c.step(ctx, a)
@@ -104,7 +123,7 @@ func (c *controller) reconcile(ctx context.Context, key types.UID) (time.Duratio
 	if one, orphan := c.cache.Switched(key, time.Now()); one != nil {
 		return 0, c.tidy(ctx, one, orphan)
 	}
-	c.forget(key)
+	c.drop(key)
 	return 0, c.sweep(ctx, key)
 }
 

@@ -1,12 +1,13 @@
 package controller
 
 import (
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/torpor/torpor/internal/cache"
+	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/diagnose"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/stored"
@@ -17,20 +18,34 @@ const started = "started"
 // Metrics are about an install's apps. Only the holder of the Lease counts, so their sum over all pods is the install's.
 // No label names an app.
 type Metrics struct {
-	// held is the cache while the process holds the Lease, and else nil.
-	held     atomic.Pointer[cache.Cache]
-	holder   *prometheus.Desc
-	apps     *prometheus.Desc
-	wakes    *prometheus.CounterVec
-	wakeTime prometheus.Histogram
-	asleep   prometheus.Counter
+	holder         prometheus.Gauge
+	apps, problems *prometheus.GaugeVec
+	wakes          *prometheus.CounterVec
+	wakeTime       prometheus.Histogram
+	asleep         prometheus.Counter
+
+	mu        sync.Mutex
+	standings map[types.UID]standing
+	// sleepers is how many apps have slept since counted.
+	sleepers float64
+	counted  time.Time
+}
+
+// A standing is how an app is counted.
+type standing struct {
+	phase   stored.Phase
+	problem app.Problem
 }
 
 // NewMetrics returns a prometheus.Collector, for RunLeaderElection to count in.
 func NewMetrics() *Metrics {
 	m := &Metrics{
-		holder: prometheus.NewDesc("torpor_lease_held", "1 in the process that is the install's leader.", nil, nil),
-		apps:   prometheus.NewDesc("torpor_apps", "Enrolled apps, by phase.", []string{"phase"}, nil),
+		standings: map[types.UID]standing{},
+		holder:    prometheus.NewGauge(prometheus.GaugeOpts{Name: "torpor_lease_held", Help: "1 in the process that is the install's leader."}),
+		apps:      prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "torpor_apps", Help: "Enrolled apps, by phase."}, []string{"phase"}),
+		problems: prometheus.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "torpor_app_problems", Help: "Apps for which Torpor cannot do what their owners ask, by cause.",
+		}, []string{"cause"}),
 		wakes: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "torpor_wakes_total", Help: "Wakes that have ended, by outcome: started, or the class of the failure.",
 		}, []string{"outcome"}),
@@ -43,47 +58,87 @@ func NewMetrics() *Metrics {
 	for _, outcome := range []diagnose.Class{started, diagnose.Image, diagnose.Crash, diagnose.NoCapacity, diagnose.Timeout} {
 		m.wakes.WithLabelValues(string(outcome))
 	}
+	for _, phase := range []stored.Phase{stored.PhaseAwake, stored.PhaseDrowsy, stored.PhaseClosing, stored.PhaseAsleep, stored.PhaseWaking, stored.PhaseStopped} {
+		m.apps.WithLabelValues(string(phase))
+	}
+	for _, problem := range app.Problems() {
+		m.problems.WithLabelValues(string(problem))
+	}
 	return m
 }
 
 // Describe is a part of prometheus.Collector.
 func (m *Metrics) Describe(into chan<- *prometheus.Desc) {
-	into <- m.holder
-	into <- m.apps
-	m.wakes.Describe(into)
-	m.wakeTime.Describe(into)
-	m.asleep.Describe(into)
+	for _, collector := range m.collectors() {
+		collector.Describe(into)
+	}
 }
 
 // Collect is a part of prometheus.Collector.
 func (m *Metrics) Collect(into chan<- prometheus.Metric) {
-	holding, phases := 0.0, map[stored.Phase]float64{stored.PhaseAwake: 0, stored.PhaseDrowsy: 0, stored.PhaseClosing: 0, stored.PhaseAsleep: 0, stored.PhaseWaking: 0, stored.PhaseStopped: 0}
-	if cache := m.held.Load(); cache != nil {
-		holding = 1
-		for _, a := range cache.Apps(time.Now()) {
-			if a.Record != nil {
-				phases[a.Record.Phase()]++
-			}
-		}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.countSleep(time.Now())
+	for _, collector := range m.collectors() {
+		collector.Collect(into)
 	}
-	into <- prometheus.MustNewConstMetric(m.holder, prometheus.GaugeValue, holding)
-	for phase, count := range phases {
-		into <- prometheus.MustNewConstMetric(m.apps, prometheus.GaugeValue, count, string(phase))
-	}
-	m.wakes.Collect(into)
-	m.wakeTime.Collect(into)
-	m.asleep.Collect(into)
 }
 
-// countSleep adds the time since the last look at an app that slept then, and returns what the next look needs.
-func (m *Metrics) countSleep(last time.Time, record *lifecycle.Record, now time.Time) time.Time {
-	if !last.IsZero() {
-		m.asleep.Add(now.Sub(last).Seconds())
+func (m *Metrics) collectors() []prometheus.Collector {
+	return []prometheus.Collector{m.holder, m.apps, m.problems, m.wakes, m.wakeTime, m.asleep}
+}
+
+// lead begins a term of the Lease. Its end takes every app out of the counts.
+func (m *Metrics) lead() (end func()) {
+	m.holder.Set(1)
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.countSleep(time.Now())
+		for _, last := range m.standings {
+			m.count(last, -1)
+		}
+		clear(m.standings)
+		m.holder.Set(0)
 	}
-	if record != nil && record.Phase() == stored.PhaseAsleep {
-		return now
+}
+
+// note takes in how an app is now. a is nil if it is not the install's any more.
+func (m *Metrics) note(uid types.UID, a *app.App, now time.Time) {
+	var next standing
+	if a != nil {
+		if next.problem = a.Problem(); a.Record != nil {
+			next.phase = a.Record.Phase()
+		}
 	}
-	return time.Time{}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.countSleep(now)
+	m.count(m.standings[uid], -1)
+	m.count(next, 1)
+	if m.standings[uid] = next; next == (standing{}) {
+		delete(m.standings, uid)
+	}
+}
+
+func (m *Metrics) count(s standing, by float64) {
+	if s.phase != "" {
+		m.apps.WithLabelValues(string(s.phase)).Add(by)
+	}
+	if s.phase == stored.PhaseAsleep {
+		m.sleepers += by
+	}
+	if s.problem != "" {
+		m.problems.WithLabelValues(string(s.problem)).Add(by)
+	}
+}
+
+// countSleep adds the time that the apps have slept since it was last called.
+func (m *Metrics) countSleep(now time.Time) {
+	if now.After(m.counted) {
+		m.asleep.Add(m.sleepers * now.Sub(m.counted).Seconds())
+		m.counted = now
+	}
 }
 
 // countWake counts a step that has ended a wake.

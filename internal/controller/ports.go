@@ -3,38 +3,165 @@ package controller
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"math/rand/v2"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/cache"
+	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/porttable"
+	"github.com/torpor/torpor/internal/risk"
+	"github.com/torpor/torpor/internal/stored"
 )
 
+// allocationPause is the pause after an allocation, as a multiple of its time. Apps that come meanwhile share the next.
+const (
+	allocationPause  = 8
+	longestPortPause = 5 * time.Second
+)
+
+// A portKeeper is what the controller remembers about the port table.
+type portKeeper struct {
+	// queue has the table's key alone, which so need not wait behind thousands of apps.
+	queue kube.Queue
+	// stale means that something has changed since the last allocation, or that time will.
+	stale atomic.Bool
+	// unserved says for each app that the last allocation has left without a port why that is.
+	unserved atomic.Pointer[map[types.UID]string]
+
+	// These belong to the queue's worker.
+	allocator porttable.Allocator
+	notBefore time.Time
+	surveyed  bool
+
+	mu    sync.Mutex
+	needs map[types.UID]need
+}
+
+// A need is one app's part of a porttable.Demand.
+type need struct {
+	claims           []stored.PortClaim
+	frozen, mainOnly bool
+}
+
+// note takes in what an app needs now. It gets no port before it has a record.
+func (p *portKeeper) note(a *app.App, claims []stored.PortClaim) {
+	if a.Record == nil {
+		claims = nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.needs[a.Workload.UID] = need{claims, a.Unreadable != nil, risk.OpenedMainPorts(a.Settings.Accept)}
+}
+
+func (p *portKeeper) forget(uid types.UID) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.needs, uid)
+}
+
+// ask brings an allocation.
+func (p *portKeeper) ask() { p.queue.Add(cache.PortTable) }
+
+func (p *portKeeper) whyNoPort(uid types.UID) string {
+	if unserved := p.unserved.Load(); unserved != nil {
+		return (*unserved)[uid]
+	}
+	return ""
+}
+
+func (c *controller) keepPorts(ctx context.Context) (time.Duration, error) {
+	began := time.Now()
+	if wait := c.ports.notBefore.Sub(began); wait > 0 {
+		return wait, nil
+	}
+	c.ports.stale.Store(false)
+	err := c.allocate(ctx, began)
+	if c.ports.allocator.Waits() {
+		c.ports.stale.Store(true)
+	}
+	c.ports.notBefore = time.Now().Add(min(allocationPause*time.Since(began), longestPortPause))
+	return 0, err
+}
+
 // allocate gives a DLX port to every Service port that lacks one, frees those long unused, and stores a lost table
-// again, all in a single write.
-func (c *controller) allocate(ctx context.Context, now time.Time) error {
+// again, all at once.
+func (c *controller) allocate(ctx context.Context, now time.Time) (err error) {
 	before := c.cache.Ports()
 	if before.Unreadable != nil {
 		return before.Unreadable
 	}
-	demand := porttable.Demand{
-		Frozen: map[types.UID]bool{}, Uses: c.cache.PortUses(), Listening: c.cache.Listening(), Settle: c.cache.Install().Settle.Duration,
-		Start: porttable.FirstPort + rand.Int32N(porttable.LastPort-porttable.FirstPort), //nolint:gosec // No secret.
+	demand := c.demand(now)
+	table := c.ports.allocator.Allocate(before.Table, demand, now)
+	if table.SameClaims(before.Table) && !before.Unsaved {
+		c.noteUnserved(demand, nil)
+		return c.cache.DeleteSpareHelpers(ctx, table)
 	}
-	for _, a := range c.cache.Apps(now) {
-		demand.Frozen[a.Workload.UID] = a.Unreadable != nil
-		if a.Record != nil {
-			demand.Needed = append(demand.Needed, c.cache.Claims(a)...)
+	switch err = c.cache.SavePorts(ctx, before, table); {
+	case err == nil && (before.Unsaved || before.Lost() && len(demand.Uses) > 0):
+		c.log.WarnWith("The port table was lost or wrong, and is stored again", "ports", len(table.Claims))
+	case err != nil && !isRefusal(err) && !errors.Is(err, cache.ErrNoRoomForPorts):
+		return err
+	}
+	c.noteUnserved(demand, err)
+	return err
+}
+
+// demand goes through all apps once in a term. From then on, each step keeps its app's need up to date.
+func (c *controller) demand(now time.Time) porttable.Demand {
+	if !c.ports.surveyed {
+		c.ports.surveyed = true
+		for a := range c.cache.Apps(now) {
+			c.ports.note(a, c.cache.Claims(a))
 		}
 	}
-	table, exhausted := c.allocator.Allocate(before.Table, demand, now)
-	if table.SameClaims(before.Table) && !before.Unsaved {
-		return cmp.Or(exhausted, c.cache.DeleteSpareHelpers(ctx, table))
+	demand := porttable.Demand{
+		Frozen: map[types.UID]bool{}, MainOnly: map[types.UID]bool{},
+		Uses: c.cache.PortUses(), Listening: c.cache.Listening(), Settle: c.cache.Install().Settle.Duration,
+		Start: porttable.FirstPort + rand.Int32N(porttable.LastPort-porttable.FirstPort), //nolint:gosec // No secret.
 	}
-	err := c.cache.SavePorts(ctx, before, table)
-	if err == nil && (before.Unsaved || before.Lost() && len(demand.Uses) > 0) {
-		c.log.WarnWith("The port table was lost or wrong, and is stored again", "ports", len(table.Claims))
+	c.ports.mu.Lock()
+	defer c.ports.mu.Unlock()
+	for uid, one := range c.ports.needs {
+		if one.frozen {
+			demand.Frozen[uid] = true
+		}
+		if one.mainOnly {
+			demand.MainOnly[uid] = true
+		}
+		demand.Needed = append(demand.Needed, one.claims...)
 	}
-	return cmp.Or(err, exhausted)
+	return demand
+}
+
+// noteUnserved remembers which apps still lack a port, and has those looked at for which that is news. refusal is set if
+// the table could not be stored.
+func (c *controller) noteUnserved(demand porttable.Demand, refusal error) {
+	const wayOut = ": disable some apps, or add an install for some namespaces"
+	table, unserved := c.cache.Ports(), map[types.UID]string{}
+	for _, claim := range demand.Needed {
+		switch uid := claim.Workload; {
+		case table.Port(claim) != 0:
+		case refusal != nil:
+			unserved[uid] = "it gets no DLX port, since the port table cannot be stored: " + fault.Cut(refusal.Error(), 500)
+		case demand.MainOnly[uid]:
+			unserved[uid] = fmt.Sprintf("its %s says that a firewall is open for the DLX's ports %d to %d, and all of those are taken%s",
+				risk.AcceptKey, porttable.FirstPort, porttable.LastPort, wayOut)
+		default:
+			unserved[uid] = fmt.Sprintf("all %d ports of the DLX are taken%s", porttable.Capacity(), wayOut)
+		}
+	}
+	before := cmp.Or(c.ports.unserved.Swap(&unserved), &map[types.UID]string{})
+	for uid, why := range unserved {
+		if (*before)[uid] != why {
+			c.queue.Add(uid)
+		}
+	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/routing"
+	"github.com/torpor/torpor/internal/stored"
 )
 
 const (
@@ -37,9 +38,7 @@ type memory struct {
 	refusedAt              time.Time
 	// refusedRequest is the request that was under way at the refusal.
 	refusedRequest string
-	// asleepAt is the time of the last look, if the app slept then.
-	asleepAt time.Time
-	turn     turn
+	turn           turn
 	// mutations counts Torpor's writes in a row with which the pod template has changed, and mutatedAt is the last.
 	mutations int
 	mutatedAt time.Time
@@ -60,6 +59,13 @@ func (c *controller) forget(uid types.UID) {
 	delete(c.memories, uid)
 }
 
+// drop is forget for what is no app of the install's any more.
+func (c *controller) drop(uid types.UID) {
+	c.forget(uid)
+	c.ports.forget(uid)
+	c.metrics.note(uid, nil, time.Now())
+}
+
 func requestID(a *app.App) string {
 	if a.Record == nil {
 		return ""
@@ -71,32 +77,40 @@ func requestID(a *app.App) string {
 func (c *controller) step(ctx context.Context, a *app.App) (time.Duration, error) {
 	w, now := a.Workload, time.Now()
 	if !c.cache.Manages(a, now) {
-		c.forget(w.UID)
+		c.drop(w.UID)
 		return 0, nil
 	}
 	if !a.Known() && len(c.cache.Leftovers(w.UID, nil)) == 0 {
-		c.forget(w.UID)
+		c.drop(w.UID)
 		return 0, c.disown(ctx, a, nil)
 	}
+	c.metrics.note(w.UID, a, now)
 	m := c.memory(w.UID)
-	m.asleepAt = c.metrics.countSleep(m.asleepAt, a.Record, now)
+	if mend := c.cache.Remarking(a); mend != nil {
+		return soon, c.remark(ctx, a, *mend)
+	}
+	defer c.lookAgain(w.UID, m)
 	if request := requestID(a); now.Sub(m.refusedAt) > refusalLasts || request != "" && request != m.refusedRequest {
 		m.refusal, m.switchRefusal = "", ""
 	}
 	snapshot := c.cache.Snapshot(a, m.refusal)
+	c.ports.note(a, snapshot.Claims)
 	c.warn(m, snapshot)
 	if snapshot.Unreadable != nil {
 		return 0, nil //nolint:nilerr // It has been reported, and trying again cannot help.
 	}
-	if a.Record != nil && slices.ContainsFunc(snapshot.Routes, func(r lifecycle.Route) bool { return r.Wanted && !r.Allocated }) {
-		c.queue.Add(portsKey)
+	if a.Record != nil && slices.ContainsFunc(snapshot.Routes, func(r lifecycle.Route) bool { return r.Wanted && r.LacksPort }) {
+		if snapshot.NoPort = c.ports.whyNoPort(w.UID); snapshot.NoPort == "" {
+			c.ports.ask()
+		}
 	}
 	snapshot.NextClosingID, snapshot.CannotSwitch = rand.Text()[:12], m.switchRefusal
 	m.Fill(&snapshot.Observation, now)
 
 	step := lifecycle.Next(snapshot.Observation, now)
 	if wait := m.turn.wait(c.pace, step.Paced, now); wait > 0 {
-		return wait, nil
+		// Its callers cannot wait for its turn.
+		step = lifecycle.WhileWaiting(snapshot.Observation, wait, now)
 	}
 	switch step.Action {
 	case lifecycle.Wait:
@@ -131,6 +145,26 @@ func (c *controller) step(ctx context.Context, a *app.App) (time.Duration, error
 	c.metrics.countWake(a.Record, step)
 	c.events.Publish(w, step.Event)
 	return 0, nil
+}
+
+// lookAgain has an app looked at when a refusal or a pause that the controller remembers has run out.
+func (c *controller) lookAgain(uid types.UID, m *memory) {
+	if m.refusal != "" || m.switchRefusal != "" {
+		c.queue.AddAfter(uid, time.Until(m.refusedAt.Add(refusalLasts))+time.Second)
+	}
+	if left := time.Until(m.mutatedAt.Add(refusalLasts)); m.mutations >= mostMutations && left > 0 {
+		c.queue.AddAfter(uid, left+time.Second)
+	}
+}
+
+// remark puts back the annotation of a Service that selects the DLX, from the copy in the app's record.
+func (c *controller) remark(ctx context.Context, a *app.App, write routing.Write) error {
+	err := c.cache.Reroute(ctx, write)
+	if err == nil {
+		c.events.Publish(a.Workload, lifecycle.Event{Reason: "Repaired", Warning: true,
+			Message: "service/" + write.Service.After.Name + " had lost its " + stored.RedirectKey + ", which is back: have tools leave that annotation alone"})
+	}
+	return err
 }
 
 func (c *controller) reroute(ctx context.Context, a *app.App, m *memory, snapshot *cache.Snapshot, step lifecycle.Step) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/torpor/torpor/internal/finder"
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/keepawake"
+	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/status"
 )
 
@@ -71,16 +72,19 @@ func Examine(ctx context.Context, find *finder.Finder, namespace string) ([]Find
 		found.checkAccounts(ctx, find.Clients, in)
 	}
 	silent := find.SilentWorkers(ctx, apps)
+	routes := found.readRouting(ctx, find.Clients, namespace)
+	found.checkStranded(routes, installs)
 	for _, a := range apps {
-		if found.checkApp(a); slices.Contains(silent, a) {
+		if found.checkApp(a, routes); slices.Contains(silent, a) {
 			found.add(Warning, a.Workload.Title(), status.SilentWorker, status.SilentWorkerFix)
 		}
 	}
 	return found, found.checkGitOps(ctx, find, apps)
 }
 
-// checkApp reports what the controller and the autoscaler have recorded, since they see what this account may not.
-func (f *findings) checkApp(a *app.App) {
+// checkApp reports what the controller and the autoscaler have recorded, since they see what this account may not. It
+// takes nobody's word for where the app's Services lead.
+func (f *findings) checkApp(a *app.App, routes *routes) {
 	w, r, before := a.Workload, a.Record, len(*f)
 	why := "torpor why " + w.String() + " -n " + w.Namespace
 	for _, unknown := range a.Settings.Unknown {
@@ -89,9 +93,19 @@ func (f *findings) checkApp(a *app.App) {
 	if r != nil && r.QueryFault != "" {
 		f.addCoded(keepawake.Query, Problem, w.Title(), "its query neither wakes it nor lets it sleep: "+r.QueryFault, "correct torpor/query, or the chart's autoscaler.prometheusURL")
 	}
-	switch {
+	if r != nil && !r.SizeGuessed.IsZero() {
+		f.add(Warning, w.Title(), lifecycle.SizeGuess, "kubectl scale "+w.String()+" -n "+w.Namespace+" --replicas N, or nothing if 1 is right")
+	}
+	switch misled := routes.misled(a); {
 	case a.Unreadable != nil:
 		f.add(Problem, w.Title(), a.Unreadable.Error(), "install the Torpor that wrote it, or a later one")
+	case r != nil && r.Rule.Code == keepawake.CannotWake:
+		f.addCoded(r.Rule.Code, Problem, w.Title(), "a connection would not wake it: "+r.Rule.Message, "remove the cause, or run torpor wake until then")
+	case r != nil && (r.Rule.Code == keepawake.NoPort || r.Rule.Code == keepawake.OriginalLost):
+		f.addCoded(r.Rule.Code, Problem, w.Title(), r.Rule.Message, "do as that says; "+why+" shows its Services")
+	case misled != "":
+		f.addCoded(keepawake.CannotWake, Problem, w.Title(), "a connection would not wake it: "+misled,
+			"the install in "+r.Install+" repairs that within seconds: if this lasts, read the logs of its pods")
 	case a.Settings.Invalid != "":
 		f.addCoded(keepawake.BadSetting, Problem, w.Title(), a.Settings.Invalid, "correct the annotation, on the workload or on its Namespace")
 	case r == nil:

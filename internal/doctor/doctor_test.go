@@ -31,7 +31,7 @@ func TestEachFindingAboutAnAppHasItsFix(t *testing.T) {
 	} {
 		var found findings
 		c.app.Workload = &model.Workload{}
-		if found.checkApp(&c.app); len(found) != 1 || found[0].Level != c.level || !strings.Contains(found[0].Fix, c.fix) {
+		if found.checkApp(&c.app, newRoutes(nil, nil)); len(found) != 1 || found[0].Level != c.level || !strings.Contains(found[0].Fix, c.fix) {
 			t.Errorf("got %+v, want one %s with %q", found, c.level, c.fix)
 		}
 	}

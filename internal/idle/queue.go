@@ -27,11 +27,16 @@ const (
 type QueueWatcher struct {
 	Cache      *cache.Cache
 	Prometheus Prometheus
-	// Apps returns those to look after.
-	Apps func() []*app.App
+	// Apps returns those to look after, for which HasQuery holds.
+	Apps func(now time.Time) []*app.App
 	Log  logs.Logger
 
 	batcher batcher
+}
+
+// HasQuery reports whether an app has a torpor/query, or still has the fault of one in its record.
+func HasQuery(a *app.App) bool {
+	return a.Settings.Query != "" || a.Record != nil && a.Record.QueryFault != ""
 }
 
 // Run returns when ctx ends.
@@ -41,10 +46,8 @@ func (q *QueueWatcher) Run(ctx context.Context) {
 
 func (q *QueueWatcher) poll(ctx context.Context) {
 	askers := map[string][]types.UID{}
-	for _, a := range q.Apps() {
-		if a.Settings.Query != "" || a.Record != nil && a.Record.QueryFault != "" {
-			askers[a.Settings.Query] = append(askers[a.Settings.Query], a.Workload.UID)
-		}
+	for _, a := range q.Apps(time.Now()) {
+		askers[a.Settings.Query] = append(askers[a.Settings.Query], a.Workload.UID)
 	}
 	answers := map[string]answer{"": {}}
 	var writing errgroup.Group

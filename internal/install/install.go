@@ -125,6 +125,9 @@ func (in *Install) Owners() []metav1.OwnerReference {
 	return []metav1.OwnerReference{{APIVersion: coordinationv1.SchemeGroupVersion.String(), Kind: "Lease", Name: LeaseName, UID: in.UID}}
 }
 
+// Absent reports whether nothing of the install has run for a while.
+func (in *Install) Absent(now time.Time) bool { return now.Sub(in.Renewed) > absentAfter }
+
 // Abandoned reports whether nothing of the install has run for a long time.
 func (in *Install) Abandoned(now time.Time) bool { return now.Sub(in.Renewed) > abandonedAfter }
 
@@ -145,7 +148,7 @@ func Serving(all []*Install, namespace string, now time.Time) *Install {
 	}
 	rank := func(in *Install) int {
 		switch {
-		case now.Sub(in.Renewed) > absentAfter:
+		case in.Absent(now):
 			return 2
 		case in.Serves == AllNamespaces:
 			return 1

@@ -40,12 +40,6 @@ func ReadReport(lease *coordinationv1.Lease, heard time.Time) (report stored.Rep
 		return report, 0
 	}
 	behind = heard.Sub(lease.Spec.RenewTime.Time)
-	report.Started = report.Started.Add(behind)
-	for uid, use := range report.Apps {
-		if !use.LastUse.IsZero() {
-			use.LastUse = use.LastUse.Add(behind)
-			report.Apps[uid] = use
-		}
-	}
+	report.Shift(behind)
 	return report, behind
 }

@@ -1,6 +1,8 @@
 // Package keepawake has the one type that says why an app stays up.
 package keepawake
 
+import "slices"
+
 // A Reason is why an app stays up, or why a request for sleep was refused. The zero value means that there is none.
 // Programs branch on the code. The message is for people, and may change in any release.
 type Reason struct {
@@ -51,6 +53,9 @@ const (
 	ForeignDLX      Code = "foreign-dlx"
 	DLXNotListening Code = "dlx-not-listening"
 	DLXSilent       Code = "dlx-silent"
+	NoPort          Code = "no-port"
+	CannotWake      Code = "cannot-wake"
+	OriginalLost    Code = "original-lost"
 	ScaleConflict   Code = "scale-conflict"
 	Restoring       Code = "restoring"
 	Woken           Code = "woken"
@@ -60,6 +65,16 @@ const (
 	Withdrawn       Code = "withdrawn"
 	Other           Code = "other"
 )
+
+// Faults returns the codes of the rules that stand for something to mend.
+func Faults() []Code {
+	return []Code{
+		Risk, BadSetting, Unsupported, CannotRedirect, CannotPause, NoDLX, ForeignDLX, DLXNotListening, NoPort, CannotWake, OriginalLost, ScaleConflict,
+	}
+}
+
+// IsFault reports whether the reason's code is among Faults.
+func (r Reason) IsFault() bool { return slices.Contains(Faults(), r.Code) }
 
 // An Entry is one code, as the reference describes it. Meaning is Markdown.
 type Entry struct {
@@ -97,6 +112,9 @@ func Catalogue() []Entry {
 		{ForeignDLX, "The DLX is another project's, and needs header routing"},
 		{DLXNotListening, "A DLX pod does not listen on the app's ports"},
 		{DLXSilent, "A DLX pod has not agreed to the sleep in two minutes"},
+		{NoPort, "The DLX has [no port left](operating.md#limits) for one of its Services"},
+		{CannotWake, "It is at zero, and a connection would not wake it: a Service of it has no DLX port, no listener, or no redirect"},
+		{OriginalLost, "A Service of it selects the DLX, and [nothing says what it selected before](operating.md#damaged-state)"},
 		{ScaleConflict, "Something else has undone three sleeps in a row, each within a minute"},
 		{Restoring, "It has opted out, or Torpor is being uninstalled"},
 		{Woken, "Someone woke it while it was going to sleep"},

@@ -8,8 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
 	"github.com/torpor/torpor/internal/fault"
@@ -44,7 +43,8 @@ func (t Target) String() string {
 }
 
 // Patch makes one write, with no retry. A kind that cannot be an app takes only a size, and answers with its scale.
-func Patch(ctx context.Context, clients *Clients, target Target, change Change, manager string) (*unstructured.Unstructured, error) {
+// The answer is unstructured unless scaling.HasType holds for the kind.
+func Patch(ctx context.Context, clients *Clients, target Target, change Change, manager string) (runtime.Object, error) {
 	var patch struct {
 		Metadata struct {
 			ResourceVersion string             `json:"resourceVersion,omitempty"`
@@ -68,22 +68,21 @@ func Patch(ctx context.Context, clients *Clients, target Target, change Change, 
 	if err != nil {
 		return nil, fault.Wrap(err, "encode the change of "+target.String())
 	}
-	written, err := clients.Dynamic.Resource(target.Kind.Resource).Namespace(target.Namespace).
-		Patch(ctx, target.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: manager}, subresource...)
+	written, err := clients.Workloads(target.Kind, target.Namespace).patch(ctx, target.Name, body, manager, subresource...)
 	return written, fault.Wrap(err, "change "+target.String())
 }
 
 // Disown takes Torpor out of an object's managedFields, with no retry. Until then, a server-side apply that sets one of
 // the written fields fails with a conflict.
 func Disown(ctx context.Context, clients *Clients, target Target) error {
-	resource := clients.Dynamic.Resource(target.Kind.Resource).Namespace(target.Namespace)
-	current, err := resource.Get(ctx, target.Name, metav1.GetOptions{})
-	if err != nil || !ownership.Owns(current.GetManagedFields()) {
+	resource := clients.Workloads(target.Kind, target.Namespace)
+	current, err := resource.get(ctx, target.Name)
+	if err != nil || !ownership.Owns(current.(metav1.Object).GetManagedFields()) {
 		return fault.Wrap(err, "read "+target.String())
 	}
-	patch, err := ownership.DisownPatch(current)
+	patch, err := ownership.DisownPatch(current.(metav1.Object))
 	if err == nil {
-		_, err = resource.Patch(ctx, target.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: ownership.FieldManager})
+		_, err = resource.patch(ctx, target.Name, patch, ownership.FieldManager)
 	}
 	return fault.Wrap(err, "clear the managedFields of "+target.String())
 }
@@ -107,7 +106,7 @@ func Write(ctx context.Context, clients *Clients, w *model.Workload, change Chan
 	if err != nil {
 		return nil, err
 	}
-	return scaling.Read(w.Kind, raw), nil
+	return scaling.ReadObject(w.Kind, raw), nil
 }
 
 // SaveRecord has the change replace a workload's record, keeping the keys that this Torpor does not know.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
@@ -20,6 +21,9 @@ type Clients struct {
 	Config  *rest.Config
 	Typed   Typed
 	Dynamic dynamic.Interface
+
+	// knowsFields means that the last watch of workloads has found a server that is no newer than this program.
+	knowsFields atomic.Bool
 }
 
 // LoadConfig reads the kubeconfig at path. An empty path means the pod's own service account.

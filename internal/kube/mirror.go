@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
@@ -23,7 +24,10 @@ const pageSize = 200
 // Object is a pointer to an API object, or to the part of one that Torpor keeps.
 type Object interface {
 	comparable
-	metav1.Object
+	GetNamespace() string
+	GetName() string
+	GetUID() types.UID
+	GetResourceVersion() string
 }
 
 // ListWatcher is what client-go's typed and dynamic clients offer for one resource.
@@ -41,6 +45,9 @@ type Source[Raw runtime.Object, T Object] struct {
 	Keep func(Raw) T
 	// Index returns the keys under which Lookup finds an object.
 	Index func(T) []string
+	// Rarest returns sets of keys. The object is put under the key of each set that has the fewest. Whoever looks under a
+	// whole set finds it, and few others, even if thousands have one of those keys in common.
+	Rarest func(T) [][]string
 	// OnChange is called after each change, with nil for the side that does not exist. It must not block.
 	OnChange func(before, after T)
 }
@@ -58,7 +65,7 @@ type Mirror[T Object] struct {
 // NewMirror returns a mirror that is empty until it runs.
 func NewMirror[List, Raw runtime.Object, T Object](client ListWatcher[List], source Source[Raw, T]) *Mirror[T] {
 	m := &Mirror[T]{what: source.What, failure: make(chan error, 1)}
-	m.init(func(raw runtime.Object) T { return source.Keep(raw.(Raw)) }, source.Index, source.OnChange)
+	initStore(&m.store, source)
 	narrow := func(options metav1.ListOptions) metav1.ListOptions {
 		options.LabelSelector, options.FieldSelector = source.Labels, source.Fields
 		if options.ResourceVersion == "0" {

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"maps"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -13,14 +14,18 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-const indexName = "keys"
-
 // store holds a Mirror's objects. Its untyped methods are those that client-go's reflector calls.
 type store[T Object] struct {
-	items    cache.Indexer
 	keep     func(runtime.Object) T
+	keys     func(T) []string
+	choices  func(T) [][]string
 	onChange func(before, after T)
 	filled   chan struct{}
+
+	// reading guards objects and index. A writer holds it only while it changes those, since onChange reads them.
+	reading sync.RWMutex
+	objects map[cache.ObjectName]T
+	index   index[T]
 
 	writing sync.Mutex
 	// watched is the resource version up to which the watch has told everything.
@@ -29,41 +34,78 @@ type store[T Object] struct {
 	dropped map[types.UID]string
 }
 
-func (s *store[T]) init(keep func(runtime.Object) T, index func(T) []string, onChange func(before, after T)) {
-	if index == nil {
-		index = func(T) []string { return nil }
+func initStore[Raw runtime.Object, T Object](s *store[T], source Source[Raw, T]) {
+	s.keep = func(raw runtime.Object) T { return source.Keep(raw.(Raw)) }
+	s.keys, s.choices, s.onChange = source.Index, source.Rarest, source.OnChange
+	if s.keys == nil {
+		s.keys = func(T) []string { return nil }
 	}
-	if onChange == nil {
-		onChange = func(_, _ T) {}
+	if s.choices == nil {
+		s.choices = func(T) [][]string { return nil }
 	}
-	s.keep, s.onChange, s.filled, s.dropped = keep, onChange, make(chan struct{}), map[types.UID]string{}
-	s.items = cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{
-		indexName: func(item any) ([]string, error) { return index(item.(T)), nil },
-	})
+	if s.onChange == nil {
+		s.onChange = func(_, _ T) {}
+	}
+	s.filled, s.dropped, s.objects, s.index = make(chan struct{}), map[types.UID]string{}, map[cache.ObjectName]T{}, newIndex[T]()
 }
 
 // Get returns the object, or nil. Like every stored object, it must not be changed.
 func (s *store[T]) Get(namespace, name string) T {
-	item, _, _ := s.items.GetByKey(cache.NewObjectName(namespace, name).String())
-	object, _ := item.(T)
-	return object
+	s.reading.RLock()
+	defer s.reading.RUnlock()
+	return s.objects[cache.NewObjectName(namespace, name)]
 }
 
 // All returns every object, in no order.
-func (s *store[T]) All() []T { return typed[T](s.items.List()) }
-
-// Lookup returns the objects for which the source's Index gave key, in no order.
-func (s *store[T]) Lookup(key string) []T {
-	items, _ := s.items.ByIndex(indexName, key) // Fails only for an unknown index.
-	return typed[T](items)
+func (s *store[T]) All() []T {
+	s.reading.RLock()
+	defer s.reading.RUnlock()
+	return slices.AppendSeq(make([]T, 0, len(s.objects)), maps.Values(s.objects))
 }
 
-func typed[T Object](items []any) []T {
-	objects := make([]T, len(items))
-	for i, item := range items {
-		objects[i] = item.(T)
+// Lookup returns the objects that are under a key, in no order.
+func (s *store[T]) Lookup(key string) []T {
+	s.reading.RLock()
+	defer s.reading.RUnlock()
+	return s.index.lookup(key)
+}
+
+// Count returns how many objects are under a key, at a cost that does not grow with them.
+func (s *store[T]) Count(key string) int {
+	s.reading.RLock()
+	defer s.reading.RUnlock()
+	return s.index.count(key)
+}
+
+// swap replaces one version of an object with another, either of which may be nil, and tells of that.
+func (s *store[T]) swap(before, after T) {
+	var none T
+	var stale, keys []string
+	var choices [][]string
+	if before != none {
+		stale = slices.Concat(append(s.choices(before), s.keys(before))...)
 	}
-	return objects
+	if after != none {
+		keys, choices = s.keys(after), slices.DeleteFunc(s.choices(after), func(keys []string) bool { return len(keys) == 0 })
+	}
+	s.reading.Lock()
+	for _, key := range stale {
+		s.index.remove(key, before)
+	}
+	for _, choice := range choices {
+		keys = append(keys, slices.MinFunc(choice, func(a, b string) int { return s.index.count(a) - s.index.count(b) }))
+	}
+	for _, key := range keys {
+		s.index.add(key, after)
+	}
+	if before != none {
+		delete(s.objects, cache.NewObjectName(before.GetNamespace(), before.GetName()))
+	}
+	if after != none {
+		s.objects[cache.NewObjectName(after.GetNamespace(), after.GetName())] = after
+	}
+	s.reading.Unlock()
+	s.onChange(before, after)
 }
 
 // Put takes in an object that the server returned, unless the watch is already past it.
@@ -95,16 +137,14 @@ func (s *store[T]) put(object T) {
 	if before != none && !newer(object.GetResourceVersion(), before.GetResourceVersion()) {
 		return
 	}
-	_ = s.items.Update(object) // Fails only for an object without metadata.
-	s.onChange(before, object)
+	s.swap(before, object)
 }
 
 func (s *store[T]) drop(object T) {
 	var none T
 	delete(s.dropped, object.GetUID())
 	if before := s.Get(object.GetNamespace(), object.GetName()); before != none && before.GetUID() == object.GetUID() {
-		_ = s.items.Delete(before) // Fails only for an object without metadata.
-		s.onChange(before, none)
+		s.swap(before, none)
 	}
 }
 

@@ -31,7 +31,7 @@ func FromStored(s stored.Record) Record {
 		LastWake: s.LastWake, LastStarted: s.Started, LastFailure: s.LastFailure, ScaleConflict: s.ScaleConflict,
 		Rule: stored.Reason(s.RuleCode, s.KeptAwakeByRule), Evidence: stored.Reason(s.EvidenceCode, s.KeptAwakeByEvidence),
 		Savings: s.Savings, DryRun: s.DryRun, MissingPolicies: s.MissingPolicies, QueryFault: s.QueryFault,
-		WarmSince: s.WarmSince, GaveWay: s.GaveWay, Queue: s.Queue,
+		WarmSince: s.WarmSince, GaveWay: s.GaveWay, Queue: s.Queue, Originals: s.Originals, SizeGuessed: s.SizeGuessed,
 	}
 	if request := s.SleepRequest; request.ID != "" {
 		r.Request = SleepRequest{
@@ -95,7 +95,7 @@ func (r Record) Stored() stored.Record {
 		LastWake: r.LastWake, Started: r.LastStarted, LastFailure: r.LastFailure, ScaleConflict: r.ScaleConflict,
 		KeptAwakeByRule: r.Rule.Message, RuleCode: r.Rule.Code, KeptAwakeByEvidence: r.Evidence.Message, EvidenceCode: r.Evidence.Code,
 		Savings: r.Savings, DryRun: r.DryRun, MissingPolicies: r.MissingPolicies, QueryFault: r.QueryFault,
-		WarmSince: r.WarmSince, GaveWay: r.GaveWay, Queue: r.Queue,
+		WarmSince: r.WarmSince, GaveWay: r.GaveWay, Queue: r.Queue, Originals: r.Originals, SizeGuessed: r.SizeGuessed,
 	}
 	r.state.store(&s)
 	return s

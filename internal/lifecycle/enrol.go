@@ -22,9 +22,15 @@ func (d *decision) enrol() Step {
 	if w.Size == 0 {
 		r.Release.Unproven = stored.NeverStarted
 	}
+	if step := d.enrolFromRemains(r); step.Action != Wait {
+		return step
+	}
+	if w.Size == 0 && d.Lost != nil && !lost.Runs() {
+		r.Size, r.SizeGuessed = lost.Size, lost.SizeGuessed
+	}
 	if w.Size == 0 && lost.Phase() == stored.PhaseAsleep {
 		// If what dropped the record also brought a release, the next step wakes the app for it.
-		r.Size, r.Release.Template, r.Release.Unproven = lost.Size, lost.Release.Template, lost.Release.Unproven
+		r.Release.Template, r.Release.Unproven = lost.Release.Template, lost.Release.Unproven
 	}
 	switch watch, _ := lost.Watch(); {
 	case w.Size > 0 && (d.redirected() || lost.Redirected()) && !d.serving():
@@ -35,6 +41,9 @@ func (d *decision) enrol() Step {
 	case lost.Phase() == stored.PhaseStopped || !d.Enrolled || d.Settings.DryRun || len(d.risks(true)) > 0:
 		return save(r.toStopped(d.now))
 	}
-	groupRuns := slices.ContainsFunc(d.Group.Peers, func(peer Peer) bool { return peer.Size > 0 })
-	return save(d.toSleep(r, Sleep{Manual: true, DetachedFromGroup: lost.Sleep().DetachedFromGroup || d.Lost == nil && groupRuns}))
+	return save(d.toSleep(r, Sleep{Manual: true, DetachedFromGroup: lost.Sleep().DetachedFromGroup || d.Lost == nil && d.groupRuns()}))
+}
+
+func (d *decision) groupRuns() bool {
+	return slices.ContainsFunc(d.Group.Peers, func(peer Peer) bool { return peer.Size > 0 })
 }

@@ -14,7 +14,7 @@ import (
 type Memory struct {
 	routes                            []Route
 	serving, risky, unbound, deployed time.Time
-	record                            *Record
+	last                              lastRecord
 	savings                           stored.Savings
 	// start is the record's time of the start that is under way, which another machine may have written.
 	start, startSeen time.Time
@@ -29,6 +29,22 @@ type Memory struct {
 	// takenOut counts how often the pods have been taken out of each Service since the app reached stage.
 	takenOut map[string]int
 	stage    stage
+}
+
+// A lastRecord is as much of a record as enrol needs, should a deploy drop it.
+type lastRecord struct {
+	state       State
+	size        int32
+	template    string
+	unproven    stored.Unproven
+	sizeGuessed time.Time
+}
+
+func (l lastRecord) record() *Record {
+	if l.state == nil {
+		return nil
+	}
+	return &Record{state: l.state, Size: l.size, Release: Release{Template: l.template, Unproven: l.unproven}, SizeGuessed: l.sizeGuessed}
 }
 
 // A stage tells apart the states that move an app's routes.
@@ -62,12 +78,13 @@ func (m *Memory) Fill(seen *Observation, now time.Time) {
 	}
 	switch {
 	case !seen.Enrolled:
-		m.record, m.savings = nil, stored.Savings{}
+		m.last, m.savings = lastRecord{}, stored.Savings{}
 	case seen.Record == nil:
-		seen.Lost = m.record
+		seen.Lost = m.last.record()
 	default:
-		if m.record = seen.Record; m.record.Savings.Entries >= m.savings.Entries {
-			m.savings = m.record.Savings
+		r := seen.Record
+		if m.last = (lastRecord{r.state, r.Size, r.Release.Template, r.Release.Unproven, r.SizeGuessed}); r.Savings.Entries >= m.savings.Entries {
+			m.savings = r.Savings
 		}
 	}
 	seen.Savings = m.savings
@@ -78,7 +95,7 @@ func (m *Memory) Fill(seen *Observation, now time.Time) {
 	seen.QueueSince = m.queueSeen
 	seen.ServingSince = since(&m.serving, seen.serving())
 	seen.RiskySince = since(&m.risky, len(seen.Risks) > 0)
-	seen.UnboundSince = since(&m.unbound, seen.dlxReady() && slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Wanted && !r.Bound }))
+	seen.UnboundSince = since(&m.unbound, seen.dlxReady() && slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Wanted && !r.LacksPort && !r.Bound }))
 	seen.DeployedSince = since(&m.deployed, seen.amidDeploy())
 	if m.incomplete != seen.incomplete() || m.incomplete && !seen.serving() {
 		m.members, m.incomplete = now, seen.incomplete()

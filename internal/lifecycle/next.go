@@ -73,3 +73,13 @@ func (d *decision) passed(start time.Time, span time.Duration) bool {
 	}
 	return left <= 0
 }
+
+// WhileWaiting returns the step for an app whose paced wake is still some time away. Its Services follow the DLX meanwhile.
+func WhileWaiting(seen Observation, wait time.Duration, now time.Time) Step {
+	d := newDecision(seen, now)
+	if step := d.reroute(); step.Action != Wait {
+		return step
+	}
+	d.passed(now, wait)
+	return Step{After: d.after}
+}

@@ -31,7 +31,15 @@ type Observation struct {
 	Enrolled bool
 	// CannotRedirect says why the app's routing cannot be changed.
 	CannotRedirect string
-	Risks          []risk.Risk
+	// NoPort says why a Service of it gets no DLX port.
+	NoPort string
+	// Stranded names a Service of it that selects the DLX, and whose original is lost.
+	Stranded string
+	// RedirectedForIt means that some object carries a redirect in this very workload's name.
+	RedirectedForIt bool
+	// Originals are those of its Services that select the DLX.
+	Originals []stored.Original
+	Risks     []risk.Risk
 	// MissingPolicies would take away the risk network-policy.
 	MissingPolicies []stored.MissingPolicy
 	// Companions are its autoscalers and backups. CannotSwitch says why the server has refused to set the switch of one.
@@ -100,6 +108,8 @@ type Route struct {
 	PublishesUnready bool
 	// Allocated means that each port has a DLX port, and Bound that every ready replica listens on those.
 	Allocated, Bound bool
+	// LacksPort means that it is not Allocated for want of a DLX port, and not of a helper alone.
+	LacksPort bool
 	// Intact means that callers go where Position says, and Current that the DLX's addresses are up to date too.
 	Intact, Current bool
 	// Since is when Position last changed. A change of Intact or Bound counts too, except at PodsAndProxy. ProxySince is

@@ -54,6 +54,11 @@ type Record struct {
 	GaveWay   stored.GaveWay
 	Queue     stored.Queue
 
+	// Originals are a second copy of what selector routing has replaced in its Services.
+	Originals []stored.Original
+	// SizeGuessed is when Size was set to 1, since the record that had the true size was damaged.
+	SizeGuessed time.Time
+
 	// Savings add up its sleeps, and DryRun those that a dry run would have made.
 	Savings, DryRun stored.Savings
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/risk"
+	"github.com/torpor/torpor/internal/routing"
+	"github.com/torpor/torpor/internal/stored"
 )
 
 // This file has the rules that keep an app awake, whatever its traffic.
@@ -38,6 +40,8 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 	held, heldBy := d.heldUntil()
 	byCompanion := d.companionRule(manual)
 	switch {
+	case d.Stranded != "":
+		return d.originalLost()
 	case !d.Enrolled:
 		return restoring()
 	case d.Settings.Invalid != "":
@@ -50,12 +54,14 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 		return keepawake.DryRun.Because("torpor/dry-run is set")
 	case d.CannotRedirect != "":
 		return keepawake.CannotRedirect.Because(d.CannotRedirect)
+	case d.NoPort != "":
+		return keepawake.NoPort.Because(d.NoPort)
 	case d.hasRoutes() && !d.dlxReady():
 		return keepawake.NoDLX.Because("no DLX is ready to hold its callers: check the DLX pods in " + d.Install)
 	case d.foreignDLX() && needsOwnPort:
 		return keepawake.ForeignDLX.Because("the DLX in " + d.Install + " is not Torpor's, and needs torpor/routing: header for each Service")
-	case !d.UnboundSince.IsZero() && d.passed(d.UnboundSince, bindPatience):
-		return keepawake.DLXNotListening.Because("not every DLX listens on its ports: read the logs of the DLX pods in " + d.Install)
+	case d.notListening() != "":
+		return keepawake.DLXNotListening.Because(d.notListening())
 	case byCompanion.Exists():
 		return byCompanion
 	case manual:
@@ -71,6 +77,35 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 		return keepawake.Starting.Because("its release has not rolled out, and at zero it would look as if it had: it may sleep after the rollout's deadline")
 	}
 	return keepawake.Reason{}
+}
+
+func (d *decision) originalLost() keepawake.Reason {
+	return keepawake.OriginalLost.Because("service/" + d.Stranded + " selects the DLX, and has lost the " + stored.RedirectKey +
+		" that says what it selected before: replace it with its manifest")
+}
+
+func (d *decision) notListening() string {
+	if d.UnboundSince.IsZero() || !d.passed(d.UnboundSince, bindPatience) {
+		return ""
+	}
+	return "not every DLX listens on its ports: read the logs of the DLX pods in " + d.Install
+}
+
+// faultAtZero returns what is wrong with the routing of an app that has no pods.
+func (d *decision) faultAtZero() keepawake.Reason {
+	unredirected := slices.ContainsFunc(d.Routes, func(r Route) bool { return r.Wanted && r.Position == routing.PodsOnly })
+	switch {
+	case d.Stranded != "":
+		return d.originalLost()
+	case d.record.Phase() != stored.PhaseAsleep:
+	case d.NoPort != "":
+		return keepawake.CannotWake.Because(d.NoPort)
+	case d.CannotRedirect != "" && unredirected:
+		return keepawake.CannotWake.Because(d.CannotRedirect)
+	case d.notListening() != "":
+		return keepawake.CannotWake.Because(cmp.Or(d.CannotRedirect, d.notListening()))
+	}
+	return keepawake.CannotRedirect.Because(d.CannotRedirect)
 }
 
 // allowsDLX reports whether an app may stay behind the DLX for all that reason says, since it forbids only sleep.

@@ -52,7 +52,7 @@ func (d *decision) wakeIfCaused(causes ...stored.WakeCause) Step {
 	return step
 }
 
-// wakeIfUnsafe wakes an app that is no longer enrolled, or that has come to be at risk.
+// wakeIfUnsafe wakes an app that is no longer enrolled, or whose callers its sleep has come to put at risk.
 func (d *decision) wakeIfUnsafe() Step {
 	r := d.record
 	var step Step
@@ -62,6 +62,8 @@ func (d *decision) wakeIfUnsafe() Step {
 	case len(risks) > 0 && d.passed(d.RiskySince, d.Settle):
 		// The pause lets a Service be deleted and made again.
 		step = wakeTo(r, r.WakeTo, fmt.Sprintf("risk %s", risks[0].Name), d.now)
+	case d.NoPort != "" && !r.Sleep().Manual:
+		step = wakeTo(r, r.WakeTo, "the lack of a DLX port", d.now)
 	default:
 		return Step{}
 	}

@@ -18,7 +18,7 @@ func (d *decision) handedBack() bool {
 }
 
 func (d *decision) forget() Step {
-	if d.Enrolled || !d.handedBack() || slices.ContainsFunc(d.Companions, func(c *companion.Companion) bool { return c.Mark != nil }) {
+	if d.Enrolled || !d.handedBack() || d.Stranded != "" || slices.ContainsFunc(d.Companions, func(c *companion.Companion) bool { return c.Mark != nil }) {
 		return Step{}
 	}
 	return Step{Action: Forget}.saying("Released", "Torpor has restored it, and no longer manages it")
@@ -59,7 +59,7 @@ func (d *decision) updateNotes() Step {
 		r.Release.Revision, r.Release.Previous = d.Workload.Revision, ""
 	}
 	if r.Rule = d.keepAwake(false); !r.Runs() {
-		r.Rule = keepawake.CannotRedirect.Because(d.CannotRedirect)
+		r.Rule = d.faultAtZero()
 	}
 	if r.MissingPolicies = d.MissingPolicies; r.Rule.Exists() {
 		r.Evidence = keepawake.Reason{}
@@ -69,10 +69,32 @@ func (d *decision) updateNotes() Step {
 	} else if !r.Runs() {
 		r.DryRun = r.DryRun.Close(d.now)
 	}
-	if reflect.DeepEqual(r, *d.Record) {
-		return Step{}
+	if r.Originals = d.originals(); !r.SizeGuessed.IsZero() && (r.Size != 1 || d.Workload.Size > 1 || d.passed(r.SizeGuessed, guessShown)) {
+		r.SizeGuessed = time.Time{}
 	}
-	return save(r)
+	switch {
+	case reflect.DeepEqual(r, *d.Record):
+		return Step{}
+	case !r.Rule.IsFault() || r.Rule.Code == d.record.Rule.Code:
+		return save(r)
+	case r.Runs():
+		return save(r).warning("KeptUp", "It stays up: "+r.Rule.Message)
+	case r.Rule.Code == keepawake.CannotRedirect:
+		return save(r) // The controller has said so.
+	}
+	return save(r).warning("CannotWake", "A connection would not wake it: "+r.Rule.Message)
+}
+
+// originals returns the copies to keep of what the app's redirects have replaced. One outlasts a hand-back, so that the
+// next redirect needs no write.
+func (d *decision) originals() (kept []stored.Original) {
+	all := slices.Concat(d.Originals, d.record.Originals)
+	for _, r := range d.Routes {
+		if at := slices.IndexFunc(all, func(o stored.Original) bool { return o.Service == r.Service }); at >= 0 && r.Wanted {
+			kept = append(kept, all[at])
+		}
+	}
+	return kept
 }
 
 // confirmOldPods has the pods that survive a short sleep trusted again, whatever state the app has reached since.

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 )
 
 // This file says which Services lead to a workload's pods. That must be known while it has none.
@@ -19,9 +20,9 @@ func (w *Workload) Selection(service *corev1.Service) map[string]string {
 		return spec.Selector
 	case len(spec.Selector) == 0 && spec.ClusterIP != corev1.ClusterIPNone && w.IdentifiedBy(service.Labels):
 		// The operator or its pods write the endpoints, and the Service has the labels of the pods that those list.
-		selection := maps.Clone(service.Labels)
-		maps.DeleteFunc(selection, func(key, value string) bool { return w.PodLabels[key] != value && !slices.Contains(w.RoleLabels, key) })
-		return selection
+		chosen := maps.Clone(service.Labels)
+		maps.DeleteFunc(chosen, func(key, value string) bool { return w.PodLabels[key] != value && !slices.Contains(w.RoleLabels, key) })
+		return chosen
 	}
 	return nil
 }
@@ -49,4 +50,16 @@ func (w *Workload) IdentifiedBy(set map[string]string) bool {
 func (w *Workload) selects(set labels.Labels) bool {
 	selector, err := labels.Parse(w.Selector)
 	return err == nil && !selector.Empty() && selector.Matches(set)
+}
+
+// RequiredLabels returns the labels to which the workload's selector gives one value.
+func (w *Workload) RequiredLabels() map[string]string {
+	required := map[string]string{}
+	parts, _ := labels.ParseToRequirements(w.Selector) // One that cannot be read requires nothing.
+	for _, part := range parts {
+		if operator := part.Operator(); operator == selection.Equals || operator == selection.DoubleEquals {
+			required[part.Key()] = part.ValuesUnsorted()[0]
+		}
+	}
+	return required
 }

@@ -26,7 +26,12 @@ func Manifest(missing stored.MissingPolicy, home string) (*networkingv1.NetworkP
 			PodSelector:       &metav1.LabelSelector{MatchLabels: podLabels},
 		}}
 	}
-	ports := []networkingv1.NetworkPolicyPort{{Port: new(intstr.FromString("shared"))}, {Port: new(intstr.FromInt32(porttable.FirstPort)), EndPort: new(int32(porttable.LastPort))}}
+	ports := []networkingv1.NetworkPolicyPort{{Port: new(intstr.FromString("shared"))}}
+	for i, r := range porttable.Ranges() {
+		if i == 0 || missing.AllPorts {
+			ports = append(ports, networkingv1.NetworkPolicyPort{Port: new(intstr.FromInt32(r.First)), EndPort: new(r.Last)})
+		}
+	}
 	name, from, to := "torpor", networkingv1.NetworkPolicyIngressRule{From: in(torpor)}, networkingv1.NetworkPolicyEgressRule{To: in(routing.DLXLabels()), Ports: ports}
 	if missing.OfTorpor {
 		name, from = "torpor-"+pods.MatchLabels["component"], networkingv1.NetworkPolicyIngressRule{Ports: ports}
@@ -39,6 +44,9 @@ func Manifest(missing stored.MissingPolicy, home string) (*networkingv1.NetworkP
 	}
 	if missing.Egress {
 		name, p.Spec.PolicyTypes, p.Spec.Egress = name+"-egress", append(p.Spec.PolicyTypes, egress), append(p.Spec.Egress, to)
+	}
+	if missing.AllPorts {
+		name += "-all-ports"
 	}
 	if !missing.OfTorpor && missing.Pods != "" {
 		name += "-" + missing.Beside

@@ -18,7 +18,9 @@ type Demand struct {
 	Needed []stored.PortClaim
 	// Frozen are the workloads that a newer Torpor has written. Their ports stay as they are.
 	Frozen map[types.UID]bool
-	Uses   Uses
+	// MainOnly are the workloads whose owners have opened a firewall for the main range.
+	MainOnly map[types.UID]bool
+	Uses     Uses
 	// Listening reports whether any DLX has a port bound.
 	Listening func(port int32) bool
 	Settle    time.Duration
@@ -32,8 +34,8 @@ type Allocator struct {
 	unused map[int32]time.Time
 }
 
-// Allocate returns the table that meets a demand. If the ports run out, it returns what did fit, with an error.
-func (a *Allocator) Allocate(table Table, demand Demand, now time.Time) (Table, error) {
+// Allocate returns the table that meets a demand. If the ports run out, it returns what did fit.
+func (a *Allocator) Allocate(table Table, demand Demand, now time.Time) Table {
 	table = table.Covering(demand.Uses)
 	if table.Lost() {
 		// A port that a DLX still has bound may have been in use until a moment ago.
@@ -56,5 +58,8 @@ func (a *Allocator) Allocate(table Table, demand Demand, now time.Time) (Table, 
 		}
 	}
 	a.unused = unused
-	return table.With(demand.Needed, freed, demand.Listening)
+	return table.with(demand, freed)
 }
+
+// Waits reports whether some port is unused, so that time alone will free it.
+func (a *Allocator) Waits() bool { return len(a.unused) > 0 }

@@ -4,10 +4,12 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -25,6 +27,8 @@ func claimOf(name string) stored.PortClaim {
 
 func nowhere(int32) bool { return false }
 
+func needing(claims ...stored.PortClaim) Demand { return Demand{Needed: claims, Listening: nowhere} }
+
 // readBack returns a table as it is read back.
 func readBack(next int32, claims owners) Table {
 	table, _ := Read(stored.Encode(stored.PortTable{Version: stored.PortTableVersion, Next: next, Claims: claims}))
@@ -41,8 +45,8 @@ func wantOwners(t *testing.T, what string, got Table, want owners) {
 func TestFreedPortIsNotReusedSoon(t *testing.T) {
 	t.Parallel()
 	a, b, c := claimOf("a"), claimOf("b"), claimOf("c")
-	table, _ := Table{PortTable: stored.PortTable{Next: LastPort}}.With([]stored.PortClaim{a, b}, nil, nowhere)
-	table, _ = table.With([]stored.PortClaim{b, c}, map[int32]bool{LastPort: true}, nowhere)
+	table := Table{PortTable: stored.PortTable{Next: LastPort}}.with(needing(a, b), nil)
+	table = table.with(needing(b, c), map[int32]bool{LastPort: true})
 	table, err := Read(stored.Encode(table))
 	if got := [3]int32{table.Port(a), table.Port(b), table.Port(c)}; err != nil || got != [3]int32{0, FirstPort, FirstPort + 1} {
 		t.Errorf("the ports are %v, %v", got, err)
@@ -50,7 +54,7 @@ func TestFreedPortIsNotReusedSoon(t *testing.T) {
 }
 
 func everyPort() []stored.PortClaim {
-	claims := make([]stored.PortClaim, LastPort-FirstPort+1)
+	claims := make([]stored.PortClaim, Capacity())
 	for i := range claims {
 		claims[i] = claimOf(strconv.Itoa(i))
 	}
@@ -60,15 +64,78 @@ func everyPort() []stored.PortClaim {
 func TestRunningOutOfPortsKeepsThoseThatFit(t *testing.T) {
 	t.Parallel()
 	claims := append(everyPort(), claimOf("late"))
-	if table, err := (Table{}).With(claims, nil, nowhere); err == nil || len(table.Claims) != len(claims)-1 {
-		t.Errorf("%d of %d claims have a port, and the error is %v", len(table.Claims), len(claims), err)
+	if table := (Table{}).with(needing(claims...), nil); table.Port(claimOf("late")) != 0 || len(table.Claims) != len(claims)-1 {
+		t.Errorf("%d of %d claims have a port", len(table.Claims), len(claims))
+	}
+}
+
+// stores returns a table as it is after a write and a read, with the sizes of its two parts.
+func stores(t *testing.T, table Table) (read Table, sizes [2]int) {
+	t.Helper()
+	first, more := table.Split()
+	text, data := stored.Encode(first), more.Bytes()
+	read, firstErr := Read(text)
+	more, moreErr := stored.ReadMorePorts(data)
+	if firstErr != nil || moreErr != nil {
+		t.Fatal(firstErr, moreErr)
+	}
+	return read.Join(more), [2]int{len(text), len(data)}
+}
+
+func TestEveryPortCanBeStoredWithNamesOfAnyLength(t *testing.T) {
+	t.Parallel()
+	if Capacity() < 25000 {
+		t.Errorf("an install has %d ports", Capacity())
+	}
+	for _, length := range []int{1, 63, 253} {
+		claims := make([]stored.PortClaim, Capacity())
+		for i := range claims {
+			name := strings.Repeat("x", length)
+			claims[i] = stored.PortClaim{Workload: types.UID(uuid.NewString()), Service: name[:min(length, 63)], Port: name[:min(length, 63)], Host: name}
+		}
+		table := Table{}.with(needing(claims...), nil)
+		read, sizes := stores(t, table)
+		if max(sizes[0], sizes[1]) > 1<<20 || sizes[0] < 700<<10 || !read.SameClaims(table) || slices.ContainsFunc(claims, func(c stored.PortClaim) bool { return read.Port(c) == 0 }) {
+			t.Errorf("with names of %d characters, the parts take %v bytes, and %d of %d ports are read back", length, sizes, len(read.Claims), len(claims))
+		}
+	}
+}
+
+func TestOnlyAFullFirstPartHasASecond(t *testing.T) {
+	t.Parallel()
+	if _, more := (Table{}).with(needing(everyPort()[:10000]...), nil).Split(); len(more.Claims) > 0 {
+		t.Errorf("%d claims are where an older Torpor would not find them", len(more.Claims))
+	}
+}
+
+func TestSparePortsGoOnlyWhereTheyCanBeReached(t *testing.T) {
+	t.Parallel()
+	walled, free, first := claimOf("walled"), claimOf("free"), Ranges()[1].First
+	demand := needing(append(everyPort()[:10000], walled, free)...)
+	demand.MainOnly, demand.Uses, demand.Start = map[types.UID]bool{walled.Workload: true}, Uses{}, FirstPort
+	demand.Uses.Add(first, stored.PortClaim{Service: "for the DLX's metrics"})
+	table := new(Allocator).Allocate(Table{}, demand, time.Now())
+	if _, taken := table.Claims[first]; taken || table.Port(walled) != 0 || table.Port(free) != first+1 {
+		t.Errorf("the ports are %d and %d, and %d has %v", table.Port(walled), table.Port(free), first, table.Claims[first])
+	}
+}
+
+func TestLostSecondPartKeepsTheOwnersThatLeadToIt(t *testing.T) {
+	t.Parallel()
+	claims := everyPort()[:10001]
+	last := Table{}.with(needing(claims...), nil)
+	first, _ := last.Split()
+	late := claims[10000]
+	next := readBack(first.Next, first.Claims).After(last, func() Uses { return Uses{last.Port(late): {late}} })
+	if !next.SameClaims(last) || InMain(last.Port(late)) {
+		t.Errorf("the port has moved from %d to %d", last.Port(late), next.Port(late))
 	}
 }
 
 func TestPortGetsANewOwnerOnlyOnceNothingCanReachTheOld(t *testing.T) {
 	t.Parallel()
 	claims, late, now := everyPort(), claimOf("late"), time.Now()
-	table, _ := Table{}.With(claims, nil, nowhere)
+	table := Table{}.with(needing(claims...), nil)
 	var allocator Allocator
 	demand := Demand{Needed: append(slices.Clone(claims[1:]), late), Uses: Uses{FirstPort: {claims[0]}}, Settle: 10 * time.Second}
 	for _, step := range []struct {
@@ -88,9 +155,8 @@ func TestPortGetsANewOwnerOnlyOnceNothingCanReachTheOld(t *testing.T) {
 		if now, demand.Listening = now.Add(step.after), func(int32) bool { return step.bound }; !step.led {
 			demand.Uses = nil
 		}
-		var err error
-		if table, err = allocator.Allocate(table, demand, now); table.Claims[FirstPort] != step.want || (err == nil) != (step.want == late) {
-			t.Fatalf("%s: the port belongs to %v, want %v; the error is %v", step.what, table.Claims[FirstPort], step.want, err)
+		if table = allocator.Allocate(table, demand, now); table.Claims[FirstPort] != step.want || (table.Port(late) != 0) != (step.want == late) {
+			t.Fatalf("%s: the port belongs to %v, want %v; the late claim has %d", step.what, table.Claims[FirstPort], step.want, table.Port(late))
 		}
 	}
 }
@@ -125,11 +191,11 @@ func TestLostTableIsRebuiltFromWhatLeadsToEachPort(t *testing.T) {
 	uses.Add(20002, stored.PortClaim{Service: "of a deleted workload"})
 	uses.Add(20003, honest)
 	uses.Add(8090, victim)
-	table, err := new(Allocator).Allocate(Table{}, Demand{
+	table := new(Allocator).Allocate(Table{}, Demand{
 		Needed: []stored.PortClaim{thief, honest, victim}, Uses: uses, Listening: func(port int32) bool { return port == 20004 }, Start: FirstPort,
 	}, time.Now())
-	if err != nil || table.Lost() {
-		t.Errorf("the table is still lost: %v", err)
+	if table.Lost() {
+		t.Error("the table is still lost")
 	}
 	wantOwners(t, "the new table", table, owners{
 		20000: honest, 20001: Unowned(), 20002: Unowned(), 20003: Unowned(), 20004: Unowned(), 20005: thief, 20006: victim,
@@ -139,13 +205,13 @@ func TestLostTableIsRebuiltFromWhatLeadsToEachPort(t *testing.T) {
 func TestFullTableIsRebuiltAsItWas(t *testing.T) {
 	t.Parallel()
 	claims, uses := everyPort(), Uses{}
-	before, _ := Table{PortTable: stored.PortTable{Next: 25000}}.With(claims, nil, nowhere)
+	before := Table{PortTable: stored.PortTable{Next: 25000}}.with(needing(claims...), nil)
 	for port, claim := range before.Claims {
 		uses.Add(port, claim)
 	}
-	after, err := new(Allocator).Allocate(Table{}, Demand{Needed: claims, Uses: uses, Listening: nowhere, Start: FirstPort}, time.Now())
-	if err != nil || !after.SameClaims(before) {
-		t.Errorf("of %d ports, some have moved: %v", len(after.Claims), err)
+	after := new(Allocator).Allocate(Table{}, Demand{Needed: claims, Uses: uses, Listening: nowhere, Start: FirstPort}, time.Now())
+	if !after.SameClaims(before) {
+		t.Errorf("of %d ports, some have moved", len(after.Claims))
 	}
 }
 
@@ -208,7 +274,7 @@ func TestNoScheduleLeadsACallerToAnotherApp(t *testing.T) {
 				if !acted.Lost() {
 					acted.Next = FirstPort
 				}
-				table, _ := allocator.Allocate(acted, Demand{Needed: needed, Uses: uses(), Listening: nowhere, Start: FirstPort}, now)
+				table := allocator.Allocate(acted, Demand{Needed: needed, Uses: uses(), Listening: nowhere, Start: FirstPort}, now)
 				store(table)
 			},
 			"": func(t *rapid.T) {

@@ -25,7 +25,7 @@ func (u Uses) Add(port int32, claim stored.PortClaim) {
 	if claim.Workload == "" {
 		claim = Unowned()
 	}
-	if inRange(port) && !slices.Contains(u[port], claim) {
+	if InRange(port) && !slices.Contains(u[port], claim) {
 		u[port] = append(u[port], claim)
 	}
 }
@@ -64,15 +64,15 @@ func (t Table) After(last Table, uses func() Uses) Table {
 		return last
 	}
 	taken := maps.Clone(last.Claims)
-	maps.DeleteFunc(taken, func(port int32, owner stored.PortClaim) bool { return t.Claims[port] == owner || owner == Unowned() })
+	maps.DeleteFunc(taken, func(port int32, owner stored.PortClaim) bool { return t.Claims[port].Is(owner) || owner.Is(Unowned()) })
 	if len(taken) == 0 {
 		return t
 	}
 	current := uses()
-	maps.DeleteFunc(taken, func(port int32, owner stored.PortClaim) bool { return !slices.Contains(current[port], owner) })
+	maps.DeleteFunc(taken, func(port int32, owner stored.PortClaim) bool { return !slices.ContainsFunc(current[port], owner.Is) })
 	next := t.without(func(port int32) bool { return taken[port] != stored.PortClaim{} })
 	for port, owner := range taken {
-		if rival, given := t.Claims[port]; !given || rival == Unowned() {
+		if rival, given := t.Claims[port]; !given || rival.Is(Unowned()) {
 			next.give(port, owner)
 		}
 	}
@@ -87,6 +87,8 @@ func (t Table) Covering(uses Uses) Table {
 	for _, port := range slices.Sorted(maps.Keys(uses)) {
 		switch _, taken := t.Claims[port]; {
 		case taken:
+		case !InMain(port) && slices.Contains(uses[port], Unowned()):
+			// It may be a port of the DLX's own, such as that of its metrics. No app gets it while something leads there.
 		case len(uses[port]) == 1 && next.Port(uses[port][0]) == 0:
 			next.give(port, uses[port][0])
 		default:

@@ -131,3 +131,11 @@ func AcceptableNames() []Name {
 	}
 	return names
 }
+
+// OpenedMainPorts reports whether some accepted risks say that a firewall which Torpor cannot read has been opened for the
+// DLX's main range of ports.
+func OpenedMainPorts(accepted []Name) bool {
+	return slices.ContainsFunc([]Name{firewall{}.Traits().Name, cniPolicy{}.Traits().Name, NetworkPolicy}, func(name Name) bool {
+		return slices.Contains(accepted, name)
+	})
+}

@@ -63,7 +63,8 @@ func (m *Maker) Run(ctx context.Context) {
 		m.mark(uid)
 		m.watch.Changed().Raise()
 	})()
-	m.mark(m.watch.Workloads()...)
+	defer m.watch.Close()
+	m.mark(m.Cache.Workloads()...)
 	var probing sync.WaitGroup
 	defer probing.Wait()
 	probing.Go(func() { m.followProbes(ctx) })

@@ -31,9 +31,14 @@ func (deployment) Resize(size int32) json.RawMessage { return setField(replicasP
 func (deployment) Read(raw *unstructured.Unstructured, w *model.Workload) {
 	var d appsv1.Deployment
 	decode(raw, &d)
+	d.Annotations = raw.GetAnnotations()
+	readDeployment(&d, w)
+}
+
+func readDeployment(d *appsv1.Deployment, w *model.Workload) {
 	w.SetPods(d.Spec.Replicas, d.Spec.Selector, d.Spec.Template)
 	w.Names.Known = true
-	w.Revision, _, _ = unstructured.NestedString(raw.Object, "metadata", "annotations", "deployment.kubernetes.io/revision")
+	w.Revision = d.Annotations["deployment.kubernetes.io/revision"]
 	w.Observed = d.Status.ObservedGeneration >= w.Generation
 	w.RolledOut = w.Observed && d.Status.UpdatedReplicas == w.Size && d.Status.Replicas == w.Size && d.Status.AvailableReplicas == w.Size
 	w.Deadline.Span = time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, 0)) * time.Second

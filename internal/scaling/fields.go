@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -39,14 +40,13 @@ func decode(raw *unstructured.Unstructured, typed runtime.Object) {
 }
 
 // templateHash hashes the server's JSON, not a Go type, so that a newer Torpor computes the same value.
-func templateHash(raw *unstructured.Unstructured) string {
-	template, _, _ := unstructured.NestedMap(raw.Object, "spec", "template")
+func templateHash(template map[string]any) string {
 	unstructured.RemoveNestedField(template, "metadata", "creationTimestamp") // Null or absent, by the server's version.
 	return hash(template)
 }
 
-func metadataHash(kind model.Kind, raw *unstructured.Unstructured) string {
-	annotations := raw.GetAnnotations()
+func metadataHash(kind model.Kind, raw metav1.Object) string {
+	annotations := maps.Clone(raw.GetAnnotations())
 	for _, key := range []string{stored.RecordKey, stored.SwitchedKey, kind.Sleep.Annotation} {
 		delete(annotations, key)
 	}

@@ -28,6 +28,10 @@ func (job) Resize(size int32) json.RawMessage { return setField(parallelismPath,
 func (job) Read(raw *unstructured.Unstructured, w *model.Workload) {
 	var j batchv1.Job
 	decode(raw, &j)
+	readJob(&j, w)
+}
+
+func readJob(j *batchv1.Job, w *model.Workload) {
 	w.SetPods(j.Spec.Parallelism, j.Spec.Selector, j.Spec.Template)
 	w.Job = &model.JobState{
 		Active: j.Status.Active, Succeeded: j.Status.Succeeded,

@@ -117,3 +117,18 @@ func OperatorName(pod *model.Pod) string {
 	}
 	return ""
 }
+
+// RoleLabels returns the keys of the labels that a kind's pods get only as they run.
+func RoleLabels(kind model.Kind) []string {
+	return knownAs(kind.Resource.GroupResource().String()).roleLabels
+}
+
+// AllRoleLabels returns those of each kind that has any.
+func AllRoleLabels() (all [][]string) {
+	for _, known := range knownKinds() {
+		if len(known.roleLabels) > 0 {
+			all = append(all, known.roleLabels)
+		}
+	}
+	return all
+}

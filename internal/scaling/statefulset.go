@@ -24,6 +24,10 @@ func (statefulSet) Resize(size int32) json.RawMessage { return setField(replicas
 func (statefulSet) Read(raw *unstructured.Unstructured, w *model.Workload) {
 	var s appsv1.StatefulSet
 	decode(raw, &s)
+	readStatefulSet(&s, w)
+}
+
+func readStatefulSet(s *appsv1.StatefulSet, w *model.Workload) {
 	w.SetPods(s.Spec.Replicas, s.Spec.Selector, s.Spec.Template)
 	w.Names = model.PodNames{Known: true, Subdomain: s.Spec.ServiceName, Numbered: true, First: ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start}
 	w.OneByOne = s.Spec.PodManagementPolicy != appsv1.ParallelPodManagement

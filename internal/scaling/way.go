@@ -109,7 +109,8 @@ func Spelling(kind model.Kind) string {
 func Read(kind model.Kind, raw *unstructured.Unstructured) *model.Workload {
 	w, way := model.ReadMetadata(kind, raw), Of(kind)
 	if traits := way.Traits(); traits.CanBeApp() {
-		w.Template, w.SizeManager = templateHash(raw), ownership.Manager(raw.GetManagedFields(), traits.Written()...)
+		template, _, _ := unstructured.NestedMap(raw.Object, "spec", "template")
+		w.Template, w.SizeManager = templateHash(template), ownership.Manager(raw.GetManagedFields(), traits.Written()...)
 		w.Metadata = metadataHash(kind, raw)
 	}
 	way.Read(raw, w)

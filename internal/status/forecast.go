@@ -31,6 +31,9 @@ func forecast(a *app.App, group app.Group, idleSince, now time.Time) outlook {
 	case r == nil:
 		return outlook{text: "no Torpor manages it yet: check that one runs, and serves this namespace"}
 	}
+	if !r.Runs() && (r.Rule.Code == keepawake.CannotWake || r.Rule.Code == keepawake.OriginalLost) {
+		return outlook{"cannot wake on a connection: " + r.Rule.Message, r.Rule}
+	}
 	if waitsForRoom(r) {
 		return outlook{text: r.Queue.Describe()}
 	}
@@ -143,6 +146,9 @@ func wakesOn(a *app.App, now time.Time) string {
 	}
 	if a.Settings.Invalid != "" {
 		text += "; " + a.Settings.Invalid
+	}
+	if a.Record.Rule.Exists() {
+		text += "; " + a.Record.Rule.Message
 	}
 	return text
 }

@@ -37,15 +37,24 @@ type App struct {
 	IdleSince time.Time `json:"idleSince,omitzero"`
 	// Next says what happens to the app next, or what keeps it as it is.
 	Next string `json:"next"`
-	// Reason is why a running app stays up. It is left out while the app wakes, is on its way to sleep, or is at zero.
+	// Reason is why a running app stays up. It is left out while the app wakes, is on its way to sleep, or is at zero,
+	// unless it is why a connection would not wake the app.
 	Reason keepawake.Reason `json:"reason,omitzero"`
 	// Queue is left out unless the app waits for room.
 	Queue *Queue `json:"queue,omitempty"`
 	// Caution says how sleep could end work of the app that Torpor cannot see.
 	Caution string `json:"caution,omitempty"`
 
+	// Guess says what Torpor has had to guess.
+	Guess string `json:"guess,omitempty"`
+
 	// namesBadSetting means that Next names the setting that cannot be read, if there is one.
 	namesBadSetting bool
+}
+
+// Cautions returns what its owner must be warned of.
+func (s App) Cautions() []string {
+	return slices.DeleteFunc([]string{s.Caution, s.Guess}, func(text string) bool { return text == "" })
 }
 
 // A Queue is an app's wait for room.
@@ -81,7 +90,7 @@ func Describe(ctx context.Context, find *finder.Finder, apps []*app.App) []App {
 			}
 			use.LastUse = lifecycle.Latest(use.LastUse, r.IdleSince)
 			for _, report := range reports[r.Install] {
-				one := report.Apps[member.Workload.UID]
+				one := report.Use(member.Workload.UID)
 				use.Open, use.LastUse = use.Open+one.Open, lifecycle.Latest(use.LastUse, one.LastUse, report.Started)
 			}
 		}
@@ -119,6 +128,9 @@ func describe(a *app.App, group app.Group, use stored.AppUse, now time.Time) App
 		if s.Phase == stored.PhaseAsleep || s.Phase == stored.PhaseDrowsy && use.Open == 0 && !r.Evidence.Exists() {
 			s.IdleSince = lifecycle.Latest(r.IdleSince, use.LastUse)
 		}
+	}
+	if r != nil && !r.SizeGuessed.IsZero() {
+		s.Guess = lifecycle.SizeGuess
 	}
 	if r != nil && waitsForRoom(r) {
 		s.Queue = &Queue{r.Queue.Place, fault.Text(r.Queue.For)}

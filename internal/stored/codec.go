@@ -6,6 +6,7 @@ package stored
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 )
@@ -41,8 +42,11 @@ func Rewrite[T any](old string, value T) string {
 	}
 }
 
-// versionOf returns 0 for a text that is missing or damaged.
+// versionOf returns 0 for a text that is missing, or too damaged to tell.
 func versionOf(text string) int {
+	if strings.HasPrefix(text, `{"version":1,`) {
+		return 1 // That is how nearly all begin, and it spares a second reading.
+	}
 	var head struct {
 		Version int `json:"version"`
 	}

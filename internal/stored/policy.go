@@ -11,4 +11,6 @@ type MissingPolicy struct {
 	Egress  bool `json:"egress,omitempty"`
 	// OfTorpor means that it selects a part of Torpor instead. Ingress then admits callers, and Egress lets it reach apps.
 	OfTorpor bool `json:"ofTorpor,omitempty"`
+	// AllPorts means that the app has a DLX port outside the main range.
+	AllPorts bool `json:"allPorts,omitempty"`
 }

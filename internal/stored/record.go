@@ -90,6 +90,9 @@ type Record struct {
 	GaveWay   GaveWay   `json:"gaveWay,omitzero"`
 	Queue     Queue     `json:"queue,omitzero"`
 
+	Originals   []Original `json:"originals,omitempty"`
+	SizeGuessed time.Time  `json:"sizeGuessed,omitzero"`
+
 	Savings Savings `json:"ledger,omitzero"`
 	DryRun  Savings `json:"trial,omitzero"`
 }

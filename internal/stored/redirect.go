@@ -35,6 +35,13 @@ type SavedPort struct {
 	Target intstr.IntOrString `json:"targetPort"`
 }
 
+// An Original is a record's copy of the redirect of one Service whose selector is swapped.
+type Original struct {
+	Service  string            `json:"service"`
+	Selector map[string]string `json:"selector"`
+	Ports    []SavedPort       `json:"ports"`
+}
+
 // ReadRedirect returns an object's redirect, and whether it has one that can be read.
 func ReadRedirect(marked metav1.Object) (Redirect, bool) {
 	var r Redirect

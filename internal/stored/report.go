@@ -22,9 +22,14 @@ type Report struct {
 	// Pod is the replica's UID: a StatefulSet's pod keeps its name.
 	Pod     types.UID `json:"pod"`
 	Started time.Time `json:"started"`
-	// Ports are the ranges that it listens on, each from its first to its last port.
+	// Ports are the ranges that it listens on, in order, each from its first to its last port.
 	Ports [][2]int32           `json:"ports"`
 	Apps  map[types.UID]AppUse `json:"apps,omitempty"`
+	// PortBits and Packed have what Ports and Apps would have made too long for an annotation. Listens and Use read them.
+	PortBits []byte `json:"portBits,omitempty"`
+	Packed   []byte `json:"packed,omitempty"`
+
+	unpacked map[packedKey]AppUse
 }
 
 // AppUse is what a replica reports about one app.
@@ -52,13 +57,49 @@ func PortRanges(ports []int32) [][2]int32 {
 
 // Listens reports whether the replica has bound a port.
 func (r Report) Listens(port int32) bool {
-	return slices.ContainsFunc(r.Ports, func(span [2]int32) bool { return span[0] <= port && port <= span[1] })
+	if len(r.PortBits) > 0 {
+		return port >= 0 && int(port/8) < len(r.PortBits) && r.PortBits[port/8]&(1<<(port%8)) != 0
+	}
+	at, _ := slices.BinarySearchFunc(r.Ports, port, func(span [2]int32, port int32) int { return int(span[1] - port) })
+	return at < len(r.Ports) && r.Ports[at][0] <= port
 }
 
-// String returns the report as it is stored.
+// Use returns what the replica reports about an app.
+func (r Report) Use(app types.UID) AppUse {
+	use := r.Apps[app]
+	if len(r.unpacked) > 0 {
+		agreed := use.Agreed
+		use = r.unpacked[packedKeyOf(app)]
+		use.Agreed = agreed
+	}
+	return use
+}
+
+// Shift moves every time of a report that has just been read.
+func (r *Report) Shift(by time.Duration) {
+	r.Started = r.Started.Add(by)
+	shift(r.Apps, by)
+	shift(r.unpacked, by)
+}
+
+func shift[Key comparable](uses map[Key]AppUse, by time.Duration) {
+	for key, use := range uses {
+		if !use.LastUse.IsZero() {
+			use.LastUse = use.LastUse.Add(by)
+			uses[key] = use
+		}
+	}
+}
+
+// String returns the report as it is stored. That always fits an annotation.
 func (r Report) String() string {
 	r.Version = reportVersion
-	return Encode(r)
+	if len(r.Apps) <= mostPlainApps {
+		if text := Encode(r); len(text) <= mostReportBytes {
+			return text
+		}
+	}
+	return Encode(r.packed())
 }
 
 // ReadReport reads a Lease's report. One that cannot be read is empty: it binds no port and agrees to nothing.
@@ -67,5 +108,6 @@ func ReadReport(lease metav1.Object) Report {
 	if readable, _ := decode(lease.GetAnnotations()[ReportKey], reportVersion, ReportKey, &report); !readable {
 		return Report{}
 	}
+	report.unpack()
 	return report
 }

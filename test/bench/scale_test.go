@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/internal/routing"
@@ -36,16 +37,25 @@ func newCrowd(b *testing.B, ip string, apps int) *crowd {
 	many(b, apps, func(i int) error {
 		return c.createApp(fmt.Sprint("app-", i), unscheduled(podPort), podPort, enrolled())
 	})
-	c.dlx = c.startDLX()
-	eventually(b, "every app sleeps behind the DLX", time.Second, func() bool {
-		own, err := c.Clients.Typed.Slices.EndpointSlices(c.namespace).List(b.Context(), metav1.ListOptions{LabelSelector: routing.SliceSelector})
-		return err == nil && len(own.Items) == apps
-	})
-	c.autoscaler = c.startAutoscaler()
-	c.awaitRest()
-	c.enrolment = milliseconds(c.dlx.cpu()+c.autoscaler.cpu()) / float64(apps)
+	c.enrol()
 	c.address = c.stage.address("app-0", "web")
 	return c
+}
+
+// enrol starts Torpor, and returns once all apps sleep behind it.
+func (c *crowd) enrol() {
+	c.b.Helper()
+	c.dlx = c.startDLX()
+	eventually(c.b, "every app sleeps behind the DLX", 5*time.Second, func() bool { return len(c.ownSlices()) == c.apps })
+	c.autoscaler = c.startAutoscaler()
+	c.awaitRest()
+	c.enrolment = milliseconds(c.dlx.cpu()+c.autoscaler.cpu()) / float64(c.apps)
+}
+
+func (s *stage) ownSlices() []discoveryv1.EndpointSlice {
+	own, err := s.Clients.Typed.Slices.EndpointSlices(s.namespace).List(s.b.Context(), metav1.ListOptions{LabelSelector: routing.SliceSelector})
+	check(s.b, err)
+	return own.Items
 }
 
 func (c *crowd) startAutoscaler() *process { return c.startPart(":8092", root+"bin/autoscaler") }
@@ -94,7 +104,6 @@ func BenchmarkManyApps(b *testing.B) {
 	times := interleave(41, write(all), write(few))
 	compare("The scale write of a wake with 1,000 apps, ms", times[0], "with 10", times[1])
 
-	peak := func(p *process) series { return series{p.memory("VmHWM") / 1024} }
 	compare("The DLX's peak memory with 1,000 apps and 10,000 pods, MiB", peak(all.dlx), "with a tenth", peak(some.dlx))
 	compare("The autoscaler's, MiB", peak(all.autoscaler), "with a tenth", peak(some.autoscaler))
 

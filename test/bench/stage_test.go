@@ -89,12 +89,19 @@ func (s *stage) runPod(name string, ready corev1.ConditionStatus) error {
 // startDLX starts the real program, and returns once it is ready. prefix may pin it.
 func (s *stage) startDLX(prefix ...string) *process {
 	s.b.Helper()
+	return s.startReplica("dlx", append(prefix, root+"bin/dlx", "--settle=50ms")...)
+}
+
+func (s *stage) startReplica(pod string, command ...string) *process {
+	s.b.Helper()
 	labels := routing.DLXLabels()
 	labels["app.kubernetes.io/name"] = "torpor"
-	if s.createPod("dlx", labels) == nil {
-		check(s.b, s.runPod("dlx", corev1.ConditionTrue))
+	created := s.createPod(pod, labels) == nil
+	p := s.startPart(":8091", append(command, "--pod-name="+pod, "--listen-address="+s.ip+":8090", "--pprof")...)
+	if created {
+		check(s.b, s.runPod(pod, corev1.ConditionTrue))
 	}
-	return s.startPart(":8091", append(prefix, root+"bin/dlx", "--pod-name=dlx", "--settle=50ms", "--listen-address="+s.ip+":8090", "--pprof")...)
+	return p
 }
 
 func (s *stage) startPart(healthPort string, command ...string) *process {
@@ -141,13 +148,16 @@ func metric(text, name string) (sum float64) {
 
 // createApp makes a Deployment at zero, and its Service with the ports web and raw. The second is declared as TCP.
 func (s *stage) createApp(name string, pod corev1.PodSpec, port int32, settings map[string]string) error {
-	ctx, typed, labels := s.b.Context(), s.Clients.Typed, map[string]string{"app": name}
+	return s.createWith(name, map[string]string{"app": name}, pod, settings,
+		corev1.ServicePort{Name: "web", Port: 80, TargetPort: intstr.FromInt32(port)},
+		corev1.ServicePort{Name: "raw", Port: 81, TargetPort: intstr.FromInt32(port), AppProtocol: new("tcp")})
+}
+
+// createWith makes a Deployment at zero whose pods have labels, and a Service that selects all of those.
+func (s *stage) createWith(name string, labels map[string]string, pod corev1.PodSpec, settings map[string]string, ports ...corev1.ServicePort) error {
+	ctx, typed := s.b.Context(), s.Clients.Typed
 	_, err := typed.Core.Services(s.namespace).Create(ctx, &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec: corev1.ServiceSpec{Selector: labels, Ports: []corev1.ServicePort{
-			{Name: "web", Port: 80, TargetPort: intstr.FromInt32(port)},
-			{Name: "raw", Port: 81, TargetPort: intstr.FromInt32(port), AppProtocol: new("tcp")},
-		}},
+		ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.ServiceSpec{Selector: labels, Ports: ports},
 	}, metav1.CreateOptions{})
 	if err != nil {
 		return err

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/torpor/torpor/internal/cache"
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/keepawake"
+	"github.com/torpor/torpor/internal/porttable"
 	"github.com/torpor/torpor/internal/settings"
 	"github.com/torpor/torpor/internal/stored"
 )
@@ -90,8 +90,8 @@ func TestEveryWriterOfAnInstallKeepsTheKeysOfANewerTorpor(t *testing.T) {
 	check(t, err)
 	defer cached.Close()
 	allocate := func(service string) string {
-		table, err := cached.Ports().With([]stored.PortClaim{{Workload: "uid", Service: service}}, nil, func(int32) bool { return false })
-		check(t, errors.Join(err, cached.SavePorts(t.Context(), cached.Ports(), table)))
+		demand := porttable.Demand{Needed: []stored.PortClaim{{Workload: "uid", Service: service}}, Listening: func(int32) bool { return false }}
+		check(t, cached.SavePorts(t.Context(), cached.Ports(), new(porttable.Allocator).Allocate(cached.Ports().Table, demand, time.Now())))
 		return p.kubectl("get", tableName, "-o", "jsonpath={.data.table} other={.data.other}")
 	}
 	wantText(t, allocate("first"), newKey, "first", "other=kept")

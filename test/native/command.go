@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -54,11 +55,13 @@ func lacks(what string) error {
 // unsupported names what a kubelet would act on, and the fake would pass over in silence.
 func unsupported(pod corev1.PodSpec, c corev1.Container) []string {
 	otherProbe := func(p *corev1.Probe) bool { return p != nil && p.HTTPGet == nil && p.TCPSocket == nil }
-	// An extended resource is only the scheduler's to count.
-	enforced := func(name corev1.ResourceName) bool { return !strings.Contains(string(name), "/") }
+	// An extended resource is only the scheduler's to count, and the fake has its own way with memory.
+	enforced := func(name corev1.ResourceName) bool {
+		return !strings.Contains(string(name), "/") && name != corev1.ResourceMemory
+	}
 	used := map[string]bool{
 		"init containers": len(pod.InitContainers) > 0, "readiness gates": len(pod.ReadinessGates) > 0, "hostNetwork": pod.HostNetwork,
-		"envFrom": len(c.EnvFrom) > 0, "lifecycle hooks": c.Lifecycle != nil, "limits": slices.ContainsFunc(slices.Collect(maps.Keys(c.Resources.Limits)), enforced),
+		"envFrom": len(c.EnvFrom) > 0, "lifecycle hooks": c.Lifecycle != nil, "limits other than memory": slices.ContainsFunc(slices.Collect(maps.Keys(c.Resources.Limits)), enforced),
 		"startup probes": c.StartupProbe != nil, "exec and gRPC probes": otherProbe(c.ReadinessProbe) || otherProbe(c.LivenessProbe),
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(used)), func(name string) bool { return !used[name] })
@@ -70,6 +73,8 @@ func (c *container) valueOf(variable corev1.EnvVar) (string, error) {
 		return variable.Value, nil
 	case from.FieldRef != nil:
 		return c.pod.field(from.FieldRef)
+	case from.ResourceFieldRef != nil && from.ResourceFieldRef.Resource == "limits.memory" && !c.Resources.Limits.Memory().IsZero():
+		return strconv.FormatInt(c.Resources.Limits.Memory().Value(), 10), nil
 	}
 	return "", lacks("the source of $" + variable.Name)
 }

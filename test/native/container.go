@@ -118,11 +118,18 @@ func (c *container) runOnce(ctx context.Context, network *sandbox, args, env []s
 		c.follow(killing, network.ips[0], c.ReadinessProbe, false, func(passes bool) { c.pod.report(ctx, func() { c.status.Ready = passes }) })
 	})
 	probing.Go(func() { c.follow(killing, network.ips[0], c.LivenessProbe, true, func(bool) { kill() }) })
+	end.Reason = "Error"
+	probing.Go(func() {
+		if outgrows(killing, cmd.Process.Pid, c.Resources.Limits.Memory().Value()) {
+			end.Reason = "OOMKilled"
+			kill()
+		}
+	})
 	_ = cmd.Wait() // Its state says how it ended.
 	kill()
 	probing.Wait()
 
-	end.FinishedAt, end.Reason = metav1.Now(), "Error"
+	end.FinishedAt = metav1.Now()
 	switch status := cmd.ProcessState.Sys().(syscall.WaitStatus); {
 	case status.Signaled():
 		end.ExitCode = 128 + int32(status.Signal()) //nolint:gosec // A signal's number.

@@ -21,9 +21,16 @@ groups:
         annotations:
           summary: 'An app did not start: {{ $labels.outcome }}.'
           description: torpor doctor -A names the app.
+      - alert: TorporCannotServeApps
+        expr: sum by (namespace, cause) (torpor_app_problems{cause=~"cannot-wake|no-port|original-lost|dlx-not-listening"}) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Some apps cannot sleep or wake: {{ $labels.cause }}.'
+          description: torpor doctor -A names them.
       - alert: TorporAtItsLimits
         expr: sum by (namespace) (increase(torpor_refusals_total{cause="full"}[5m])) > 0
         labels: {severity: warning}
         annotations:
           summary: The DLX turns callers away, because it holds as many as it may.
-          description: Raise torpor/max-held, --max-held or the chart's dlx.replicas.
+          description: Raise torpor/max-held, --max-held, or the chart's dlx.memoryLimit or dlx.replicas.

@@ -116,3 +116,24 @@ livenessProbe:
   timeoutSeconds: 10
   failureThreshold: 6
 {{- end }}
+
+{{/* Turns a quantity of memory, such as 1.5Gi, into whole bytes. */}}
+{{- define "torpor.bytes" -}}
+{{- $text := toString . }}
+{{- $unit := regexFind "[kKMGT]i?$" $text }}
+{{- $units := dict "" 1 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 }}
+{{- mulf (trimSuffix $unit $text) (get $units $unit) | int64 }}
+{{- end }}
+
+{{/* The DLX's resources as JSON, with its memory limit. One below the request would be refused. */}}
+{{- define "torpor.dlxResources" -}}
+{{- $resources := deepCopy (.Values.dlx.resources | default dict) }}
+{{- $limits := $resources.limits | default dict }}
+{{- $request := ($resources.requests | default dict).memory | default 0 }}
+{{- with .Values.dlx.memoryLimit }}
+{{- if and (not $limits.memory) (le (include "torpor.bytes" $request | int64) (include "torpor.bytes" . | int64)) }}
+{{- $_ := set $resources "limits" (set $limits "memory" .) }}
+{{- end }}
+{{- end }}
+{{- toJson $resources }}
+{{- end }}

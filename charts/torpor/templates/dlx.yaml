@@ -35,6 +35,7 @@ spec:
           args:
             - --namespace={{ include "torpor.serves" . }}
             - --pod-name=$(POD_NAME)
+            - --memory-limit=$(MEMORY_LIMIT)
             - --settle={{ .Values.settle }}
             - --dns-cache={{ .Values.dnsCache | default "1m" }}
             - --resource-readiness-timeout={{ .Values.dlx.holdTimeout }}
@@ -47,8 +48,10 @@ spec:
           ports:
             - {name: shared, containerPort: 8090}
             - {name: health, containerPort: 8091}
-          resources: {{ toJson .Values.dlx.resources }}
+          resources: {{ include "torpor.dlxResources" . }}
           {{- include "torpor.container" . | nindent 10 }}
+            - name: MEMORY_LIMIT
+              valueFrom: {resourceFieldRef: {resource: limits.memory}}
           {{- include "torpor.probes" . | nindent 10 }}
       {{- if .Values.dlx.waitingPage }}
           volumeMounts:

@@ -11,7 +11,7 @@ spec:
     matchLabels: {app: scaler, app.kubernetes.io/name: torpor}
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: shared}, {port: 20000, endPort: 29999}]
+    - ports: [{port: shared}, {port: 4200, endPort: 7999}, {port: 8100, endPort: 29999}]
     - ports: [{port: health}]
       from:
         - namespaceSelector:

@@ -79,7 +79,7 @@ metadata:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [torpor, torpor-room], verbs: [get, update]}
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [torpor-ports], verbs: [list, watch, update]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [torpor-ports, torpor-ports-more], verbs: [list, watch, update]}
   - {apiGroups: [""], resources: [services], verbs: [create, update, delete]}
 
 {{- include "torpor.role" (dict "top" . "name" "reports" "cluster" false "parts" (list "dlx")) }}

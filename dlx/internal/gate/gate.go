@@ -76,6 +76,9 @@ func (v *View) admission() lifecycle.Admission {
 
 // A Gate is safe for concurrent use.
 type Gate struct {
+	// Account is for the relay to charge.
+	Account Account
+
 	budget *Budget
 	notify func()
 	view   atomic.Pointer[View]

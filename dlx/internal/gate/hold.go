@@ -23,7 +23,7 @@ func (g *Gate) makeRoom() bool {
 			return false
 		}
 		for t := range g.leaving {
-			g.refuse(t, full())
+			g.refuse(t, AtLimit())
 			break
 		}
 	}
@@ -97,6 +97,8 @@ func (g *Gate) check(place *list.Element) {
 	switch presence := t.caller.Presence(); {
 	case presence == Left:
 		g.refuse(t, left())
+	case presence == TooHeavy:
+		g.refuse(t, AtLimit())
 	case g.shutOut(t):
 		g.refuse(t, closed())
 	case t.overdue():

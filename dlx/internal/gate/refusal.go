@@ -26,7 +26,8 @@ func Causes() []string {
 	return []string{string(diagnose.Image), string(diagnose.Crash), string(diagnose.NoCapacity), string(diagnose.Timeout), "stopped", "gone", Full, "left", "refused", Denied}
 }
 
-func full() *Refusal { return &Refusal{http.StatusServiceUnavailable, Full} }
+// AtLimit returns the refusal at a cap.
+func AtLimit() *Refusal { return &Refusal{http.StatusServiceUnavailable, Full} }
 
 func left() *Refusal { return &Refusal{http.StatusServiceUnavailable, "left"} }
 

@@ -29,6 +29,8 @@ const (
 	Unsure
 	// Left is one that wants nothing any more.
 	Left
+	// TooHeavy is one that has sent more than its app's share of the memory can hold.
+	TooHeavy
 )
 
 type state int
@@ -97,7 +99,7 @@ func (g *Gate) Enter(t *Ticket, port ServicePort, caller Caller) {
 	case view.admissionAt(port, t.own) == lifecycle.Refuse || g.backsOff() && !view.Shared[port]:
 		go caller.Proceed(netip.AddrPort{}, failed(view.Record.LastFailure))
 	case !g.makeRoom():
-		go caller.Proceed(netip.AddrPort{}, full())
+		go caller.Proceed(netip.AddrPort{}, AtLimit())
 	default:
 		if g.wakeRequest == "" && view.admissionAt(port, t.own) == lifecycle.WakeFirst {
 			g.wakeRequest = caller.String() // The app wakes even if this caller is gone by the time of the write.

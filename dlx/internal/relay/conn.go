@@ -95,13 +95,13 @@ type upstream struct {
 	backend netip.AddrPort
 }
 
-func newConn(s *Server, p *port, client *net.TCPConn) *conn {
+func newConn(s *Server, p *port, client *net.TCPConn, opened charge) *conn {
 	c := &conn{server: s, port: p}
 	c.changed.L = &c.mu
 	if peer, ok := client.RemoteAddr().(*net.TCPAddr); ok {
 		c.ticket.From = peer.AddrPort().Addr().Unmap()
 	}
-	c.client.init(client, &s.buffers)
+	c.client.init(client, opened)
 	c.users.Store(1)
 	return c
 }
@@ -122,9 +122,7 @@ func (c *conn) leave() {
 	}
 	c.ticket.End()
 	_ = c.client.Close()
-	c.client.data = nil
-	c.client.shrink()
-	c.server.giveBack(c.port)
+	c.client.free()
 	c.server.untrack(c)
 }
 
@@ -206,6 +204,8 @@ func (c *conn) sniff() outcome {
 	}
 	lift()
 	switch {
+	case errors.Is(err, errNoMemory):
+		return c.refuse(gate.AtLimit())
 	case declared == HTTP && isTimeout(err) && len(c.client.data) > 0:
 		if c.mayTunnel() {
 			return c.enter(true)
@@ -252,17 +252,18 @@ func (c *conn) Proceed(backend netip.AddrPort, refusal *gate.Refusal) {
 }
 
 func (c *conn) dial(backend netip.AddrPort) (*upstream, error) {
-	if !c.server.take(c.port, dialPriority) {
-		return nil, errors.New("no descriptor is left")
+	taken := charge{server: c.server, account: &c.target.Gate.Account, priority: dialPriority}
+	if !taken.open() {
+		return nil, errors.New("the app's share of the descriptors or the memory is used up")
 	}
 	dialer := net.Dialer{Timeout: dialTimeout, KeepAlive: time.Minute}
 	tcp, err := dialer.DialTCP(context.Background(), "tcp", netip.AddrPort{}, backend)
 	if err != nil {
-		c.server.giveBack(c.port)
+		taken.close()
 		return nil, err
 	}
 	up := &upstream{gate: c.target.Gate, port: c.target.Port, backend: backend}
-	up.init(tcp, &c.server.buffers)
+	up.init(tcp, taken)
 	return up, nil
 }
 
@@ -281,9 +282,7 @@ func (c *conn) attach(up *upstream, begin, reader func()) bool {
 			reader()
 		}
 		_ = up.Close()
-		up.data = nil
-		up.shrink()
-		c.server.giveBack(c.port)
+		up.free()
 		c.leave()
 	}()
 	return alive
@@ -291,10 +290,13 @@ func (c *conn) attach(up *upstream, begin, reader func()) bool {
 
 // Presence takes an HTTP client that closes its side after a wait as gone, and one that did so at once as half-closing.
 func (c *conn) Presence() gate.Presence {
-	finished, broken := c.client.peer()
+	finished, broken, unread := c.client.peer()
 	switch {
 	case broken || finished && !c.raw && c.stayed:
 		return gate.Left
+	case unread > 0 && !c.client.charge.keep(len(c.client.data)+unread):
+		// The kernel counts its buffers against the pod's limit.
+		return gate.TooHeavy
 	case finished:
 		return gate.Unsure
 	}

@@ -18,12 +18,15 @@ import (
 	"google.golang.org/grpc/codes"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 
+	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/http1"
 	"github.com/torpor/torpor/internal/settings"
 )
 
 const (
 	maxStreams = 1000
+	// maxFrame is the least that HTTP/2 allows. Each connection keeps a buffer for its largest frame.
+	maxFrame = 16 << 10
 	// grpcServing is one uncompressed message of two bytes: a HealthCheckResponse whose status is SERVING.
 	grpcServing = "\x00\x00\x00\x00\x02\x08\x01"
 )
@@ -39,7 +42,7 @@ type http2Relay struct {
 	serving   sync.WaitGroup
 }
 
-type portKey struct{}
+type lentKey struct{}
 
 func newHTTP2Relay(s *Server) *http2Relay {
 	var cleartext http.Protocols
@@ -50,10 +53,11 @@ func newHTTP2Relay(s *Server) *http2Relay {
 		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext,
 	}
 	h.http = &http.Server{
-		Handler: h, Protocols: &cleartext, HTTP2: &http.HTTP2Config{MaxConcurrentStreams: maxStreams},
+		Handler: h, Protocols: &cleartext,
+		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReadFrameSize: maxFrame, MaxReceiveBufferPerConnection: connectionWindow},
 		MaxHeaderBytes: http1.MaxHead, ReadHeaderTimeout: s.limits.HeaderTimeout, IdleTimeout: IdleTimeout, ErrorLog: silent(),
 		ConnContext: func(ctx context.Context, lent net.Conn) context.Context {
-			return context.WithValue(ctx, portKey{}, lent.(*lentConn).owner.port)
+			return context.WithValue(ctx, lentKey{}, lent.(*lentConn))
 		},
 	}
 	h.serving.Go(func() { _ = h.http.Serve(h) }) // It returns when it is shut down.
@@ -63,30 +67,11 @@ func newHTTP2Relay(s *Server) *http2Relay {
 // silent keeps what callers do wrong out of the log.
 func silent() *log.Logger { return log.New(io.Discard, "", 0) }
 
-// A lentConn is a connection that net/http serves, starting with the bytes that were read from it already.
-type lentConn struct {
-	net.Conn
-	owner   *conn
-	unread  []byte
-	closing sync.Once
-}
-
-func (l *lentConn) Read(into []byte) (int, error) {
-	if len(l.unread) == 0 {
-		return l.Conn.Read(into)
-	}
-	n := copy(into, l.unread)
-	l.unread = l.unread[n:]
-	return n, nil
-}
-
-func (l *lentConn) Close() error {
-	l.closing.Do(l.owner.leave)
-	return nil
-}
-
 func (h *http2Relay) serve(c *conn) outcome {
-	c.client.shrink()
+	if c.client.shrink(); !c.client.charge.keep(http2Cost) {
+		h.server.Refusals.WithLabelValues(gate.Full).Inc()
+		return over
+	}
 	select {
 	case h.arrivals <- &lentConn{Conn: c.client.TCPConn, owner: c, unread: c.client.data}:
 		return parked
@@ -122,7 +107,8 @@ func (h *http2Relay) shutdown(ctx context.Context) {
 
 func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var target *Target
-	if p := r.Context().Value(portKey{}).(*port); p.Fixed != nil {
+	lent := r.Context().Value(lentKey{}).(*lentConn)
+	if p := lent.owner.port; p.Fixed != nil {
 		target = p.Fixed()
 	} else {
 		r.Header["Host"] = []string{r.Host}
@@ -135,8 +121,15 @@ func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		unnamed().writeHTTP2(w, r)
 		return
 	}
-	s := newStream(target, r, h.server)
-	defer s.pass.End()
+	taken, cost := &target.Gate.Account.Bytes, streamCost+headSize(r)
+	if !h.server.memory.Charge(taken, cost, 1) {
+		h.server.Refusals.WithLabelValues(gate.Full).Inc()
+		refused(gate.AtLimit()).writeHTTP2(w, r)
+		return
+	}
+	defer h.server.memory.Charge(taken, -cost, 1)
+	s := newStream(target, r, h.server, lent)
+	defer s.end()
 	// With no FlushInterval, a response of unknown length is flushed as it comes, and gRPC's trailers-only stays one frame.
 	proxy := httputil.ReverseProxy{
 		Transport: s, ErrorLog: silent(),
@@ -167,6 +160,18 @@ func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// net/http would add these where the pod has left them out.
 	w.Header()["Date"], w.Header()["Content-Type"] = nil, nil
 	proxy.ServeHTTP(w, r)
+}
+
+// headSize returns about how much memory a request's head takes, with the copy that is passed on.
+func headSize(r *http.Request) int64 {
+	const perField = 160
+	size := 2 * len(r.RequestURI)
+	for name, values := range r.Header {
+		for _, value := range values {
+			size += len(name) + len(value) + perField
+		}
+	}
+	return int64(size)
 }
 
 func isGRPC(r *http.Request) bool {

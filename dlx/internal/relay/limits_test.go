@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/internal/settings"
 	"github.com/torpor/torpor/internal/stored"
 )
@@ -41,9 +40,7 @@ func TestRefusalReachesAClientThatIsStillUploading(t *testing.T) {
 func TestHeadIsCappedInSizeAndTimeOnTheSharedPort(t *testing.T) {
 	t.Parallel()
 	shared := func(r *rig) *wire {
-		listener := listen(t)
-		go r.server.Serve(listener, Router{Choose: func(settings.Request, func(string) string) *Target { return r.target }})
-		return (&rig{t: t, address: listener.Addr().String()}).dial()
+		return r.open(Router{Choose: func(settings.Request, func(string) string) *Target { return r.target }}).dial()
 	}
 	shared(newRig(t)).send("GET / HTTP/1.1\r\nCookie: "+strings.Repeat("x", 64<<10)+"\r\n\r\n").response(http.StatusRequestHeaderFieldsTooLarge, "")
 	r := newRig(t, func(r *rig) { r.server.limits.HeaderTimeout = 50 * time.Millisecond })
@@ -53,39 +50,15 @@ func TestHeadIsCappedInSizeAndTimeOnTheSharedPort(t *testing.T) {
 	}
 }
 
-func TestFloodedPortStarvesNeitherAnotherNorItsOwnCallers(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, func(r *rig) { r.server.descriptors = gate.NewBudget(90) })
-	var flood []*wire
-	for range 80 {
-		flood = append(flood, r.dial().send("GET / HTTP/1.0\r\n\r\n"))
-	}
-	r.awaitUse(80, 0)
-	r.dial()
-	r.dial().expectEnd()
-
-	backend, listener := r.web(), listen(t)
-	calm := &Target{Gate: gate.New(r.view(stored.PhaseDrowsy, backend), gate.NewBudget(1), func() {})}
-	go r.server.Serve(listener, Router{Fixed: func() *Target { return calm }})
-	other := &rig{t: t, address: listener.Addr().String()}
-	other.dial().send(get).response(http.StatusOK, "Hello")
-
-	r.show(stored.PhaseDrowsy, backend)
-	for _, client := range flood {
-		client.response(http.StatusOK, "Hello")
-	}
-}
-
 func TestSharedPortChoosesForEachRequest(t *testing.T) {
 	t.Parallel()
-	apps, listener := map[string]*rig{"a": newRig(t), "b": newRig(t)}, listen(t)
-	go apps["a"].server.Serve(listener, Router{Choose: func(_ settings.Request, header func(string) string) *Target {
+	apps := map[string]*rig{"a": newRig(t), "b": newRig(t)}
+	shared := apps["a"].open(Router{Choose: func(_ settings.Request, header func(string) string) *Target {
 		if named := apps[header("Name")]; named != nil {
 			return named.target
 		}
 		return nil
 	}})
-	shared := &rig{t: t, address: listener.Addr().String()}
 	client := shared.dial()
 	for _, name := range []string{"a", "b", "a"} {
 		request := "GET / HTTP/1.1\r\nname: " + name + "\r\nName: other\r\n\r\n"

@@ -37,16 +37,15 @@ func TestRefusedDialIsRetried(t *testing.T) {
 
 func TestCallerOfADeafPortHoldsUpNoOtherPort(t *testing.T) {
 	t.Parallel()
-	r, listener := newRig(t), listen(t)
+	r := newRig(t)
 	healthy := &Target{Gate: r.target.Gate, Port: gate.ServicePort{Port: "healthy"}}
-	go r.server.Serve(listener, Router{Fixed: func() *Target { return healthy }})
+	other := r.open(Router{Fixed: func() *Target { return healthy }})
 	view := r.starting(r.deaf())
 	view.Backends[healthy.Port] = []netip.AddrPort{r.web()}
 	r.target.Gate.Show(view)
 
 	stuck := r.dial().send(get)
 	r.awaitUse(1, 0)
-	other := &rig{t: t, address: listener.Addr().String()}
 	for range 50 {
 		other.dial().send(get).response(http.StatusOK, "Hello")
 	}

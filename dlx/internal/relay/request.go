@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/http1"
 	"github.com/torpor/torpor/dlx/internal/page"
 	"github.com/torpor/torpor/internal/settings"
@@ -62,6 +63,8 @@ func (c *conn) nextRequest() outcome {
 	switch {
 	case verdict == http1.Readable:
 		return c.admit()
+	case errors.Is(err, errNoMemory):
+		return c.refuse(gate.AtLimit())
 	case c.mayTunnel() && (err == nil || isTimeout(err) || errors.Is(err, io.EOF) && c.forwards()):
 		return c.tunnelRest()
 	case isTimeout(err):
@@ -144,6 +147,9 @@ func (c *conn) admit() outcome {
 		return c.answerItself(unnamed())
 	}
 	g, port := c.target.Gate, c.target.Port
+	if !c.client.charge.moveTo(&g.Account) {
+		return c.refuse(gate.AtLimit())
+	}
 	ignored := g.View().Settings.Ignores(c.request())
 
 	c.mu.Lock()

@@ -71,26 +71,37 @@ func newRig(t *testing.T, changes ...func(*rig)) *rig {
 	r := &rig{t: t, target: &Target{}, settings: settings.Settings{HoldTimeout: patience, MaxHeld: 10000, IgnoreAgents: []string{"kube-probe"}}}
 	waiting, err := page.Load("")
 	check(t, err)
-	r.server = NewServer(Limits{Descriptors: 12000, HeaderTimeout: patience}, waiting)
+	r.server, err = NewServer(Limits{Descriptors: 12000, Memory: 1 << 30, HeaderTimeout: patience}, waiting)
+	check(t, err)
 	for _, change := range changes {
 		change(r)
 	}
 	r.target.Gate = gate.New(r.view(stored.PhaseAsleep), gate.NewBudget(10000), func() {})
-	listener := listen(t)
+	listener, err := r.server.Listen(loopback, Router{Fixed: func() *Target { return r.target }})
+	check(t, err)
 	r.address = listener.Addr().String()
-	var serving sync.WaitGroup
-	serving.Go(func() { r.server.Serve(listener, Router{Fixed: func() *Target { return r.target }}) })
 	r.stop = func(ctx context.Context) int {
-		_ = listener.Close()
-		serving.Wait()
+		listener.Close()
 		return r.server.Shutdown(ctx)
 	}
 	// By now the test has closed its clients, and nothing of theirs may be left.
 	t.Cleanup(func() {
 		eventually(t, "every connection and pass has ended", func() bool { return len(r.server.all()) == 0 && r.use() == [2]int{} })
 		r.stop(t.Context())
+		eventually(t, "every descriptor and byte is given back", func() bool { return r.server.descriptors.Taken() == 0 && r.server.memory.Taken() == 0 })
 	})
 	return r
+}
+
+var loopback = netip.MustParseAddrPort("127.0.0.1:0")
+
+// open gives the server another port, and returns a rig that can only dial it.
+func (r *rig) open(router Router) *rig {
+	r.t.Helper()
+	listener, err := r.server.Listen(loopback, router)
+	check(r.t, err)
+	r.t.Cleanup(listener.Close)
+	return &rig{t: r.t, address: listener.Addr().String()}
 }
 
 func (r *rig) view(phase stored.Phase, backends ...netip.AddrPort) *gate.View {

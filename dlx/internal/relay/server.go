@@ -4,9 +4,7 @@ package relay
 
 import (
 	"context"
-	"errors"
 	"maps"
-	"net"
 	"net/netip"
 	"slices"
 	"sync"
@@ -25,10 +23,9 @@ const (
 	IdleTimeout = 15 * time.Minute
 	// lastCall is how long a connection must have been idle for a shutdown to close it. A close loses the request that
 	// crosses it, so this outlasts the 60 to 90 s for which common pools keep a connection.
-	lastCall    = 2 * time.Minute
-	sweepEvery  = 15 * time.Second
-	acceptPause = 10 * time.Millisecond
-	maxSplices  = 32
+	lastCall   = 2 * time.Minute
+	sweepEvery = 15 * time.Second
+	maxSplices = 32
 )
 
 // A Protocol is what a Service declares about a port.
@@ -75,8 +72,10 @@ type Router struct {
 
 // Limits bound what callers can make a server hold on to.
 type Limits struct {
-	// Descriptors is the number of sockets, to callers and to pods together.
+	// Descriptors is the number of sockets: to callers, to pods, and those of Listen.
 	Descriptors int
+	// Memory is the number of bytes that those take, with what they have read and not passed on.
+	Memory int
 	// HeaderTimeout is the time that a caller has to send a request's head.
 	HeaderTimeout time.Duration
 }
@@ -86,11 +85,14 @@ type Server struct {
 	// Refusals counts the callers that were turned away, by cause.
 	Refusals *prometheus.CounterVec
 
-	page        *page.Template
-	limits      Limits
-	descriptors *gate.Budget
-	retiring    atomic.Bool
-	accepted    atomic.Int64
+	page                *page.Template
+	limits              Limits
+	descriptors, memory *gate.Budget
+	// listening counts the sockets of Listen, which wait in the lobby.
+	listening atomic.Int64
+	lobby     *lobby
+	retiring  atomic.Bool
+	accepted  atomic.Int64
 	// splices has an entry for each copy that holds a kernel pipe.
 	splices chan struct{}
 	http2   *http2Relay
@@ -101,15 +103,20 @@ type Server struct {
 	sweeper *time.Timer
 }
 
-// A port is one listener's router, and its share of the descriptors.
+// A port is one listener's router. Its account has the connections of a shared port that have yet to name their app.
 type port struct {
 	Router
-	sockets atomic.Int64
+	unnamed gate.Account
 }
 
 // NewServer returns a server that must be shut down.
-func NewServer(limits Limits, waiting *page.Template) *Server {
+func NewServer(limits Limits, waiting *page.Template) (*Server, error) {
+	waitingRoom, err := newLobby()
+	if err != nil {
+		return nil, err
+	}
 	s := &Server{
+		lobby: waitingRoom, memory: gate.NewBudget(limits.Memory),
 		page: waiting, limits: limits, descriptors: gate.NewBudget(limits.Descriptors), conns: map[*conn]bool{}, splices: make(chan struct{}, maxSplices),
 	}
 	s.Refusals = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "torpor_refusals_total", Help: "Callers that this DLX has not served, by cause."}, []string{"cause"})
@@ -118,44 +125,11 @@ func NewServer(limits Limits, waiting *page.Template) *Server {
 	}
 	s.buffers.New = func() any { return new(buffer) }
 	s.http2 = newHTTP2Relay(s)
-	return s
+	return s, nil
 }
 
-// Serve accepts connections until the listener is closed. Those that it has accepted go on.
-func (s *Server) Serve(listener *net.TCPListener, router Router) {
-	p := &port{Router: router}
-	for {
-		client, err := listener.AcceptTCP()
-		switch {
-		case errors.Is(err, net.ErrClosed):
-			return
-		case err != nil:
-			time.Sleep(acceptPause)
-		case !s.take(p, 1):
-			s.Refusals.WithLabelValues(gate.Full).Inc()
-			_ = client.Close()
-		default:
-			s.accepted.Add(1)
-			c := newConn(s, p, client)
-			s.track(c)
-			go c.run(c.sniff)
-		}
-	}
-}
-
-// take takes a descriptor for a port. A higher priority lets it go on for longer as they run out.
-func (s *Server) take(p *port, priority int64) bool {
-	if !s.descriptors.Take(int(p.sockets.Load() / priority)) {
-		return false
-	}
-	p.sockets.Add(1)
-	return true
-}
-
-func (s *Server) giveBack(p *port) {
-	p.sockets.Add(-1)
-	s.descriptors.Return()
-}
+// Memory returns the budget of the bytes that callers take.
+func (s *Server) Memory() *gate.Budget { return s.memory }
 
 // Accepted returns how many connections the server has taken so far.
 func (s *Server) Accepted() int64 { return s.accepted.Load() }
@@ -203,9 +177,10 @@ func (s *Server) sweep() {
 }
 
 // Shutdown returns once every connection has ended, or has been cut because ctx did. It returns how many were cut.
-// Every Serve must have returned.
+// Every Listener must be closed.
 func (s *Server) Shutdown(ctx context.Context) (cut int) {
 	s.Retire(true)
+	s.lobby.close()
 	var draining sync.WaitGroup
 	defer draining.Wait()
 	draining.Go(func() { s.http2.shutdown(ctx) })

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"slices"
-	"sync"
 	"syscall"
 
 	"github.com/torpor/torpor/dlx/internal/http1"
@@ -26,17 +25,18 @@ type socket struct {
 	// data has been read, and not yet passed on.
 	data []byte
 
-	raw     syscall.RawConn
-	buffers *sync.Pool
-	buffer  *buffer
+	raw    syscall.RawConn
+	charge charge
+	// buffer is a whole one from the pool, or a little one while the app has no memory to spare.
+	buffer []byte
 	// read is readOnce, bound once so that a read allocates nothing. limit and err are its argument and result.
 	read  func(fd uintptr) bool
 	limit int
 	err   error
 }
 
-func (s *socket) init(tcp *net.TCPConn, buffers *sync.Pool) {
-	s.TCPConn, s.buffers, s.read = tcp, buffers, s.readOnce
+func (s *socket) init(tcp *net.TCPConn, opened charge) {
+	s.TCPConn, s.charge, s.read = tcp, opened, s.readOnce
 	s.raw, _ = tcp.SyscallConn() // Fails only for a nil connection.
 }
 
@@ -57,14 +57,15 @@ func (s *socket) fillNow(limit int) (filled bool) {
 }
 
 func (s *socket) readOnce(fd uintptr) bool {
-	if s.buffer == nil {
-		s.buffer = s.buffers.Get().(*buffer)
+	if len(s.data) >= len(s.buffer) && !s.borrow() {
+		s.err = errNoMemory
+		return true
 	}
 	if len(s.data) == 0 || &s.data[0] != &s.buffer[0] {
 		s.data = s.buffer[:copy(s.buffer[:], s.data)]
 	}
 	have := len(s.data)
-	n, err := read(fd, s.buffer[have:min(have+s.limit, whole)])
+	n, err := read(fd, s.buffer[have:min(have+s.limit, len(s.buffer))])
 	switch {
 	case errors.Is(err, syscall.EAGAIN):
 		if have <= little {
@@ -81,6 +82,26 @@ func (s *socket) readOnce(fd uintptr) bool {
 	return true
 }
 
+// borrow gets a buffer that has room beside the data, and reports whether there was one.
+func (s *socket) borrow() bool {
+	switch {
+	case s.charge.keep(whole):
+		s.buffer = s.charge.server.buffers.Get().(*buffer)[:]
+	case len(s.data) < little:
+		s.buffer = make([]byte, little)
+	default:
+		return false
+	}
+	return true
+}
+
+// free gives back all that the socket has taken, once it is closed.
+func (s *socket) free() {
+	s.data = nil
+	s.shrink()
+	s.charge.close()
+}
+
 // shrink gives the buffer back, and keeps a copy of the data.
 func (s *socket) shrink() {
 	if s.buffer == nil {
@@ -90,7 +111,10 @@ func (s *socket) shrink() {
 		s.data = nil
 	}
 	s.data = slices.Clone(s.data)
-	s.buffers.Put(s.buffer)
+	if len(s.buffer) == whole {
+		s.charge.keep(len(s.data))
+		s.charge.server.buffers.Put((*buffer)(s.buffer))
+	}
 	s.buffer = nil
 }
 

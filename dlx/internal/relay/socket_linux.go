@@ -23,7 +23,7 @@ func read(fd uintptr, into []byte) (int, error) {
 
 // poll returns the socket's events. One that is closed has hung up.
 func (s *socket) poll() int16 {
-	polled := []unix.PollFd{{Events: unix.POLLRDHUP}}
+	polled := []unix.PollFd{{Events: unix.POLLRDHUP | unix.POLLIN}}
 	if s.raw.Control(func(fd uintptr) {
 		polled[0].Fd = int32(fd)    //nolint:gosec // A descriptor.
 		_, _ = unix.Poll(polled, 0) // A failure shows no event, and the next sweep asks again.
@@ -33,10 +33,14 @@ func (s *socket) poll() int16 {
 	return polled[0].Revents
 }
 
-// peer reports, without reading, whether the other side has finished sending and whether the connection is broken.
-func (s *socket) peer() (finished, broken bool) {
+// peer reports, without reading, whether the other side has finished sending, whether the connection is broken, and how
+// many bytes wait in the kernel.
+func (s *socket) peer() (finished, broken bool, unread int) {
 	events := s.poll()
-	return events&unix.POLLRDHUP != 0, events&(unix.POLLERR|unix.POLLHUP) != 0
+	if events&unix.POLLIN != 0 {
+		_ = s.raw.Control(func(fd uintptr) { unread, _ = unix.IoctlGetInt(int(fd), unix.SIOCINQ) }) //nolint:gosec // A descriptor. A closed one has no bytes.
+	}
+	return events&unix.POLLRDHUP != 0, events&(unix.POLLERR|unix.POLLHUP) != 0, unread
 }
 
 // failed reports whether the connection was reset or has timed out.

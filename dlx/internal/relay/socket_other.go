@@ -8,6 +8,8 @@ import "syscall"
 
 func read(fd uintptr, into []byte) (int, error) { return syscall.Read(int(fd), into) }
 
-func (s *socket) peer() (finished, broken bool) { return false, s.raw.Control(func(uintptr) {}) != nil }
+func (s *socket) peer() (finished, broken bool, unread int) {
+	return false, s.raw.Control(func(uintptr) {}) != nil, 0
+}
 
 func (s *socket) failed() bool { return false }

@@ -19,9 +19,12 @@ type stream struct {
 	target   *Target
 	request  *http.Request
 	server   *Server
+	conn     *lentConn
 	pass     gate.Ticket
 	verdicts chan verdict
 	touchy   atomic.Bool
+	// uploaded is how much of its body has been passed on.
+	uploaded atomic.Int64
 }
 
 type verdict struct {
@@ -34,8 +37,9 @@ func peerOf(request *http.Request) netip.Addr {
 	return peer.Addr().Unmap()
 }
 
-func newStream(target *Target, request *http.Request, server *Server) *stream {
-	return &stream{target: target, request: request, server: server, pass: gate.Ticket{From: peerOf(request)}, verdicts: make(chan verdict, 1)}
+func newStream(target *Target, request *http.Request, server *Server, conn *lentConn) *stream {
+	conn.count(1, -int(headSize(request))) // The stream itself is charged for its head.
+	return &stream{conn: conn, target: target, request: request, server: server, pass: gate.Ticket{From: peerOf(request)}, verdicts: make(chan verdict, 1)}
 }
 
 func (s *stream) Proceed(backend netip.AddrPort, refusal *gate.Refusal) {
@@ -43,8 +47,11 @@ func (s *stream) Proceed(backend netip.AddrPort, refusal *gate.Refusal) {
 }
 
 func (s *stream) Presence() gate.Presence {
-	if s.request.Context().Err() != nil {
+	switch {
+	case s.request.Context().Err() != nil:
 		return gate.Left
+	case s.request.ContentLength != 0 && s.conn.isOverdrawn():
+		return gate.TooHeavy
 	}
 	return gate.Waiting
 }
@@ -75,13 +82,7 @@ func (s *stream) RoundTrip(out *http.Request) (*http.Response, error) {
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { s.pass.Connected() }})
 	g.Identify(&s.pass, s.request.Header.Get)
 	for g.Enter(&s.pass, port, s); ; {
-		var v verdict
-		select {
-		case v = <-s.verdicts:
-		case <-ctx.Done():
-			s.pass.Withdraw()
-			v = <-s.verdicts
-		}
+		v := s.awaitVerdict(ctx)
 		if v.refusal != nil {
 			s.server.Refusals.WithLabelValues(v.refusal.Cause).Inc()
 			return nil, refused(v.refusal)
@@ -99,12 +100,22 @@ func (s *stream) RoundTrip(out *http.Request) (*http.Response, error) {
 	}
 }
 
+func (s *stream) awaitVerdict(ctx context.Context) verdict {
+	select {
+	case v := <-s.verdicts:
+		return v
+	case <-ctx.Done():
+		s.pass.Withdraw()
+		return <-s.verdicts
+	}
+}
+
 func (s *stream) send(ctx context.Context, out *http.Request, backend netip.AddrPort) (*http.Response, error) {
 	attempt, address := out.WithContext(ctx), *out.URL
 	address.Host, attempt.URL = backend.String(), &address
 	if out.Body != nil {
 		// The transport closes the body after a failed dial, when it is still needed.
-		attempt.Body = touching{out.Body, io.NopCloser(nil), s}
+		attempt.Body = touching{uploading{out.Body, s}, io.NopCloser(nil), s}
 	}
 	return s.server.http2.transport.RoundTrip(attempt)
 }
@@ -112,6 +123,25 @@ func (s *stream) send(ctx context.Context, out *http.Request, backend netip.Addr
 func isDialError(err error) bool {
 	var failure *net.OpError
 	return errors.As(err, &failure) && failure.Op == "dial"
+}
+
+// uploading takes what is read of a request's body out of its connection's count.
+type uploading struct {
+	from   io.Reader
+	stream *stream
+}
+
+func (u uploading) Read(into []byte) (int, error) {
+	n, err := u.from.Read(into)
+	u.stream.uploaded.Add(int64(n))
+	u.stream.conn.count(0, -n)
+	return n, err
+}
+
+// end takes the stream out of its gate, and what is left of its body out of its connection's count.
+func (s *stream) end() {
+	s.pass.End()
+	s.conn.count(-1, -int(min(max(s.request.ContentLength-s.uploaded.Load(), 0), connectionWindow)))
 }
 
 // touching counts what a body carries as use of a stream.

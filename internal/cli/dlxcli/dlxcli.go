@@ -5,8 +5,10 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/torpor/torpor/dlx"
+	"github.com/torpor/torpor/internal/command"
 	"github.com/torpor/torpor/internal/logs"
 	"github.com/torpor/torpor/internal/logs/jsonlog"
 )
@@ -14,6 +16,7 @@ import (
 // New returns the command.
 func New() *cobra.Command {
 	o := dlx.DefaultOptions()
+	var memory resource.QuantityValue
 	root := &cobra.Command{
 		Use: "dlx", Short: "Hold the connections of sleeping apps, wake them, and forward", Args: cobra.NoArgs,
 		Long: "The DLX is Torpor's proxy. It holds the connections of sleeping apps, wakes them, and forwards once a pod is ready.\n" +
@@ -24,6 +27,8 @@ func New() *cobra.Command {
 				return err
 			}
 			logs.CaptureClientGo(log)
+			o.MemoryLimit = memory.Value()
+			command.LimitMemory(o.MemoryLimit)
 			return dlx.Run(cmd.Context(), o, log)
 		},
 	}
@@ -44,5 +49,6 @@ func New() *cobra.Command {
 	flags.DurationVar(&o.Settle, "settle", o.Settle, "time that a change of routing takes to reach every caller")
 	flags.DurationVar(&o.DNSCache, "dns-cache", o.DNSCache, "time for which callers keep the answer for a name of a headless Service")
 	flags.IntVar(&o.MaxHeld, "max-held", o.MaxHeld, "most connections to hold for all apps together; the open-file limit may lower it")
+	flags.Var(&memory, "memory-limit", "memory limit of the container, of which callers may take a third (default: a third of 1Gi for them)")
 	return root
 }

@@ -1,0 +1,84 @@
+package dlx
+
+import (
+	"context"
+	"time"
+)
+
+// This file takes a replica out of service.
+
+const (
+	// unlistPatience is how long a replica waits for the next slice to drop it, and allows for a change of the Lease's
+	// holder. The last replica is never dropped.
+	unlistPatience = 15 * time.Second
+	unlistPoll     = 50 * time.Millisecond
+	// mostSettles bounds the wait for connections to stop coming.
+	mostSettles = 6
+)
+
+// leaveEndpoints returns once no new connection should arrive.
+func (r *replica) leaveEndpoints(ctx context.Context) {
+	r.log.InfoWith("Draining")
+	r.report.draining.Store(true)
+	r.relay.Retire(true)
+	pod := r.cache.DLXPod(r.options.PodName)
+	if pod == nil {
+		return
+	}
+	// Only a pod that is being deleted leaves the endpoints by itself. It stays Ready, so that it still gets connections
+	// if it is the last one.
+	listings, stop := r.cache.WatchListings(ctx, pod.UID)
+	defer stop()
+	left := awaitUnlisted(r.options.ResourceReadinessTimeout, func() (count int, known bool) {
+		now := r.cache.DLXPod(pod.Name)
+		staying := now != nil && now.Serving()
+		r.closed.Store(staying)
+		if count = listings(); staying {
+			count++
+		}
+		return count, r.cache.Live()
+	})
+	if left > 0 {
+		r.log.WarnWith("Some Services still lead here, and no other DLX has taken them over", "endpointSlices", left)
+	}
+	awaitQuiet(r.options.Settle, r.relay.Accepted)
+}
+
+// awaitUnlisted waits for as long as the count of what leads to the replica changes or is not known, since thousands of
+// slices take minutes to write. It gives up on a count that is not known after outage, and returns the last.
+func awaitUnlisted(outage time.Duration, look func() (count int, known bool)) (last int) {
+	for changed, heard := time.Now(), time.Now(); ; time.Sleep(unlistPoll) {
+		count, known := look()
+		if known {
+			heard = time.Now()
+		}
+		if count != last || !known {
+			changed, last = time.Now(), count
+		}
+		if count == 0 || time.Since(changed) >= unlistPatience || time.Since(heard) >= max(outage, unlistPatience) {
+			return count
+		}
+	}
+}
+
+// awaitQuiet returns once a count has stood still for settle. A connection that still comes shows that someone's routing
+// lags, and that the next would be refused.
+func awaitQuiet(settle time.Duration, count func() int64) {
+	began, last := time.Now(), count()
+	for since := began; time.Since(since) < settle && time.Since(began) < mostSettles*settle; {
+		time.Sleep(settle / 10)
+		if now := count(); now != last {
+			since, last = time.Now(), now
+		}
+	}
+}
+
+func (r *replica) finish(ctx context.Context) {
+	r.closed.Store(true)
+	r.ports.close()
+	ctx, cancel := context.WithTimeout(ctx, max(r.options.ResourceReadinessTimeout, r.apps.longestHold())+time.Second)
+	defer cancel()
+	if cut := r.relay.Shutdown(ctx); cut > 0 {
+		r.log.WarnWith("Cut the connections that outlasted the drain", "count", cut)
+	}
+}
