@@ -22,13 +22,14 @@ ARCHIVE := dist/torpor-$(VERSION)-image.tar
 # The regular expressions of the tests to run, and of the cluster's tests to leave out.
 RUN ?= .
 SKIP ?=
+CYCLES ?= 10000
 # These tests take one step at a time, and ten times as long with the race detector.
 NO_RACE := /(simulation|test/make)$$
 # The first two files have the scaler in their own process. The third uses the core that those leave idle.
 export RACE_TESTS = $(shell grep -ho '^func Test[A-Za-z_]*' $(addprefix test/e2e/,scaler_test.go withdraw_test.go turns_test.go) | cut -c 6- | paste -sd '|')
 
 .PHONY: help modules tidy build programs plugin test-plugins test-images rootfs image push dist reference images props deploy demo
-.PHONY: test quick verify unit native race node e2e gitops soak bench replay clean
+.PHONY: test quick verify unit native race node e2e gitops upgrade soak bench replay clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -141,8 +142,12 @@ gitops: props ## Run the tests with the real Argo CD, and with Flux's library, o
 	GOWORK=off go -C test/flux build -o ../../bin/flux .
 	E2E_ARGOCD=$$($(TOOLS) --path argocd) hack/e2e.sh native '' -test.run '^TestGitOps_$(if $(filter .,$(RUN)),,$(RUN))'
 
-soak: props ## Run 1,000 cycles of sleep and wake under traffic on fake nodes, while Torpor restarts
-	hack/e2e.sh native '' -test.run '^TestSoak$$'
+upgrade: props ## Upgrade the first release to this one under traffic, on fake nodes
+	hack/image.sh bin/images/first first
+	hack/e2e.sh native '' -one-install -test.run '^TestFirstRelease'
+
+soak: props ## Run CYCLES of sleep and wake under traffic on fake nodes, while Torpor restarts and the API server fails
+	hack/e2e.sh native '' -test.run '^TestSoak$$' -test.timeout 4h -cycles $(CYCLES)
 
 bench: programs ## Measure Torpor beside its baselines; this replaces the local cluster
 	@hack/bench.sh '$(RUN)'

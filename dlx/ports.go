@@ -30,8 +30,8 @@ type ports struct {
 
 type listener struct {
 	*relay.Listener
-	// claim is empty for the shared port.
-	claim stored.PortClaim
+	// claim is nil for the shared port.
+	claim *stored.PortClaim
 }
 
 func newPorts(r *replica) *ports {
@@ -39,7 +39,7 @@ func newPorts(r *replica) *ports {
 	return &ports{replica: r, shared: shared, listeners: map[int32]listener{}}
 }
 
-func (p *ports) listen(port uint16, claim stored.PortClaim, router relay.Router) error {
+func (p *ports) listen(port uint16, claim *stored.PortClaim, router relay.Router) error {
 	l, err := p.relay.Listen(netip.AddrPortFrom(p.shared.Addr(), port), router)
 	if err == nil {
 		p.listeners[int32(port)] = listener{l, claim}
@@ -50,7 +50,7 @@ func (p *ports) listen(port uint16, claim stored.PortClaim, router relay.Router)
 func (p *ports) openShared() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	err := p.listen(p.shared.Port(), stored.PortClaim{}, relay.Router{Choose: func(request settings.Request, header func(string) string) *relay.Target {
+	err := p.listen(p.shared.Port(), nil, relay.Router{Choose: func(request settings.Request, header func(string) string) *relay.Target {
 		return p.apps.names.choose(p.options, request, header)
 	}})
 	return fault.Wrap(err, "listen on --listen-address")
@@ -61,7 +61,7 @@ func (p *ports) follow(claims map[int32]stored.PortClaim) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for port, l := range p.listeners {
-		if port != int32(p.shared.Port()) && !l.claim.Is(claims[port]) {
+		if l.claim != nil && !l.claim.Is(claims[port]) {
 			l.Close()
 			delete(p.listeners, port)
 		}
@@ -77,9 +77,9 @@ func (p *ports) follow(claims map[int32]stored.PortClaim) bool {
 	slices.Reverse(unbound)
 	var failure string
 	for _, port := range unbound {
-		claim := claims[port]
+		claim := new(claims[port])
 		//nolint:gosec // A table has only ports of the DLX's ranges.
-		if err := p.listen(uint16(port), claim, relay.Router{Fixed: func() *relay.Target { return p.apps.serve(claim.Workload).target(claim) }}); err != nil {
+		if err := p.listen(uint16(port), claim, relay.Router{Fixed: func() *relay.Target { return p.apps.serve(claim.Workload).target(*claim) }}); err != nil {
 			failure = err.Error()
 		}
 	}

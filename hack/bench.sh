@@ -12,7 +12,7 @@ trap 'hack/cluster/cluster.sh down' EXIT
 
 echo "| Figure: median (range) | Torpor | Baseline | Ratio |"
 echo "|---|---|---|---|"
-for name in OnTheNode OwnPartOfAWake Relay Held ManyApps GivingWay; do
+for name in OnTheNode OwnPartOfAWake Relay Held ManyApps GivingWay SharedLabel TenThousandApps Limits; do
   [[ $name =~ $1 ]] || continue
   hack/cluster/cluster.sh down
   if [[ $name == OnTheNode ]]; then
@@ -20,6 +20,6 @@ for name in OnTheNode OwnPartOfAWake Relay Held ManyApps GivingWay; do
   else
     hack/cluster/cluster.sh up --control-plane >/dev/null
   fi
-  (cd test/bench && ../../hack/cluster/cluster.sh run ../../bin/bench.test -test.bench "$name" -test.benchtime 1x -test.timeout 30m) |
+  (cd test/bench && ../../hack/cluster/cluster.sh run ../../bin/bench.test -test.bench "$name" -test.benchtime 1x -test.timeout 60m) |
     grep --line-buffered -Ev '^(goos|goarch|pkg|cpu):|^PASS|ns/op$'
 done

@@ -16,6 +16,15 @@ static() {
   hack/rootfs.sh "$work/$arch" "$program" "${@:3}"
 }
 
+# first_release takes that release out of git's history into bin/first, and lays out its program.
+first_release() {
+  rm -rf bin/first && mkdir -p bin/first
+  git archive b884001 | tar -x -C bin/first
+  [[ ! -e .standins ]] || cp -r go.work .standins bin/first
+  GOWORK=$([[ -e bin/first/go.work ]] || echo off) CGO_ENABLED=0 GOARCH=$arch go -C bin/first build -o image ./cmd/image
+  hack/rootfs.sh "$work/$arch" bin/first/image torpor autoscaler dlx
+}
+
 busybox() {
   local program applets
   program=$(hack/debian.sh busybox)
@@ -44,6 +53,7 @@ postgres() {
 for arch in "${archs[@]}"; do
   case $name in
     torpor) static ./cmd/image image torpor autoscaler dlx; options=(-entrypoint /bin/torpor -user 65532:65532 -version "$VERSION") ;;
+    first) first_release; options=(-entrypoint /bin/torpor -user 65532:65532) ;;
     sample) static ./test/sample/cmd sample; options=(-entrypoint /bin/sample) ;;
     redis) add "$(hack/tools.sh --path redis-server)" "$(hack/tools.sh --path redis-cli)"; options=(-entrypoint /bin/redis-server) ;;
     etcd) add "$(hack/tools.sh --path etcd)"; options=(-entrypoint /bin/etcd) ;;

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"maps"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/torpor/torpor/internal/stored"
 )
 
@@ -21,11 +23,19 @@ type Table struct {
 	stored.PortTable
 	// NextSpare is Next for the ranges other than the main one.
 	NextSpare int32 `json:"-"`
-	// ports has the port of each claim, by its short form.
-	ports map[stored.PortClaim]int32
+	// ports has the port of each claim.
+	ports map[claimKey]int32
 	// bytes is what the whole claims take when they are stored.
 	bytes int
 }
+
+// A claimKey is the same for both forms of a claim.
+type claimKey struct {
+	workload types.UID
+	digest   uint64
+}
+
+func keyOf(claim stored.PortClaim) claimKey { return claimKey{claim.Workload, claim.Short().Digest} }
 
 // Read reads the first part of a stored table. A missing or damaged one is empty, and Lost.
 func Read(text string) (Table, error) {
@@ -65,7 +75,7 @@ func (t Table) Split() (first stored.PortTable, more stored.MorePorts) {
 func (t Table) Lost() bool { return t.Next == 0 }
 
 // Port returns the DLX port of a claim, or 0.
-func (t Table) Port(claim stored.PortClaim) int32 { return t.ports[claim.Short()] }
+func (t Table) Port(claim stored.PortClaim) int32 { return t.ports[keyOf(claim)] }
 
 // SameClaims reports whether two tables give each port to the same owner.
 func (t Table) SameClaims(other Table) bool {
@@ -76,7 +86,7 @@ func (t Table) SameClaims(other Table) bool {
 func (t Table) without(dropped func(port int32) bool) Table {
 	next := Table{
 		PortTable: stored.PortTable{Version: stored.PortTableVersion, Next: t.Next, Claims: make(map[int32]stored.PortClaim, len(t.Claims))},
-		NextSpare: t.NextSpare, ports: make(map[stored.PortClaim]int32, len(t.Claims)),
+		NextSpare: t.NextSpare, ports: make(map[claimKey]int32, len(t.Claims)),
 	}
 	for port, claim := range t.Claims {
 		if !dropped(port) {
@@ -87,8 +97,8 @@ func (t Table) without(dropped func(port int32) bool) Table {
 }
 
 func (t *Table) put(port int32, claim stored.PortClaim) {
-	short := claim.Short()
-	t.Claims[port], t.ports[short] = claim, max(port, t.ports[short])
+	key := keyOf(claim)
+	t.Claims[port], t.ports[key] = claim, max(port, t.ports[key])
 	t.bytes += claim.StoredSize()
 }
 

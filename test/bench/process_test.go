@@ -21,7 +21,7 @@ import (
 const (
 	root = "../../"
 	// patience bounds every wait.
-	patience = 10 * time.Minute
+	patience = 20 * time.Minute
 )
 
 // A process is a program that runs until stop, or until the benchmark ends.

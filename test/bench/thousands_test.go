@@ -63,4 +63,6 @@ func BenchmarkTenThousandApps(b *testing.B) {
 	compare("The autoscaler's, ms", spent[2], "with 1,000", spent[3])
 	compare("The DLX's peak memory with 10,000 sleeping apps, MiB", peak(all.dlx), "with 1,000", peak(some.dlx))
 	compare("The autoscaler's, MiB", peak(all.autoscaler), "with 1,000", peak(some.autoscaler))
+	lost, calls := all.stopOneOfTwo("127.0.0.14")
+	state("Calls lost as one of two DLX pods stops, with 10,000 apps", series{lost}, fmt.Sprint("of ", calls))
 }

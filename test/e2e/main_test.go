@@ -108,14 +108,19 @@ func setUp(ctx context.Context) (err error) {
 
 // helmInstall installs the chart in a namespace that enforces the restricted Pod Security level.
 func helmInstall(ctx context.Context, home string, values ...string) error {
+	return helmInstallFrom(ctx, root+"charts/torpor", "torpor", home, append([]string{"dnsCache=" + dnsCache.String()}, values...)...)
+}
+
+// helmInstallFrom takes the chart and the image of any release.
+func helmInstallFrom(ctx context.Context, chart, imageName, home string, values ...string) error {
 	namespace := fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: restricted}}}", home)
 	if _, err := execute(ctx, namespace, "kubectl", "apply", "-f", "-"); err != nil {
 		return err
 	}
-	repository := registry() + "/torpor"
-	tag := strings.TrimPrefix(image("torpor"), repository+":")
-	args := []string{"upgrade", "--install", "torpor", root + "charts/torpor", "-n", home, "--wait", "--timeout", patience.String(), "--set-string", "image.tag=" + tag}
-	common := []string{"image.repository=" + repository, "settle=" + settle.String(), "dnsCache=" + dnsCache.String(), "autoscaler.scaleInterval=1s", "dlx.holdTimeout=" + holdTimeout.String()}
+	repository := registry() + "/" + imageName
+	tag := strings.TrimPrefix(image(imageName), repository+":")
+	args := []string{"upgrade", "--install", "torpor", chart, "-n", home, "--wait", "--timeout", patience.String(), "--set-string", "image.tag=" + tag}
+	common := []string{"image.repository=" + repository, "settle=" + settle.String(), "autoscaler.scaleInterval=1s", "dlx.holdTimeout=" + holdTimeout.String()}
 	for _, value := range append(common, values...) {
 		args = append(args, map[bool]string{false: "--set", true: "--set-json"}[strings.Contains(value, "=[")], value)
 	}

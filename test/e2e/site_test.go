@@ -43,8 +43,8 @@ func chooseTests() error {
 		skipped = []string{"^TestKubelet_"}
 	}
 	// These have targets of their own.
-	for _, name := range []string{"Soak", "GitOps"} {
-		if !strings.Contains(flag.Lookup("test.run").Value.String(), name) {
+	for _, name := range []string{"Soak", "GitOps", "FirstRelease"} {
+		if !isAskedFor(name) {
 			skipped = append(skipped, "^Test"+name)
 		}
 	}
@@ -52,6 +52,10 @@ func chooseTests() error {
 		skipped = append(skipped, given)
 	}
 	return flag.Set("test.skip", strings.Join(skipped, "|"))
+}
+
+func isAskedFor(name string) bool {
+	return strings.Contains(flag.Lookup("test.run").Value.String(), name)
 }
 
 // tierPatience bounds each wait. An emulated node that is shared by many tests can take minutes to start a pod.
@@ -71,6 +75,9 @@ func startNative(ctx context.Context) (*native.Cluster, error) {
 	images := map[string]string{}
 	for _, name := range []string{"torpor", "sample", "busybox", "redis", "postgres", "etcd"} {
 		images[image(name)] = imageLayout(name)
+	}
+	if isAskedFor("FirstRelease") {
+		images[image("first")] = imageLayout("first")
 	}
 	cluster, err := native.Start(ctx, dir, images)
 	if err != nil {

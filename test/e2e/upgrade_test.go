@@ -1,0 +1,66 @@
+//go:build cluster
+
+package e2e
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/torpor/torpor/internal/stored"
+)
+
+// This file is for make upgrade, which builds that release's image and chart.
+
+func TestFirstReleaseIsUpgradedUnderTrafficWithAppsAsleep(t *testing.T) {
+	t.Parallel()
+	p := newNamespace(t)
+	p.home = p.namespace
+	check(t, helmInstallFrom(t.Context(), root+"bin/first/charts/torpor", "first", p.home, "clusterWide=false"))
+
+	var sleeping, waiting, used []*subject
+	var flows []*traffic
+	var held []func()
+	for _, way := range []option{setting("routing", "selector"), setting("routing", "slice")} {
+		sleeping, waiting = append(sleeping, p.deploy(way, size(2))), append(waiting, p.deploy(way, asleep, gated))
+		used = append(used, p.deploy(way, setting("stay-in-path", "true")))
+	}
+	for i, s := range used {
+		sleeping[i].putToSleep()
+		s.awaitDrowsy()
+		flows = append(flows, s.steady(oneShot(), 10*time.Millisecond, 256), s.steady(keepAlive(), 10*time.Millisecond, 256))
+		held = append(held, callLater(t, waiting[i].address+"/echo", 20))
+		waiting[i].await("wakes", func(now state) bool { return now.Phase == stored.PhaseWaking })
+	}
+	ports, sizes := p.awaitTable(), []func() []int32{sleeping[0].history(), sleeping[1].history()}
+	old := p.dlxPods()
+
+	p = p.install()
+	for i, s := range waiting {
+		s.ungate()
+		held[i]()
+	}
+	eventually(t, "the old DLX pods are gone", func() bool {
+		return !slices.ContainsFunc(addresses(p.dlxPods()), func(ip string) bool { return slices.Contains(addresses(old), ip) })
+	})
+	for _, flow := range flows {
+		flow.awaitAnswers(t, 50)
+		flow.stop()
+	}
+	if diff := cmp.Diff(ports.Claims, p.awaitTable().Claims); diff != "" {
+		t.Errorf("the ports have moved:\n%s", diff)
+	}
+	for i, s := range sleeping {
+		s.awaitAsleep()
+		s.wantSizes(sizes[i], 0)
+		s.wantOwnAnswer()
+		if now := s.awaitDirect(); now.workload.Size != 2 {
+			t.Errorf("%s has woken to %d", s.Name, now.workload.Size)
+		}
+		s.wantRestored()
+		used[i].annotate("idle-after", "2s")
+		used[i].awaitAsleep()
+	}
+}
