@@ -105,6 +105,8 @@ verify: modules ## Run the static checks
 	$(TOOLS) helm lint --strict charts/torpor --set 'monitoring.podMonitor=true,monitoring.alerts=true,monitoring.dashboard=true' \
 		--set 'networkPolicy.enabled=true,dlx.waitingPage=page,kinds[0].name=rollouts.argoproj.io'
 	! $(TOOLS) helm lint charts/torpor --set settle=10 >/dev/null 2>&1
+	$(TOOLS) helm template charts/torpor --set dlx.resources.requests.memory=900M | grep -F '"limits":{"memory":"1Gi"}' >/dev/null
+	$(TOOLS) helm template charts/torpor --set dlx.resources.requests.memory=1.5Gi | grep -F 'resources: {"requests":{"cpu":"50m","memory":"1.5Gi"}}' >/dev/null
 	$$(hack/debian.sh promtool) check rules charts/torpor/files/alerts.yaml
 	$$(hack/debian.sh promtool) test rules test/alerts/alerts_test.yaml
 	go run ./hack/reference -check

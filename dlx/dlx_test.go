@@ -19,3 +19,28 @@ func TestDrainListensUntilConnectionsStopComing(t *testing.T) {
 		})
 	}
 }
+
+func TestDrainWaitsForAsLongAsSlicesDropTheReplica(t *testing.T) {
+	t.Parallel()
+	const outage = 5 * time.Minute
+	for name, c := range map[string]struct {
+		look func(time.Duration) (int, bool)
+		want time.Duration
+		left int
+	}{
+		"10,000 slices, at 100 a second": {func(at time.Duration) (int, bool) { return 10000 - int(at/(10*time.Millisecond)), true }, 100 * time.Second, 0},
+		"the last replica":               {func(time.Duration) (int, bool) { return 7, true }, unlistPatience, 7},
+		"an outage of a minute": {func(at time.Duration) (int, bool) {
+			return map[bool]int{true: 7}[at < 70*time.Second], at >= time.Minute
+		}, 70 * time.Second, 0},
+		"an outage that lasts": {func(time.Duration) (int, bool) { return 7, false }, outage, 7},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			began := time.Now()
+			left := awaitUnlisted(outage, func() (int, bool) { return c.look(time.Since(began)) })
+			if got := time.Since(began); got != c.want || left != c.left {
+				t.Errorf("%s: it waited for %s, and left %d; want %s and %d", name, got, left, c.want, c.left)
+			}
+		})
+	}
+}

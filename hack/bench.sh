@@ -17,6 +17,9 @@ for name in OnTheNode OwnPartOfAWake Relay Held ManyApps GivingWay SharedLabel T
   hack/cluster/cluster.sh down
   if [[ $name == OnTheNode ]]; then
     make --silent deploy HELM_ARGS=--set=settle=3s >/dev/null
+  elif [[ $name =~ SharedLabel|TenThousandApps ]]; then
+    # The control plane has a hundred thousand writes to make, and its speed is no part of these figures.
+    GOGC=400 ETCD_UNSAFE_NO_FSYNC=true hack/cluster/cluster.sh up --control-plane >/dev/null
   else
     hack/cluster/cluster.sh up --control-plane >/dev/null
   fi

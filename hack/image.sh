@@ -16,13 +16,15 @@ static() {
   hack/rootfs.sh "$work/$arch" "$program" "${@:3}"
 }
 
-# first_release takes that release out of git's history into bin/first, and lays out its program.
+# first_release takes that release out of git's history, lays out its program, and leaves its chart in bin/first.
 first_release() {
-  rm -rf bin/first && mkdir -p bin/first
-  git archive b884001 | tar -x -C bin/first
-  [[ ! -e .standins ]] || cp -r go.work .standins bin/first
-  GOWORK=$([[ -e bin/first/go.work ]] || echo off) CGO_ENABLED=0 GOARCH=$arch go -C bin/first build -o image ./cmd/image
-  hack/rootfs.sh "$work/$arch" bin/first/image torpor autoscaler dlx
+  local source=$work/source
+  rm -rf bin/first && mkdir -p bin/first "$source"
+  git archive b884001 | tar -x -C "$source"
+  [[ ! -e .standins ]] || cp -r go.work .standins "$source"
+  CGO_ENABLED=0 GOARCH=$arch go -C "$source" build -o image ./cmd/image
+  hack/rootfs.sh "$work/$arch" "$source/image" torpor autoscaler dlx
+  mv "$source/charts" bin/first && rm -rf "$source"
 }
 
 busybox() {

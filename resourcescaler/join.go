@@ -66,7 +66,7 @@ func (s *scaler) serveHost(ctx context.Context, cached *cache.Cache) {
 		making.Go(func() { s.makeRoom(ctx, cached) })
 		askers := cached.NewSubset(func(a *app.App) bool { return s.covers(a) && idle.HasQuery(a) })
 		defer askers.Close()
-		watcher := idle.QueueWatcher{Cache: cached, Prometheus: prometheus, Apps: askers.Apps, Log: s.log}
+		watcher := idle.QueueWatcher{Cache: cached, Events: s.events, Prometheus: prometheus, Apps: askers.Apps, Log: s.log}
 		watcher.Run(ctx)
 	case <-ctx.Done():
 	}

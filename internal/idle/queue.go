@@ -13,6 +13,7 @@ import (
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/cache"
+	"github.com/torpor/torpor/internal/events"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/logs"
 )
@@ -26,6 +27,7 @@ const (
 // A QueueWatcher wakes the apps whose torpor/query is above 0, and records the fault of each query that cannot tell.
 type QueueWatcher struct {
 	Cache      *cache.Cache
+	Events     *events.Publisher
 	Prometheus Prometheus
 	// Apps returns those to look after, for which HasQuery holds.
 	Apps func(now time.Time) []*app.App
@@ -88,7 +90,9 @@ func (q *QueueWatcher) follow(ctx context.Context, uid types.UID, query string, 
 			return
 		}
 		if err := q.Cache.Save(ctx, a.Workload, step); !apierrors.IsConflict(err) {
-			if err != nil && given.work {
+			if err == nil {
+				q.Events.Publish(a.Workload, step.Event)
+			} else if given.work {
 				q.Log.WarnWith("Cannot wake an app for its query, and will try again", "app", a.Workload.Title(), "error", err.Error())
 			}
 			return

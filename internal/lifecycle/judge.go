@@ -103,7 +103,10 @@ func RecordEvidence(r Record, reason keepawake.Reason) Step {
 	if r.Evidence == reason || r.Rule.Exists() {
 		return Step{}
 	}
-	r.Evidence = reason
+	known := r.Evidence.Code == reason.Code
+	if r.Evidence = reason; reason.Code == keepawake.Uncounted && !known {
+		return save(r).warning("KeptUp", "It stays up: "+reason.Message)
+	}
 	return save(r)
 }
 

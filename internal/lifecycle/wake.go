@@ -31,15 +31,18 @@ func WakeByTraffic(r Record, size int32, by string, now time.Time) Step {
 // FollowQuery returns the write that the answer to an app's torpor/query calls for, or a Wait. Work wakes a sleeping app,
 // as a caller does. A fault wakes nothing, and is recorded.
 func FollowQuery(r Record, size int32, work bool, fault string, now time.Time) Step {
-	changed := r.QueryFault != fault
+	changed, failedBefore := r.QueryFault != fault, r.QueryFault != ""
 	r.QueryFault = fault
 	if work && r.Phase() == stored.PhaseAsleep {
 		if step := WakeByTraffic(r, size, "its torpor/query, which is above 0", now); step.Action != Wait {
 			return step
 		}
 	}
-	if !changed {
+	switch {
+	case !changed:
 		return Step{}
+	case !failedBefore:
+		return save(r).warning("QueryFailed", "Its query neither wakes it nor lets it sleep: "+fault)
 	}
 	return save(r)
 }

@@ -16,3 +16,14 @@ tests:
         exp_samples:
           - {labels: '{alertname="TorporDLXDown"}', value: 1}
           - {labels: '{alertname="TorporWakesFailing"}', value: 1}
+  - name: an app that cannot wake fires, and one with a risk does not
+    interval: 1m
+    input_series:
+      - {series: 'torpor_held_connections{namespace="torpor"}', values: 0x10}
+      - {series: 'torpor_app_problems{namespace="torpor",cause="risk"}', values: 1x10}
+      - {series: 'torpor_app_problems{namespace="torpor",cause="cannot-wake"}', values: 1x10}
+    promql_expr_test:
+      - expr: count by (alertname, cause) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="TorporCannotServeApps",cause="cannot-wake"}', value: 1}

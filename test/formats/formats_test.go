@@ -3,9 +3,12 @@
 package formats
 
 import (
+	"bytes"
+	"encoding/json"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -56,7 +59,7 @@ func TestStoredFormatsAreReadWholeAndNewerOnesRefused(t *testing.T) {
 		"record-1": record, "record-1-group": record, "record-1-release": record, "record-1-policies": record,
 		"install-1": spec, "install-1-kinds": spec, "install-1-dns": spec, "ports-1": ports, "ports-1-hosts": ports,
 		"record-1-autoscaler": record, "install-1-switches": spec, "switched-1": switched, "switched-1-companion": switched,
-		"record-1-room": record, "record-1-queue": record, "record-1-behind": record,
+		"record-1-room": record, "record-1-queue": record, "record-1-behind": record, "record-1-damage": record,
 		"helper-1": func(text string) (string, error) {
 			helper, err := stored.ReadHelper(new(noting("torpor/helper", text)))
 			return stored.Encode(helper), err
@@ -80,7 +83,7 @@ func newer(text string) string { return strings.Replace(text, `"version":1`, `"v
 
 func TestReportIsReadWholeAndANewerOneAgreesToNothing(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"report-1", "report-1-ignored"} {
+	for _, name := range []string{"report-1", "report-1-ignored", "report-1-packed"} {
 		text := sample(t, name)
 		if got := stored.Encode(stored.ReadReport(&coordinationv1.Lease{ObjectMeta: noting("torpor/report", text)})); got != text {
 			t.Error(cmp.Diff(text, got))
@@ -88,6 +91,34 @@ func TestReportIsReadWholeAndANewerOneAgreesToNothing(t *testing.T) {
 		if got := stored.ReadReport(&coordinationv1.Lease{ObjectMeta: noting("torpor/report", newer(text))}); got.Apps != nil || got.Listens(8090) {
 			t.Errorf("a newer report is read as %+v", got)
 		}
+	}
+}
+
+const sampleUID = "be9cea19-1111-4222-8333-444455556666"
+
+func TestPackedReportMeansWhatItDid(t *testing.T) {
+	t.Parallel()
+	report := stored.ReadReport(&coordinationv1.Lease{ObjectMeta: noting("torpor/report", sample(t, "report-1-packed"))})
+	want := stored.AppUse{LastUse: report.Started.Add(time.Minute), Open: 2, IgnoredBytes: 300, Agreed: "K3JD7Q2MZ4XA"}
+	if got := report.Use(sampleUID); got != want || !report.Listens(10) || report.Listens(11) {
+		t.Errorf("the report is read as %+v", report)
+	}
+}
+
+func TestSecondPartOfThePortTableIsReadWholeAndANewerOneRefused(t *testing.T) {
+	t.Parallel()
+	var data []byte
+	if err := json.Unmarshal([]byte(sample(t, "ports-more-1")), &data); err != nil {
+		t.Fatal(err)
+	}
+	more, err := stored.ReadMorePorts(data)
+	port := porttable.Table{}.Join(more).Port(stored.PortClaim{Workload: sampleUID, Service: "shop", Port: "web"})
+	if err != nil || port != 15100 || !bytes.Equal(more.Bytes(), data) {
+		t.Errorf("it is read as %+v, with the port %d: %v", more, port, err)
+	}
+	data[0] = 99
+	if _, err := stored.ReadMorePorts(data); err == nil || !strings.Contains(err.Error(), "upgrade Torpor") {
+		t.Errorf("a newer one gives %v", err)
 	}
 }
 
