@@ -97,7 +97,7 @@ func (c *controller) step(ctx context.Context, a *app.App) (time.Duration, error
 	c.ports.note(a, snapshot.Claims)
 	c.warn(m, snapshot)
 	if snapshot.Unreadable != nil {
-		return 0, nil //nolint:nilerr // It has been reported, and trying again cannot help.
+		return 0, nil // It has been reported, and trying again cannot help.
 	}
 	if a.Record != nil && slices.ContainsFunc(snapshot.Routes, func(r lifecycle.Route) bool { return r.Wanted && r.LacksPort }) {
 		if snapshot.NoPort = c.ports.whyNoPort(w.UID); snapshot.NoPort == "" {

@@ -49,7 +49,7 @@ func TestRestoreFromABackupKeepsSizeStopAndRouting(t *testing.T) {
 
 		for _, s := range []*subject{sleeper, stopped} {
 			backup := s.backup()
-			p.remove(s.manifest.String())
+			p.remove(s.String())
 			p.run(backup, "kubectl", "create", "-f", "-")
 			s.address = s.stored("").Spec.ClusterIP
 		}

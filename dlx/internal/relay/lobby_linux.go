@@ -28,9 +28,9 @@ func newLobby() (*lobby, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("epoll_create1", err)
 	}
-	b := &lobby{epoll: os.NewFile(uintptr(fd), "epoll"), listeners: map[int32]*Listener{}} //nolint:gosec // A descriptor.
-	raw, _ := b.epoll.SyscallConn()                                                        // Fails only for a nil file.
-	b.running.Go(func() { _ = raw.Read(b.dispatch) })                                      // It returns when the file is closed.
+	b := &lobby{epoll: os.NewFile(uintptr(fd), "epoll"), listeners: map[int32]*Listener{}}
+	raw, _ := b.epoll.SyscallConn()                   // Fails only for a nil file.
+	b.running.Go(func() { _ = raw.Read(b.dispatch) }) // It returns when the file is closed.
 	return b, nil
 }
 
@@ -38,7 +38,7 @@ func newLobby() (*lobby, error) {
 func (b *lobby) dispatch(epoll uintptr) bool {
 	var events [64]unix.EpollEvent
 	for {
-		n, err := unix.EpollWait(int(epoll), events[:], 0) //nolint:gosec // A descriptor.
+		n, err := unix.EpollWait(int(epoll), events[:], 0)
 		if n <= 0 && !errors.Is(err, unix.EINTR) {
 			return false
 		}
@@ -68,12 +68,13 @@ func (b *lobby) change(l *Listener, operation int) (err error) {
 	err = own.Control(func(epoll uintptr) {
 		inner = its.Control(func(fd uintptr) {
 			event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT, Fd: int32(fd)} //nolint:gosec // A descriptor.
-			if operation == unix.EPOLL_CTL_ADD {
+			switch operation {
+			case unix.EPOLL_CTL_ADD:
 				b.listeners[event.Fd] = l
-			} else if operation == unix.EPOLL_CTL_DEL {
+			case unix.EPOLL_CTL_DEL:
 				delete(b.listeners, event.Fd)
 			}
-			call = os.NewSyscallError("epoll_ctl", unix.EpollCtl(int(epoll), operation, int(fd), &event)) //nolint:gosec // Descriptors.
+			call = os.NewSyscallError("epoll_ctl", unix.EpollCtl(int(epoll), operation, int(fd), &event))
 		})
 	})
 	return cmp.Or(err, inner, call)

@@ -38,7 +38,7 @@ func (s *socket) poll() int16 {
 func (s *socket) peer() (finished, broken bool, unread int) {
 	events := s.poll()
 	if events&unix.POLLIN != 0 {
-		_ = s.raw.Control(func(fd uintptr) { unread, _ = unix.IoctlGetInt(int(fd), unix.SIOCINQ) }) //nolint:gosec // A descriptor. A closed one has no bytes.
+		_ = s.raw.Control(func(fd uintptr) { unread, _ = unix.IoctlGetInt(int(fd), unix.SIOCINQ) }) // A closed one has no bytes.
 	}
 	return events&unix.POLLRDHUP != 0, events&(unix.POLLERR|unix.POLLHUP) != 0, unread
 }
