@@ -63,3 +63,18 @@ func TestRoutingIsRepairedWhileAWakeWaitsForItsTurn(t *testing.T) {
 		t.Error("with a DLX that has gone: ", got)
 	}
 }
+
+func TestOriginalIsCopiedOnceADeployHasHadItsTime(t *testing.T) {
+	t.Parallel()
+	seen := at(stored.PhaseAsleep)
+	seen.Routes[0].Service, seen.Routes[0].Since = "shop", ago(100*time.Millisecond)
+	seen.Originals = []stored.Original{{Service: "shop", Selector: map[string]string{"app": "shop"}}}
+	if got := Next(seen, ago(0)).short(); got != "wait 400ms" {
+		t.Error("right after the redirect: ", got)
+	}
+	step := Next(seen, ago(-time.Second))
+	seen.Record, seen.Originals = &step.Record, nil
+	if after := Next(seen, ago(-time.Second)); len(step.Record.Originals) != 1 || after.Action != Wait {
+		t.Errorf("later it has %v, and after a hand-back comes %s", step.Record.Originals, after.short())
+	}
+}

@@ -86,13 +86,17 @@ func (d *decision) updateNotes() Step {
 }
 
 // originals returns the copies to keep of what the app's redirects have replaced. One outlasts a hand-back, so that the
-// next redirect needs no write.
+// next redirect needs no write. A new one waits for the deploy that may have brought it, and may be about to write the workload.
 func (d *decision) originals() (kept []stored.Original) {
-	all := slices.Concat(d.Originals, d.record.Originals)
 	for _, r := range d.Routes {
-		if at := slices.IndexFunc(all, func(o stored.Original) bool { return o.Service == r.Service }); at >= 0 && r.Wanted {
-			kept = append(kept, all[at])
+		of := func(all []stored.Original) []stored.Original {
+			return slices.DeleteFunc(slices.Clone(all), func(o stored.Original) bool { return o.Service != r.Service || !r.Wanted })
 		}
+		copied := of(d.record.Originals)
+		if current := of(d.Originals); len(current) > 0 && !reflect.DeepEqual(current, copied) && d.passed(r.Since, deployPause) {
+			copied = current
+		}
+		kept = append(kept, copied...)
 	}
 	return kept
 }
