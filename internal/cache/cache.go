@@ -4,6 +4,7 @@ package cache
 
 import (
 	"context"
+	"crypto/sha256"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -63,6 +64,8 @@ type Cache struct {
 	leases lastLeases
 
 	readingPorts sync.Mutex
+	// plainTable is the digest of the last port table that this process has written, if that had no unknown key.
+	plainTable atomic.Pointer[[sha256.Size]byte]
 
 	reading  sync.Mutex
 	readings map[types.UID]reading

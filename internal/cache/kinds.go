@@ -3,6 +3,8 @@ package cache
 import (
 	"context"
 	"errors"
+	"maps"
+	"reflect"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -88,7 +90,11 @@ func (c *Cache) mirrorKind(kind model.Kind) workloadMirror {
 			Keep:  func(raw runtime.Object) *model.Workload { return scaling.ReadObject(kind, raw) },
 			Index: workloadKeys, Rarest: workloadChoices,
 			OnChange: func(before, after *model.Workload) {
-				if c.mirrorOf(kind) != nil {
+				switch {
+				case c.mirrorOf(kind) == nil:
+				case concernTheSame(before, after):
+					changed(nil, after)
+				default:
 					changed(before, after)
 				}
 				if before != nil && (after == nil || after.UID != before.UID) {
@@ -96,6 +102,12 @@ func (c *Cache) mirrorKind(kind model.Kind) workloadMirror {
 				}
 			},
 		})}
+}
+
+// concernTheSame reports whether two versions of a workload have the same Services and the same group.
+func concernTheSame(a, b *model.Workload) bool {
+	return a != nil && b != nil && a.UID == b.UID && a.Metadata == b.Metadata && a.Selector == b.Selector && maps.Equal(a.PodLabels, b.PodLabels) &&
+		a.Finished() == b.Finished() && a.DeletionTimestamp.Equal(b.DeletionTimestamp) && reflect.DeepEqual(a.OwnerReferences, b.OwnerReferences)
 }
 
 // followKinds has the install's custom kinds watched. served reports whether the cluster has an API group.

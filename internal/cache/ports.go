@@ -3,6 +3,7 @@ package cache
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"reflect"
@@ -41,6 +42,19 @@ type Ports struct {
 	first, more *corev1.ConfigMap
 	// text is the last first part that could be read, with any keys that this Torpor does not know.
 	text string
+}
+
+// encodeFirst returns the text that replaces that of a table's first part. It spares the search for unknown keys in a text
+// that is known to have none, which takes several times as long as all else.
+func (c *Cache) encodeFirst(old string, first stored.PortTable) string {
+	text := stored.Encode(first)
+	if plain := c.plainTable.Load(); plain == nil || *plain != sha256.Sum256([]byte(old)) {
+		if kept := stored.Rewrite(old, first); kept != text {
+			return kept
+		}
+	}
+	c.plainTable.Store(new(sha256.Sum256([]byte(text))))
+	return text
 }
 
 func (c *Cache) mirrorPorts() {
@@ -104,7 +118,7 @@ func (c *Cache) Ports() *Ports { return c.table.Load() }
 func (c *Cache) SavePorts(ctx context.Context, before *Ports, table porttable.Table) error {
 	first, more := table.Split()
 	err := c.savePart(ctx, c.ports, portsName, before.first, func(part *corev1.ConfigMap) {
-		part.Data = labels.Merge(part.Data, labels.Set{portsKey: stored.Rewrite(before.text, first)})
+		part.Data = labels.Merge(part.Data, labels.Set{portsKey: c.encodeFirst(before.text, first)})
 	})
 	if err != nil || before.more == nil && len(more.Claims) == 0 {
 		return err

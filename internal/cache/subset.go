@@ -9,6 +9,8 @@ import (
 	"github.com/torpor/torpor/internal/app"
 )
 
+const mostDoubts = 50000
+
 // A Subset has the apps with some quality. To list them costs nothing for the others, unless those have changed.
 type Subset struct {
 	cache *Cache
@@ -31,6 +33,10 @@ func (c *Cache) NewSubset(has func(*app.App) bool) *Subset {
 func (s *Subset) doubt(uid types.UID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// One that is seldom listed would otherwise remember every Job that has ever run.
+	if len(s.doubtful) > mostDoubts {
+		s.doubtful, uid = map[types.UID]struct{}{}, Everything
+	}
 	s.doubtful[uid] = struct{}{}
 }
 

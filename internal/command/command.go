@@ -19,9 +19,9 @@ import (
 
 const (
 	// gcPercent is under Go's default, because most of a large heap is a copy of the cluster that seldom changes.
-	gcPercent = 20
+	gcPercent = 15
 	// ballast keeps a small heap from being collected all the time at that rate. It is never touched, so it takes no memory.
-	ballast = 20 << 20
+	ballast = 32 << 20
 )
 
 type usageError struct{ error }

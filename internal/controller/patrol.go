@@ -42,6 +42,7 @@ func (c *controller) goOnPatrol(now time.Time) {
 		c.queue.Add(cache.Everything)
 	}
 	if c.ports.stale.Load() {
+		c.ports.reviewDue.Store(true)
 		c.ports.ask()
 	}
 	for _, uid := range c.patrol.next(c.cache.NeedingAttention) {

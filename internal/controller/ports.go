@@ -31,8 +31,8 @@ const (
 type portKeeper struct {
 	// queue has the table's key alone, which so need not wait behind thousands of apps.
 	queue kube.Queue
-	// stale means that something has changed since the last allocation, or that time will.
-	stale atomic.Bool
+	// stale means that something has changed since the last review, or that time will. The patrol then sets reviewDue.
+	stale, reviewDue atomic.Bool
 	// unserved says for each app that the last allocation has left without a port why that is.
 	unserved atomic.Pointer[map[types.UID]string]
 
@@ -40,6 +40,8 @@ type portKeeper struct {
 	allocator porttable.Allocator
 	notBefore time.Time
 	surveyed  bool
+	// strays are the ports that something led to at the last review, and that have no owner. It is nil before the first.
+	strays porttable.Uses
 
 	mu    sync.Mutex
 	needs map[types.UID]need
@@ -82,24 +84,28 @@ func (c *controller) keepPorts(ctx context.Context) (time.Duration, error) {
 	if wait := c.ports.notBefore.Sub(began); wait > 0 {
 		return wait, nil
 	}
-	c.ports.stale.Store(false)
 	err := c.allocate(ctx, began)
-	if c.ports.allocator.Waits() {
-		c.ports.stale.Store(true)
-	}
 	c.ports.notBefore = time.Now().Add(min(allocationPause*time.Since(began), longestPortPause))
 	return 0, err
 }
 
-// allocate gives a DLX port to every Service port that lacks one, frees those long unused, and stores a lost table
-// again, all at once.
+// allocate gives a DLX port to every Service port that lacks one. A review also frees those long unused, and stores a lost
+// table again, for which it must read every redirect.
 func (c *controller) allocate(ctx context.Context, now time.Time) (err error) {
 	before := c.cache.Ports()
 	if before.Unreadable != nil {
 		return before.Unreadable
 	}
-	demand := c.demand(now)
-	table := c.ports.allocator.Allocate(before.Table, demand, now)
+	var demand porttable.Demand
+	var table porttable.Table
+	if c.ports.reviewDue.Swap(false) || c.ports.strays == nil || before.Lost() || before.Unsaved {
+		demand, table = c.review(before.Table, now)
+		defer func() { c.ports.reviewDue.CompareAndSwap(false, err != nil) }()
+	} else {
+		demand = c.demand(now, func(claim stored.PortClaim) bool { return before.Port(claim) == 0 })
+		demand.Uses = c.ports.strays
+		table = before.Adding(demand)
+	}
 	if table.SameClaims(before.Table) && !before.Unsaved {
 		c.noteUnserved(demand, nil)
 		return c.cache.DeleteSpareHelpers(ctx, table)
@@ -114,8 +120,25 @@ func (c *controller) allocate(ctx context.Context, now time.Time) (err error) {
 	return err
 }
 
-// demand goes through all apps once in a term. From then on, each step keeps its app's need up to date.
-func (c *controller) demand(now time.Time) porttable.Demand {
+func (c *controller) review(before porttable.Table, now time.Time) (porttable.Demand, porttable.Table) {
+	c.ports.stale.Store(false)
+	demand := c.demand(now, func(stored.PortClaim) bool { return true })
+	demand.Uses, c.ports.strays = c.cache.PortUses(), porttable.Uses{}
+	table := c.ports.allocator.Allocate(before, demand, now)
+	for port, claims := range demand.Uses {
+		if _, owned := table.Claims[port]; !owned {
+			c.ports.strays[port] = claims
+		}
+	}
+	if c.ports.allocator.Waits() {
+		c.ports.stale.Store(true)
+	}
+	return demand, table
+}
+
+// demand has the claims that are wanted, and no Uses. It goes through all apps once in a term. From then on, each
+// step keeps its app's need up to date.
+func (c *controller) demand(now time.Time, wanted func(stored.PortClaim) bool) porttable.Demand {
 	if !c.ports.surveyed {
 		c.ports.surveyed = true
 		for a := range c.cache.Apps(now) {
@@ -124,7 +147,7 @@ func (c *controller) demand(now time.Time) porttable.Demand {
 	}
 	demand := porttable.Demand{
 		Frozen: map[types.UID]bool{}, MainOnly: map[types.UID]bool{},
-		Uses: c.cache.PortUses(), Listening: c.cache.Listening(), Settle: c.cache.Install().Settle.Duration,
+		Listening: c.cache.Listening(), Settle: c.cache.Install().Settle.Duration,
 		Start: porttable.FirstPort + rand.Int32N(porttable.LastPort-porttable.FirstPort), //nolint:gosec // No secret.
 	}
 	c.ports.mu.Lock()
@@ -136,7 +159,11 @@ func (c *controller) demand(now time.Time) porttable.Demand {
 		if one.mainOnly {
 			demand.MainOnly[uid] = true
 		}
-		demand.Needed = append(demand.Needed, one.claims...)
+		for _, claim := range one.claims {
+			if wanted(claim) {
+				demand.Needed = append(demand.Needed, claim)
+			}
+		}
 	}
 	return demand
 }

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,10 +13,21 @@ import (
 // Memory knows how long what is observed has been so. Losing it is safe: every wait starts again. It needs no clock but
 // the observer's own.
 type Memory struct {
-	routes                            []Route
+	routes  []Route
+	last    lastRecord
+	savings stored.Savings
+	// waits is nil while all of them are zero, as they are for the thousands of apps that sleep.
+	waits *waits
+	// sleptWith is the Metadata that the workload had at zero.
+	sleptWith string
+	// takenOut counts how often the pods have been taken out of each Service since the app reached stage.
+	takenOut map[string]int
+	stage    stage
+}
+
+// waits say since when conditions have held.
+type waits struct {
 	serving, risky, unbound, deployed time.Time
-	last                              lastRecord
-	savings                           stored.Savings
 	// start is the record's time of the start that is under way, which another machine may have written.
 	start, startSeen time.Time
 	excusedRestarts  int32
@@ -24,11 +36,6 @@ type Memory struct {
 	// members is when incomplete last changed.
 	members    time.Time
 	incomplete bool
-	// sleptWith is the Metadata that the workload had at zero.
-	sleptWith string
-	// takenOut counts how often the pods have been taken out of each Service since the app reached stage.
-	takenOut map[string]int
-	stage    stage
 }
 
 // A lastRecord is as much of a record as enrol needs, should a deploy drop it.
@@ -68,6 +75,30 @@ func (m *Memory) Rerouted(r Route, to routing.Position) {
 
 // Fill fills in the times of an observation.
 func (m *Memory) Fill(seen *Observation, now time.Time) {
+	switch r := seen.Record; {
+	case !seen.Enrolled:
+		m.last, m.savings = lastRecord{}, stored.Savings{}
+	case r == nil:
+		seen.Lost = m.last.record()
+	default:
+		if m.last = (lastRecord{r.state, r.Size, r.Release.Template, r.Release.Unproven, r.SizeGuessed}); r.Savings.Entries >= m.savings.Entries {
+			m.savings = r.Savings
+		}
+	}
+	seen.Savings = m.savings
+	next := *cmp.Or(m.waits, &waits{})
+	next.fill(seen, now)
+	if m.waits = nil; next != (waits{}) {
+		m.waits = &next
+	}
+	if seen.Workload.Size == 0 {
+		m.sleptWith = seen.Workload.Metadata
+	}
+	seen.Redeployed = m.sleptWith != "" && m.sleptWith != seen.Workload.Metadata
+	m.followRoutes(seen, now)
+}
+
+func (w *waits) fill(seen *Observation, now time.Time) {
 	since := func(start *time.Time, holds bool) time.Time {
 		if !holds {
 			*start = time.Time{}
@@ -76,35 +107,19 @@ func (m *Memory) Fill(seen *Observation, now time.Time) {
 		}
 		return *start
 	}
-	switch {
-	case !seen.Enrolled:
-		m.last, m.savings = lastRecord{}, stored.Savings{}
-	case seen.Record == nil:
-		seen.Lost = m.last.record()
-	default:
-		r := seen.Record
-		if m.last = (lastRecord{r.state, r.Size, r.Release.Template, r.Release.Unproven, r.SizeGuessed}); r.Savings.Entries >= m.savings.Entries {
-			m.savings = r.Savings
-		}
+	w.followStart(seen, now)
+	if r := seen.Record; r != nil && !r.Queue.Noted.Equal(w.queue) {
+		w.queue, w.queueSeen = r.Queue.Noted, now
 	}
-	seen.Savings = m.savings
-	m.followStart(seen, now)
-	if r := seen.Record; r != nil && !r.Queue.Noted.Equal(m.queue) {
-		m.queue, m.queueSeen = r.Queue.Noted, now
+	seen.QueueSince = w.queueSeen
+	seen.ServingSince = since(&w.serving, seen.serving())
+	seen.RiskySince = since(&w.risky, len(seen.Risks) > 0)
+	seen.UnboundSince = since(&w.unbound, seen.dlxReady() && slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Wanted && !r.LacksPort && !r.Bound }))
+	seen.DeployedSince = since(&w.deployed, seen.amidDeploy())
+	if w.incomplete != seen.incomplete() || w.incomplete && !seen.serving() {
+		w.members, w.incomplete = now, seen.incomplete()
 	}
-	seen.QueueSince = m.queueSeen
-	seen.ServingSince = since(&m.serving, seen.serving())
-	seen.RiskySince = since(&m.risky, len(seen.Risks) > 0)
-	seen.UnboundSince = since(&m.unbound, seen.dlxReady() && slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Wanted && !r.LacksPort && !r.Bound }))
-	seen.DeployedSince = since(&m.deployed, seen.amidDeploy())
-	if m.incomplete != seen.incomplete() || m.incomplete && !seen.serving() {
-		m.members, m.incomplete = now, seen.incomplete()
-	}
-	if seen.Workload.Size == 0 {
-		m.sleptWith = seen.Workload.Metadata
-	}
-	seen.MembersSince, seen.Redeployed = m.members, m.sleptWith != "" && m.sleptWith != seen.Workload.Metadata
-	m.followRoutes(seen, now)
+	seen.MembersSince = w.members
 }
 
 func (m *Memory) followRoutes(seen *Observation, now time.Time) {
@@ -134,22 +149,22 @@ func (m *Memory) followRoutes(seen *Observation, now time.Time) {
 	m.routes = slices.Clone(seen.Routes)
 }
 
-func (m *Memory) followStart(seen *Observation, now time.Time) {
+func (w *waits) followStart(seen *Observation, now time.Time) {
 	switch r := seen.Record; {
 	case r == nil || !r.Starting():
-		m.start, m.startSeen = time.Time{}, time.Time{}
-	case !r.StartBegan().Equal(m.start):
-		m.start, m.startSeen = r.StartBegan(), now
+		w.start, w.startSeen = time.Time{}, time.Time{}
+	case !r.StartBegan().Equal(w.start):
+		w.start, w.startSeen = r.StartBegan(), now
 	}
 	switch {
 	case !slices.ContainsFunc(seen.trusted(), (*model.Pod).HasCrashed):
-		m.excusedRestarts = 0
-	case !m.serving.IsZero() && now.Sub(m.serving) >= steadyRun:
-		m.excusedRestarts = seen.restarts() + provenRestarts
+		w.excusedRestarts = 0
+	case !w.serving.IsZero() && now.Sub(w.serving) >= steadyRun:
+		w.excusedRestarts = seen.restarts() + provenRestarts
 	default:
 		if tries := seen.triesForNeighbours(); tries > 0 {
-			m.excusedRestarts = max(m.excusedRestarts, seen.restarts()+tries)
+			w.excusedRestarts = max(w.excusedRestarts, seen.restarts()+tries)
 		}
 	}
-	seen.StartSeen, seen.ExcusedRestarts = m.startSeen, m.excusedRestarts
+	seen.StartSeen, seen.ExcusedRestarts = w.startSeen, w.excusedRestarts
 }

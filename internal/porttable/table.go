@@ -43,7 +43,15 @@ func Read(text string) (Table, error) {
 	if table == nil {
 		return Table{}, err
 	}
-	return Table{PortTable: *table}.without(func(port int32) bool { return !InMain(port) }), nil
+	t := Table{PortTable: *table, ports: make(map[claimKey]int32, len(table.Claims))}
+	for port, claim := range t.Claims {
+		if InMain(port) {
+			t.put(port, claim)
+		} else {
+			delete(t.Claims, port)
+		}
+	}
+	return t, nil
 }
 
 // Join returns the table with its second part. Where both have a port, the first is right: an older Torpor writes only that.
@@ -64,10 +72,16 @@ func (t Table) Join(more stored.MorePorts) Table {
 
 // Split returns the two parts to store.
 func (t Table) Split() (first stored.PortTable, more stored.MorePorts) {
-	first, more = t.PortTable, stored.MorePorts{Next: t.NextSpare, Claims: maps.Clone(t.Claims)}
-	first.Claims = maps.Clone(t.Claims)
-	maps.DeleteFunc(first.Claims, func(_ int32, claim stored.PortClaim) bool { return claim.IsShort() })
-	maps.DeleteFunc(more.Claims, func(_ int32, claim stored.PortClaim) bool { return !claim.IsShort() })
+	first, more = t.PortTable, stored.MorePorts{Next: t.NextSpare, Claims: map[int32]stored.PortClaim{}}
+	for port, claim := range t.Claims {
+		if claim.IsShort() {
+			more.Claims[port] = claim
+		}
+	}
+	if len(more.Claims) > 0 {
+		first.Claims = maps.Clone(t.Claims)
+		maps.DeleteFunc(first.Claims, func(_ int32, claim stored.PortClaim) bool { return claim.IsShort() })
+	}
 	return first, more
 }
 
@@ -109,6 +123,10 @@ func (t *Table) give(port int32, claim stored.PortClaim) {
 	}
 	t.put(port, claim)
 }
+
+// Adding returns the table with a port for each claim that is needed, and frees none. Of the demand's Uses, it needs only
+// those of ports that the table lacks.
+func (t Table) Adding(demand Demand) Table { return t.with(demand, nil) }
 
 // with returns the table without the ports of freed, and with a port for each claim that is needed. It gives out no port
 // that it frees, and none on which a DLX still listens: that one would pass the new owner's callers to the old. If the ports

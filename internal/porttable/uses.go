@@ -63,8 +63,12 @@ func (t Table) After(last Table, uses func() Uses) Table {
 	if t.Lost() && !last.Lost() {
 		return last
 	}
-	taken := maps.Clone(last.Claims)
-	maps.DeleteFunc(taken, func(port int32, owner stored.PortClaim) bool { return t.Claims[port].Is(owner) || owner.Is(Unowned()) })
+	taken := map[int32]stored.PortClaim{}
+	for port, owner := range last.Claims {
+		if !t.Claims[port].Is(owner) && !owner.Is(Unowned()) {
+			taken[port] = owner
+		}
+	}
 	if len(taken) == 0 {
 		return t
 	}

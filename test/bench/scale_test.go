@@ -63,9 +63,14 @@ func (c *crowd) startAutoscaler() *process { return c.startPart(":8092", root+"b
 // writes returns the API server's counts of the writes that anyone has sent it, other than to Leases, and to
 // statuses and ReplicaSets, which only Kubernetes' own controllers write. They retry conflicts for minutes after a burst.
 func (s *stage) writes() []string {
+	return s.writesBut(`resource="(leases|replicasets)"|subresource="status"`)
+}
+
+// writesBut returns the counts of all writes but those whose labels match a pattern.
+func (s *stage) writesBut(pattern string) []string {
 	text, err := s.Clients.Typed.Core.RESTClient().Get().AbsPath("/metrics").DoRaw(s.b.Context())
 	check(s.b, err)
-	unwanted := regexp.MustCompile(`resource="(leases|replicasets)"|subresource="status"|verb="(GET|LIST|WATCH)"`)
+	unwanted := regexp.MustCompile(pattern + `|verb="(GET|LIST|WATCH)"`)
 	return slices.DeleteFunc(slices.Collect(strings.Lines(string(text))), func(line string) bool {
 		return !strings.HasPrefix(line, writesMetric) || unwanted.MatchString(line)
 	})

@@ -26,10 +26,22 @@ func newThousands(b *testing.B, ip string, apps int, shared bool) *crowd {
 		return c.createWith(name, labels, unscheduled(podPort), enrolled(), corev1.ServicePort{Name: "web", Port: 80, TargetPort: intstr.FromInt32(podPort)})
 	})
 	// Kubernetes' own controllers would take the cores, and make the CPU of Torpor's work look dearer.
-	eventually(b, "the last app is observed", time.Second, func() bool { return c.workload(fmt.Sprint("app-", apps-1)).Observed })
-	c.awaitRest()
+	c.awaitCalm()
 	c.enrol()
+	c.awaitCalm()
+	c.enrolment = milliseconds(c.dlx.cpu()+c.autoscaler.cpu()) / float64(apps)
 	return c
+}
+
+// awaitCalm returns once Kubernetes' own controllers have caught up too. In a namespace of thousands, they go on writing
+// statuses for minutes, and Torpor reads each.
+func (s *stage) awaitCalm() {
+	last := -1.0
+	eventually(s.b, "nothing but Leases is written", 10*time.Second, func() bool {
+		before := last
+		last = total(s.writesBut(`resource="leases"`))
+		return last == before
+	})
 }
 
 // atRest returns the milliseconds of CPU that each process takes in a minute. It measures over two, since Go collects

@@ -36,7 +36,8 @@ const (
 // A soak is one run, with what it has counted.
 type soak struct {
 	place
-	workloads                             *kube.Mirror[*model.Workload]
+	// workloads has a mirror for each kind, by its name.
+	workloads                             map[string]*kube.Mirror[*model.Workload]
 	sent, lost, cycles, restarts, outages atomic.Int64
 }
 
@@ -46,16 +47,19 @@ func TestSoak(t *testing.T) {
 	// The other install would only take CPU.
 	_, err := execute(t.Context(), "", "helm", "uninstall", "torpor", "-n", clusterHome, "--no-hooks")
 	check(t, err)
-	run, deployments := &soak{place: selectorPlace(t)}, scaling.BuiltInKinds()[0]
-	run.workloads = kube.NewMirror(clients.Workloads(deployments, run.namespace), kube.Source[runtime.Object, *model.Workload]{
-		What: "the soak's apps", Keep: func(raw runtime.Object) *model.Workload { return scaling.ReadObject(deployments, raw) },
-	})
-	check(t, run.workloads.Start(t.Context(), new(sync.WaitGroup)))
+	run := &soak{place: selectorPlace(t), workloads: map[string]*kube.Mirror[*model.Workload]{}}
+	for _, of := range scaling.BuiltInKinds() {
+		run.workloads[of.Name] = kube.NewMirror(clients.Workloads(of, run.namespace), kube.Source[runtime.Object, *model.Workload]{
+			What: "the soak's apps", Keep: func(raw runtime.Object) *model.Workload { return scaling.ReadObject(of, raw) },
+		})
+		check(t, run.workloads[of.Name].Start(t.Context(), new(sync.WaitGroup)))
+	}
 
 	var cycling, harming sync.WaitGroup
 	for i := range soakApps {
 		// A third of the apps are handed back in each cycle. The others stay behind the DLX, and so need no counters to sleep again.
 		s := run.deploy(setting("routing", []string{"selector", "slice"}[i%2]), setting("idle-after", "2s"), setting("stay-in-path", strconv.FormatBool(i%3 != 0)),
+			kind([]string{"Deployment", "StatefulSet", "StatefulSet", "Deployment", "StatefulSet"}[i%5]),
 			func(m *manifest) {
 				m.services[0].Annotations = map[string]string{native.LagKey: fmt.Sprint(i%4*500, "ms")}
 			})
@@ -117,14 +121,14 @@ func (run *soak) cycle(s *subject) {
 	var keptDirect atomic.Bool
 	for run.cycles.Load() < *soakCycles {
 		if wait.PollUntilContextTimeout(t.Context(), 200*time.Millisecond, soakPatience, true, func(context.Context) (bool, error) {
-			w := run.workloads.Get(s.namespace, s.Name)
+			w := run.workloads[s.kind].Get(s.namespace, s.Name)
 			if w == nil {
 				return false, nil
 			}
 			record, err := stored.ReadRecord(w.ObjectMeta)
 			return record != nil && record.Phase == stored.PhaseAsleep, err
 		}) != nil {
-			t.Errorf("%s has not gone to zero: %s", s.Name, run.workloads.Get(s.namespace, s.Name).Annotations[stored.RecordKey])
+			t.Errorf("%s has not gone to zero: %s", s.Name, run.workloads[s.kind].Get(s.namespace, s.Name).Annotations[stored.RecordKey])
 			return
 		}
 		time.Sleep(rand.N(4 * time.Second)) //nolint:gosec // The old pod is Ready, terminating or gone by then.
