@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -53,14 +54,16 @@ type need struct {
 	frozen, mainOnly bool
 }
 
-// note takes in what an app needs now. It gets no port before it has a record.
-func (p *portKeeper) note(a *app.App, claims []stored.PortClaim) {
+// note takes in what an app needs now, and reports whether that is news. It gets no port before it has a record.
+func (p *portKeeper) note(a *app.App, claims []stored.PortClaim) (changed bool) {
 	if a.Record == nil {
 		claims = nil
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.needs[a.Workload.UID] = need{claims, a.Unreadable != nil, risk.OpenedMainPorts(a.Settings.Accept)}
+	last, next := p.needs[a.Workload.UID], need{claims, a.Unreadable != nil, risk.OpenedMainPorts(a.Settings.Accept)}
+	p.needs[a.Workload.UID] = next
+	return last.mainOnly != next.mainOnly || !slices.Equal(last.claims, next.claims)
 }
 
 func (p *portKeeper) forget(uid types.UID) {

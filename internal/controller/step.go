@@ -94,13 +94,13 @@ func (c *controller) step(ctx context.Context, a *app.App) (time.Duration, error
 		m.refusal, m.switchRefusal = "", ""
 	}
 	snapshot := c.cache.Snapshot(a, m.refusal)
-	c.ports.note(a, snapshot.Claims)
+	newNeed := c.ports.note(a, snapshot.Claims)
 	c.warn(m, snapshot)
 	if snapshot.Unreadable != nil {
 		return 0, nil // It has been reported, and trying again cannot help.
 	}
 	if a.Record != nil && slices.ContainsFunc(snapshot.Routes, func(r lifecycle.Route) bool { return r.Wanted && r.LacksPort }) {
-		if snapshot.NoPort = c.ports.whyNoPort(w.UID); snapshot.NoPort == "" {
+		if snapshot.NoPort = c.ports.whyNoPort(w.UID); snapshot.NoPort == "" || newNeed {
 			c.ports.ask()
 		}
 	}
