@@ -147,6 +147,7 @@ start_node() {
     "$HERE/../image.sh" "$STATE/images/$image" $image
     push $image:1 "$STATE/images/$image"
   done
+  await grep -q 'containerd container factory successfully' "$STATE/log/qemu-system-x86_64.log"
   await run kubectl wait --for condition=Ready node/node
   echo up >"$STATE/status"
 }
