@@ -8,8 +8,7 @@ import (
 // This file takes a replica out of service.
 
 const (
-	// unlistPatience is how long a replica waits for the next slice to drop it, and allows for a change of the Lease's
-	// holder. The last replica is never dropped.
+	// unlistPatience is how long the last replica waits for a successor, since without one it is never dropped.
 	unlistPatience = 15 * time.Second
 	unlistPoll     = 50 * time.Millisecond
 	// mostSettles bounds the wait for connections to stop coming.
@@ -29,14 +28,14 @@ func (r *replica) leaveEndpoints(ctx context.Context) {
 	// if it is the last one.
 	listings, stop := r.cache.WatchListings(ctx, pod.UID)
 	defer stop()
-	left := awaitUnlisted(r.options.ResourceReadinessTimeout, func() (count int, known bool) {
+	left := awaitUnlisted(r.options.ResourceReadinessTimeout, func() (count int, hopeful bool) {
 		now := r.cache.DLXPod(pod.Name)
 		staying := now != nil && now.Serving()
 		r.closed.Store(staying)
 		if count = listings(); staying {
 			count++
 		}
-		return count, r.cache.Live()
+		return count, !r.cache.Live() || r.cache.HasSuccessor(pod.UID)
 	})
 	if left > 0 {
 		r.log.WarnWith("Some Services still lead here, and no other DLX has taken them over", "endpointSlices", left)
@@ -44,18 +43,19 @@ func (r *replica) leaveEndpoints(ctx context.Context) {
 	awaitQuiet(r.options.Settle, r.relay.Accepted)
 }
 
-// awaitUnlisted waits for as long as the count of what leads to the replica changes or is not known, since thousands of
-// slices take minutes to write. It gives up on a count that is not known after outage, and returns the last.
-func awaitUnlisted(outage time.Duration, look func() (count int, known bool)) (last int) {
-	for changed, heard := time.Now(), time.Now(); ; time.Sleep(unlistPoll) {
-		count, known := look()
-		if known {
-			heard = time.Now()
-		}
-		if count != last || !known {
+// awaitUnlisted waits for as long as the count of what leads to the replica changes, since thousands of slices take
+// minutes to write, and returns the last. While there is hope, of a successor or of an API server that comes back, the
+// count may stand still for as long as stall.
+func awaitUnlisted(stall time.Duration, look func() (count int, hopeful bool)) (last int) {
+	for changed, hoped := time.Now(), time.Now(); ; time.Sleep(unlistPoll) {
+		count, hopeful := look()
+		if count != last {
 			changed, last = time.Now(), count
 		}
-		if count == 0 || time.Since(changed) >= unlistPatience || time.Since(heard) >= max(outage, unlistPatience) {
+		if hopeful {
+			hoped = time.Now()
+		}
+		if still := time.Since(changed); count == 0 || still >= unlistPatience && (still >= stall || time.Since(hoped) >= unlistPatience) {
 			return count
 		}
 	}

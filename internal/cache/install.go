@@ -155,6 +155,11 @@ func (c *Cache) manages(home, namespace string, now time.Time) bool {
 // DLXPod returns the DLX pod of that name, or nil.
 func (c *Cache) DLXPod(name string) *model.Pod { return c.dlxPods.Get(c.first.Namespace, name) }
 
+// HasSuccessor reports whether another DLX pod runs or is starting, and so can take a pod's callers.
+func (c *Cache) HasSuccessor(of types.UID) bool {
+	return slices.ContainsFunc(c.dlxPods.All(), func(pod *model.Pod) bool { return pod.UID != of && pod.Live() && pod.Node != "" })
+}
+
 // A replica is a DLX pod with its report, which is nil if it has none.
 type replica struct {
 	pod    *model.Pod

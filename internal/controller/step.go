@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -74,7 +75,7 @@ func requestID(a *app.App) string {
 }
 
 // step makes an app's next step. A write comes back through the cache, and so brings the step after it.
-func (c *controller) step(ctx context.Context, a *app.App) (time.Duration, error) {
+func (c *controller) step(ctx context.Context, a *app.App) (_ time.Duration, err error) {
 	w, now := a.Workload, time.Now()
 	if !c.cache.Manages(a, now) {
 		c.drop(w.UID)
@@ -131,6 +132,11 @@ func (c *controller) step(ctx context.Context, a *app.App) (time.Duration, error
 			return 0, err
 		}
 	case lifecycle.Save:
+		// A busy app has something to save at each step, and so has one whose writes fail. Neither may keep a Service at a DLX
+		// that is leaving.
+		if repair := lifecycle.Readdress(snapshot.Observation); repair.Action == lifecycle.Reroute {
+			defer func() { err = cmp.Or(err, c.reroute(ctx, a, m, snapshot, repair)) }()
+		}
 	}
 	if m.mutations >= mostMutations && now.Sub(m.mutatedAt) < refusalLasts && w.Size > 0 && step.Action == lifecycle.Save {
 		return 0, nil

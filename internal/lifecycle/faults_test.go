@@ -64,6 +64,26 @@ func TestRoutingIsRepairedWhileAWakeWaitsForItsTurn(t *testing.T) {
 	}
 }
 
+func TestAddressesAreRepairedBesideAMove(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		change func(*Route)
+		want   Action
+	}{
+		"a DLX that is leaving":   {func(*Route) {}, Reroute},
+		"sound routing":           {func(r *Route) { r.Current = true }, Wait},
+		"more than its addresses": {func(r *Route) { r.Intact = false }, Wait},
+		"another app's Service":   {func(r *Route) { r.Borrowed = true }, Wait},
+	} {
+		seen := at(stored.PhaseAsleep)
+		seen.Routes[0].Current = false
+		c.change(&seen.Routes[0])
+		if got := Readdress(seen); got.Action != c.want || c.want == Reroute && got.To != seen.Routes[0].Position {
+			t.Errorf("%s: %s", name, got.short())
+		}
+	}
+}
+
 func TestOriginalIsCopiedOnceADeployHasHadItsTime(t *testing.T) {
 	t.Parallel()
 	seen := at(stored.PhaseAsleep)

@@ -31,6 +31,17 @@ func (d *decision) reroute() Step {
 	return Step{}
 }
 
+// Readdress returns the step that gives a route the DLX's present addresses, and leaves it where it is. It is right in any
+// state, so it can be made beside a write of the record.
+func Readdress(seen Observation) Step {
+	for i, r := range seen.Routes {
+		if r.Wanted && !r.Borrowed && r.Allocated && r.Intact && !r.Current {
+			return Step{Action: Reroute, Route: i, To: r.Position}
+		}
+	}
+	return Step{}
+}
+
 // towardDLX returns the next position of a running app's route on its way to the DLX.
 func (d *decision) towardDLX(r Route) routing.Position {
 	switch {
