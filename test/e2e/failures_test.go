@@ -130,9 +130,21 @@ func TestEachPartCarriesOnWithoutTheOthers(t *testing.T) {
 	s.call()
 	s.awaitDirect()
 
+	s.annotate("stay-in-path", "true")
+	if !isOwnCluster() {
+		t.Log("A DLX comes while every write of the app's record fails")
+		s.awaitDrowsy()
+		failed, mend := s.failTorporsWrites()
+		s.kubectl("set", "env", "deployment/"+s.Name, "RELEASE=2")
+		eventually(t, "a write has failed", failed)
+		p.scalePart("dlx", 2)
+		eventually(t, "the slice lists both DLX pods", func() bool { return slices.Equal(s.listed(), addresses(p.dlxPods())) })
+		mend()
+		s.kubectl("rollout", "status", "deployment/"+s.Name)
+	}
+
 	t.Log("Every DLX goes while the app is redirected")
 	p.scalePart("autoscaler", 1)
-	s.annotate("stay-in-path", "true")
 	other := p.deploy(setting("stay-in-path", "true"))
 	var flows []*traffic
 	for _, each := range []*subject{s, other} {

@@ -40,6 +40,23 @@ func (s *subject) mutate(patch func(*admissionv1.AdmissionRequest) string) {
 	})
 }
 
+// failTorporsWrites makes the server fail each update of the place's Deployments by Torpor's accounts, until mend is called.
+func (s *subject) failTorporsWrites() (failed func() bool, mend func()) {
+	s.t.Helper()
+	var seen, mended atomic.Bool
+	s.mutate(func(request *admissionv1.AdmissionRequest) string {
+		switch {
+		case *request.DryRun:
+			return "[" + inject("yes") + "]"
+		case mended.Load() || !strings.Contains(request.UserInfo.Username, ":torpor-"):
+			return "[]"
+		}
+		seen.Store(true)
+		return `[{"op": "remove", "path": "/absent"}]`
+	})
+	return seen.Load, func() { mended.Store(true) }
+}
+
 func inject(value string) string {
 	return fmt.Sprintf(`{"op": "add", "path": "/spec/template/spec/containers/0/env", "value": [{"name": "INJECTED", "value": %q}]}`, value)
 }
