@@ -31,6 +31,7 @@ func Read(w *model.Workload, namespace metav1.ObjectMeta, custom []model.Kind) *
 		namespace.Annotations = labels.Merge(namespace.Annotations, labels.Set{settings.StayInPathKey: "true"})
 	}
 	a := &App{Workload: w, Settings: settings.Read(w.ObjectMeta, namespace)}
+	a.Settings.Unknown = append(a.Settings.Unknown, settings.Misplaced(w.PodKeys, w.ObjectMeta)...)
 	a.Record, a.Unreadable = lifecycle.ReadRecord(w.ObjectMeta)
 	owner, at := ownerAmong(w, custom)
 	switch labelled := metav1.HasLabel(w.ObjectMeta, settings.EnabledKey) || metav1.HasAnnotation(w.ObjectMeta, settings.EnabledKey); {

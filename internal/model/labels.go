@@ -2,23 +2,25 @@ package model
 
 import (
 	"iter"
+	"maps"
+	"slices"
 	"unique"
 )
 
-// Labels are a pod's labels, in a fifth of the memory that a map takes. They implement labels.Labels.
+// Labels are an object's labels, in a fifth of the memory that a map takes. They implement labels.Labels.
 type Labels []label
 
 type label struct{ key, value unique.Handle[string] }
 
 func readLabels(from map[string]string) Labels {
 	all := make(Labels, 0, len(from))
-	for key, value := range from {
-		all = append(all, label{unique.Make(key), unique.Make(value)})
+	for _, key := range slices.Sorted(maps.Keys(from)) {
+		all = append(all, label{unique.Make(key), unique.Make(from[key])})
 	}
 	return all
 }
 
-// All yields each key with its value, in no order.
+// All yields each key with its value, in the order of the keys.
 func (l Labels) All() iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		for _, one := range l {

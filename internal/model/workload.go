@@ -5,8 +5,11 @@ package model
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -31,6 +34,10 @@ type Workload struct {
 	// Selector is the label selector of its pods, as text.
 	Selector  string
 	PodLabels map[string]string
+	// AllLabels are its own labels, of which ObjectMeta has only Torpor's.
+	AllLabels Labels
+	// PodKeys are the labels and annotations of its pod template that are meant for Torpor.
+	PodKeys []string
 	// RoleLabels are the keys of further labels, whose values its controller gives each pod as it runs.
 	RoleLabels []string
 	// FixedSelectors names the Services whose selectors its controller lets nobody change.
@@ -119,7 +126,7 @@ func Compare(a, b *Workload) int {
 
 // ReadMetadata returns a workload of which only the kind and the metadata are known.
 func ReadMetadata(kind Kind, raw metav1.Object) *Workload {
-	return &Workload{Kind: kind, ManagedByTorpor: ownership.Owns(raw.GetManagedFields()), ObjectMeta: metav1.ObjectMeta{
+	return &Workload{Kind: kind, ManagedByTorpor: ownership.Owns(raw.GetManagedFields()), AllLabels: readLabels(raw.GetLabels()), ObjectMeta: metav1.ObjectMeta{
 		Namespace: raw.GetNamespace(), Name: raw.GetName(), UID: raw.GetUID(), ResourceVersion: raw.GetResourceVersion(),
 		Generation: raw.GetGeneration(), DeletionTimestamp: raw.GetDeletionTimestamp(),
 		Labels: TorporKeys(raw.GetLabels()), Annotations: TorporKeys(raw.GetAnnotations()), OwnerReferences: raw.GetOwnerReferences(),
@@ -131,6 +138,7 @@ func (w *Workload) SetPods(size *int32, selector *metav1.LabelSelector, template
 	w.Size, w.Selector, w.PodLabels = ptr.Deref(size, 1), metav1.FormatLabelSelector(selector), template.Labels
 	w.Requests, w.Names = podRequests(template.Spec), PodNames{Hostname: template.Spec.Hostname, Subdomain: template.Spec.Subdomain}
 	w.Needs = templateNeeds(template)
+	w.PodKeys = slices.Sorted(maps.Keys(labels.Merge(TorporKeys(template.Labels), TorporKeys(template.Annotations))))
 	for _, container := range lasting(template.Spec) {
 		w.Ports = append(w.Ports, container.Ports...)
 	}
@@ -169,12 +177,21 @@ func IsTorpor(podLabels map[string]string) bool {
 		podLabels["app"] == "scaler" && (podLabels["component"] == "dlx" || podLabels["component"] == "autoscaler")
 }
 
-// TorporKeys returns the labels or annotations that are meant for Torpor.
-func TorporKeys(all map[string]string) map[string]string {
-	ours := maps.Clone(all)
-	maps.DeleteFunc(ours, func(key, _ string) bool { return !strings.HasPrefix(key, Prefix) })
-	if len(ours) == 0 {
-		return nil
+// TorporKeys returns the labels or annotations that are meant for Torpor, with those whose prefix is misspelt.
+func TorporKeys(all map[string]string) (ours map[string]string) {
+	for key, value := range all {
+		if meantForTorpor(key) {
+			if ours == nil {
+				ours = map[string]string{}
+			}
+			ours[key] = value
+		}
 	}
 	return ours
+}
+
+// meantForTorpor takes torpor/NAME, torpor.DOMAIN/NAME and torpor.NAME, in any letter case.
+func meantForTorpor(key string) bool {
+	const word = "torpor"
+	return len(key) > len(word) && strings.EqualFold(key[:len(word)], word) && (key[len(word)] == '/' || key[len(word)] == '.')
 }

@@ -1,11 +1,11 @@
 package schedule
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -14,48 +14,77 @@ import (
 const example = "Mon-Fri 08:00-19:00 Europe/Berlin"
 
 var (
-	dash      = regexp.MustCompile(`\s*[-–—]\s*`)
-	rangeForm = regexp.MustCompile(`^(\d{1,2}):([0-5]\d)-(\d{1,2}):([0-5]\d)$`)
-	zoneWord  = regexp.MustCompile(`[A-Za-z]+`)
+	dash     = regexp.MustCompile(`\s*[-–—−]\s*|\s+(?i:to|through|until)\s+`)
+	plus     = regexp.MustCompile(`\s*\+\s*`)
+	dots     = regexp.MustCompile(`\s*(\.\.+|…)\s*`)
+	meridiem = regexp.MustCompile(`(?i)(\d)\s*([ap])\.?m\b\.?`)
 )
+
+// tokens splits a text into its days, ranges, dates and zones.
+func tokens(text string) []string {
+	text = meridiem.ReplaceAllString(dots.ReplaceAllString(plus.ReplaceAllString(dash.ReplaceAllString(text, "-"), "+"), ".."), "${1}${2}m")
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) })
+}
 
 // Parse reads ranges such as "Mon-Fri 08:00-12:00, 13:00-19:00, Sat 22:00-02:00 Europe/Berlin". A range without days
 // has those of the one before it, or all. A zone holds for the ranges since the last zone, and for any that no zone
-// follows. With no zone, they are in UTC.
+// follows. With no zone, they are in UTC. The dates after "except" are left out of all ranges.
 func Parse(text string) (Schedule, error) {
-	var s Schedule
-	days, _ := parseDays("daily")
-	// named means that days were given which no range has used yet.
-	named, zone := false, time.UTC
-	for _, token := range strings.FieldsFunc(dash.ReplaceAllString(text, "-"), func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) }) {
-		if more, ok := parseDays(strings.ToLower(token)); ok {
-			for i := range days {
-				days[i] = more[i] || named && days[i]
-			}
-			named = true
-			continue
-		}
-		var err error
-		switch {
-		case unicode.IsDigit(rune(token[0])):
-			h := hours{days: days}
-			h.from, h.to, err = parseRange(token)
-			s, named = append(s, h), false
-		case named || len(s) == 0 || s[len(s)-1].zone != nil:
-			err = fmt.Errorf("%q is neither a day nor a range of hours", token)
-		default:
-			zone, err = parseZone(token)
-			s.place(zone)
-		}
-		if err != nil {
+	var p parser
+	p.days, _ = parseDays("daily")
+	for _, token := range tokens(text) {
+		if err := p.take(token); err != nil {
 			return nil, fmt.Errorf("%w: give hours such as %s", err, example)
 		}
 	}
-	if named {
+	switch {
+	case p.named:
 		return nil, errors.New("its last days have no hours: give hours such as " + example)
+	case p.excepting && (len(p.except) == 0 || len(p.all) == 0):
+		return nil, errors.New("except needs hours before it and dates after it: give hours such as " + example + " except " + datesExample)
 	}
-	s.place(zone)
-	return s, nil
+	p.all.place(cmp.Or(p.zone, time.UTC))
+	return p.all.Except(p.except), nil
+}
+
+type parser struct {
+	all  Schedule
+	days [7]bool
+	// named means that days were given which no range has used yet.
+	named, excepting bool
+	zone             *time.Location
+	except           Dates
+}
+
+func (p *parser) take(token string) (err error) {
+	word := strings.ToLower(token)
+	switch more, areDays := parseDays(word); {
+	case areDays && p.excepting && len(p.except) == 0:
+		return fmt.Errorf("except takes dates, so leave %s out of the days before it", token)
+	case areDays:
+		for i := range p.days {
+			p.days[i] = more[i] || p.named && p.days[i]
+		}
+		p.named = true
+	case word == "except":
+		p.excepting = true
+	case isDate(token) && !p.excepting:
+		return fmt.Errorf("%q is a date, and hours take those only after except", token)
+	case isDate(token):
+		var dates period
+		dates, err = parsePeriod(token)
+		p.except = append(p.except, dates)
+	case unicode.IsDigit(rune(token[0])) || strings.HasPrefix(word, "noon-") || strings.HasPrefix(word, "midnight-"):
+		h := hours{days: p.days}
+		h.from, h.to, err = parseRange(token)
+		p.all, p.named = append(p.all, h), false
+	case p.named || len(p.all) == 0 || p.all[len(p.all)-1].zone != nil:
+		return fmt.Errorf("%q is neither a day nor a range of hours", token)
+	default:
+		p.zone, err = parseZone(token)
+		p.all.place(p.zone)
+	}
+	return err
 }
 
 func (s Schedule) place(zone *time.Location) {
@@ -90,38 +119,7 @@ func parseDays(token string) (days [7]bool, ok bool) {
 }
 
 func weekday(name string) int {
+	name = strings.TrimRight(name, ".:")
 	return slices.IndexFunc([]string{"sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"},
-		func(full string) bool { return len(name) >= 3 && strings.HasPrefix(full, name) })
-}
-
-func parseRange(token string) (from, to time.Duration, err error) {
-	form := rangeForm.FindStringSubmatch(token)
-	if form == nil {
-		return 0, 0, fmt.Errorf("%q is not a range of hours", token)
-	}
-	clock := func(hour, minute string) time.Duration {
-		h, _ := strconv.Atoi(hour) // Digits.
-		m, _ := strconv.Atoi(minute)
-		return time.Duration(h)*time.Hour + time.Duration(m)*time.Minute
-	}
-	switch from, to = clock(form[1], form[2]), clock(form[3], form[4]); {
-	case from >= day || to > day:
-		return 0, 0, fmt.Errorf("%q has a time that no clock shows", token)
-	case from == to:
-		return 0, 0, fmt.Errorf("%q ends as it begins (a whole day is 00:00-24:00)", token)
-	case to < from:
-		to += day
-	}
-	return from, to, nil
-}
-
-func parseZone(token string) (*time.Location, error) {
-	titled := zoneWord.ReplaceAllStringFunc(token, func(word string) string { return strings.ToUpper(word[:1]) + strings.ToLower(word[1:]) })
-	for _, name := range []string{token, titled, strings.ToUpper(token)} {
-		// Local would be the zone of whichever pod reads it.
-		if zone, err := time.LoadLocation(name); err == nil && name != "Local" {
-			return zone, nil
-		}
-	}
-	return nil, fmt.Errorf("%q is not an IANA time zone", token)
+		func(full string) bool { return len(name) >= 2 && strings.HasPrefix(full, name) })
 }

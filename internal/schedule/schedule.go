@@ -16,6 +16,7 @@ type hours struct {
 	days     [7]bool
 	from, to time.Duration
 	zone     *time.Location
+	except   Dates
 }
 
 // A Position is where a moment lies in a schedule. A time that does not exist is zero.
@@ -30,12 +31,7 @@ type Position struct {
 func (s Schedule) At(now time.Time) Position {
 	var p Position
 	for _, h := range s {
-		year, month, date := now.In(h.zone).Date()
-		for offset := -8; offset <= 8; offset++ {
-			midnight := time.Date(year, month, date+offset, 0, 0, 0, 0, time.UTC)
-			if !h.days[midnight.Weekday()] {
-				continue
-			}
+		for _, midnight := range h.near(now) {
 			start, _ := instants(midnight.Add(h.from), h.zone)
 			_, end := instants(midnight.Add(h.to), h.zone)
 			switch {
@@ -54,6 +50,22 @@ func (s Schedule) At(now time.Time) Position {
 		}
 	}
 	return p
+}
+
+// near returns the days around now on which the hours begin, each as midnight in UTC.
+func (h hours) near(now time.Time) (days []time.Time) {
+	// Three each way hold the hours that have last ended and those that next begin, even if a change of the clocks skips some.
+	const eachWay = 3
+	year, month, date := now.In(h.zone).Date()
+	for _, step := range []int{-1, 1} {
+		midnight := time.Date(year, month, date+min(step, 0), 0, 0, 0, 0, time.UTC)
+		for found := 0; found < eachWay; midnight = midnight.AddDate(0, 0, step) {
+			if midnight = h.except.skip(midnight, step); h.days[midnight.Weekday()] {
+				days, found = append(days, midnight), found+1
+			}
+		}
+	}
+	return days
 }
 
 // instants returns the first and the last time at which a zone's clocks show wall, which is given as if in UTC. They

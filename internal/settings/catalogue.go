@@ -30,7 +30,7 @@ func into[T any](field *T, parse func(string) (T, error)) func(string) error {
 // catalogue returns the settings with readers that write to s.
 func (s *Settings) catalogue() []Setting {
 	return []Setting{
-		{EnabledKey, "", "`true` enrols the workload, as a label or an annotation. `false` opts it out, and wins if the two disagree", into(&s.Enabled, parseBool)},
+		{EnabledKey, "", "`true` enrols the workload. `false` opts it out, and wins if a label and an annotation disagree", into(&s.Enabled, parseBool)},
 		{IdleAfterKey, "`15m`", "How long the app goes without use before it sleeps. With `never`, only `torpor/awake` and commands put it to sleep", into(&s.IdleAfter, parseIdleAfter)},
 		{keepWarmKey, "`0`", "How long past `idle-after` the app [stays up if nobody needs its room](room.md#staying-warm): a duration, or `forever`", into(&s.KeepWarm, parseKeepWarm)},
 		{"torpor/priority", "`0`", "Of the apps that could [give way](room.md#giving-way), one with a lower priority goes first", into(&s.Priority, parsePriority)},
@@ -65,7 +65,7 @@ func (s *Settings) catalogue() []Setting {
 			}),
 		},
 		{metricsKey, "", "Judge idleness by [custom metrics](#custom-metrics) instead of traffic: `NAME<=THRESHOLD/WINDOW, …`", into(&s.Metrics, parseEach(parseMetric))},
-		{"torpor/query", "", "A [PromQL query](#prometheus-queries) that wakes the app and keeps it awake while it is above 0", into(&s.Query, func(value string) (string, error) { return tidy(value), nil })},
+		{"torpor/query", "", "A [PromQL query](#prometheus-queries) that wakes the app and keeps it awake while it is above 0", into(&s.Query, parseQuery)},
 		{"torpor/ignore-paths", "", "Paths that [monitors](environments.md#monitors) request. Those requests neither wake the app nor count as use. `*` matches any text", into(&s.IgnorePaths, parseEach(parsePath))},
 		{
 			"torpor/ignore-agents", "[the common monitors](environments.md#monitors)", "Requests are ignored in the same way if their user agent contains one of these, in any letter case",
@@ -73,9 +73,10 @@ func (s *Settings) catalogue() []Setting {
 		},
 		{"torpor/early-probe", "`true`", "The DLX runs a starting pod's probes itself, and forwards before the kubelet calls the pod Ready. [`eager`](traffic.md#waking) forwards sooner than the kubelet could", into(&s.EarlyProbe, parseEarlyProbe)},
 		{"torpor/waiting-page", "`false`", "Show browsers a [waiting page](environments.md#the-waiting-page) instead of holding their request", into(&s.WaitingPage, parseBool)},
-		{GroupKey, "", "The [group](environments.md#groups) that the app sleeps and wakes with, as a label or an annotation. Empty means none", into(&s.Group, parseGroup)},
+		{GroupKey, "", "The [group](environments.md#groups) that the app sleeps and wakes with. Empty means none", into(&s.Group, parseGroup)},
 		{"torpor/order", "`0`", "In a group, a lower order starts first and stops last", into(&s.Order, parseOrder)},
-		{AwakeKey, "", "[Weekly hours](environments.md#schedules) in which the app is kept awake, such as `Mon-Fri 08:00-19:00 Europe/Berlin`", into(&s.Awake, schedule.Parse)},
+		{AwakeKey, "", "[Weekly hours](environments.md#schedules) in which the app is kept awake, such as `Mon-Fri 08:00-19:00 Europe/Berlin`", into(&s.Awake, tidied(schedule.Parse))},
+		{"torpor/holidays", "", "Dates on which `torpor/awake` does not hold, such as `2031-01-01, 2031-12-24..2031-12-26`", into(&s.Holidays, tidied(schedule.ParseDates))},
 		{AwakeUntilKey, "", "A time until which the app is kept awake, such as `2030-01-31T18:00:00Z`", into(&s.AwakeUntil, parseTime)},
 		{risk.AcceptKey, "", "The [risks](#risks) that you accept, by name. Those of the Namespace and of the workload add up", into(&s.Accept, parseEach(parseChoice(risk.AcceptableNames()...)))},
 		{"torpor/dry-run", "`false`", "Change no size and no routing, and [estimate](environments.md#savings) what sleep would save", into(&s.DryRun, parseBool)},

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agnivade/levenshtein"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/internal/fault"
@@ -17,7 +16,6 @@ import (
 	"github.com/torpor/torpor/internal/risk"
 	"github.com/torpor/torpor/internal/routing"
 	"github.com/torpor/torpor/internal/schedule"
-	"github.com/torpor/torpor/internal/stored"
 )
 
 // The keys that other packages write or name.
@@ -99,13 +97,15 @@ type Settings struct {
 	IgnorePaths, IgnoreAgents []string
 	Group                     string
 	Order                     int32
-	Awake                     schedule.Schedule
-	AwakeUntil                time.Time
-	Accept                    []risk.Name
+	// Awake is without the Holidays.
+	Awake      schedule.Schedule
+	Holidays   schedule.Dates
+	AwakeUntil time.Time
+	Accept     []risk.Name
 
 	// Invalid names each setting that cannot be read, and keeps the app up.
 	Invalid string
-	// Unknown has a warning for each key that is not a setting.
+	// Unknown has a warning for each key that is meant for Torpor, and is not a setting or not in its place.
 	Unknown []string
 }
 
@@ -115,26 +115,7 @@ func Read(workload, namespace metav1.ObjectMeta) Settings {
 		IdleAfter: 15 * time.Minute, StartTimeout: 30 * time.Minute, MaxHeld: 10000,
 		BusyBytes: 1024, EarlyProbe: ProbeExactly, IgnoreAgents: defaultAgents(),
 	}
-	values := map[string]string{}
-	for _, source := range []metav1.ObjectMeta{namespace, workload} {
-		if label, ok := source.Labels[GroupKey]; ok {
-			values[GroupKey] = label
-		}
-		inherited := values[risk.AcceptKey]
-		maps.Copy(values, model.TorporKeys(source.Annotations))
-		if own, given := source.Annotations[risk.AcceptKey]; given && inherited != "" {
-			values[risk.AcceptKey] = inherited + ", " + own
-		}
-		// Where the label and the annotation disagree, the one that opts out wins.
-		if label, ok := source.Labels[EnabledKey]; ok {
-			if on, err := parseBool(source.Annotations[EnabledKey]); on || err != nil {
-				values[EnabledKey] = label
-			}
-		}
-	}
-	delete(values, stored.RecordKey)
-	delete(values, stored.SuspendedKey)
-	delete(values, stored.SwitchedKey)
+	values := gather(workload, namespace)
 	if len(values) == 0 {
 		return s
 	}
@@ -149,6 +130,9 @@ func Read(workload, namespace metav1.ObjectMeta) Settings {
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		if read, ok := readers[key]; !ok {
 			s.Unknown = append(s.Unknown, fmt.Sprintf("%s is not a setting: the nearest is %s", key, nearest(key, readers)))
+			if on, err := parseBool(values[key]); err == nil && optsOut(key, on) {
+				faults = append(faults, fmt.Sprintf("%s may be meant to opt it out: give %s: \"false\", or remove that key", key, EnabledKey))
+			}
 		} else if err := read(values[key]); err != nil {
 			faults = append(faults, fmt.Sprintf("%s is %q: %s", key, fault.Cut(values[key], 100), err))
 		}
@@ -159,16 +143,11 @@ func Read(workload, namespace metav1.ObjectMeta) Settings {
 	if s.SharesRoom() && len(s.Metrics) > 0 {
 		faults = append(faults, fmt.Sprintf("%s and %s need an app that is judged by its traffic: give torpor/query in place of %s, or set both to 0", keepWarmKey, turnKey, metricsKey))
 	}
+	s.Awake = s.Awake.Except(s.Holidays)
 	// The end of a turn holds new requests, and only the DLX can do that.
 	s.StayInPath = s.StayInPath || s.Turn > 0
 	s.OptedOut, s.Invalid = given && !s.Enabled, strings.Join(faults, "; ")
 	return s
-}
-
-func nearest(key string, readers map[string]func(string) error) string {
-	return slices.MinFunc(slices.Sorted(maps.Keys(readers)), func(a, b string) int {
-		return levenshtein.ComputeDistance(key, a) - levenshtein.ComputeDistance(key, b)
-	})
 }
 
 // HeldUntil returns until when the app is held awake at now, and by which setting. The time is zero if it is not.

@@ -2,6 +2,7 @@ package settings
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -148,6 +149,64 @@ func TestUnknownKeyGetsTheNearestKnownOne(t *testing.T) {
 	got := readOne("idle_after", "5m")
 	if want := []string{"torpor/idle_after is not a setting: the nearest is torpor/idle-after"}; !cmp.Equal(got.Unknown, want) || got.Invalid != "" {
 		t.Errorf("got the warnings %q and the fault %q", got.Unknown, got.Invalid)
+	}
+}
+
+func TestQuotesAroundAValueChangeNothing(t *testing.T) {
+	t.Parallel()
+	for key, value := range map[string]string{
+		"enabled": "false", "idle-after": "30m", "group": "shop", "ignore-paths": "/a, /b", "ignore-agents": "curl", "query": `up{job="a"}`,
+		"awake": "Mon 8-18", "busy-probe": ":8080/busy", "awake-until": "2030-01-31T18:00:00Z", "accept": "udp",
+	} {
+		want := Read(annotated(key, value), metav1.ObjectMeta{})
+		for _, form := range []string{`"%s"`, ` '%s' `, "“%s”"} {
+			if got := Read(annotated(key, fmt.Sprintf(form, value)), metav1.ObjectMeta{}); want.Invalid != "" || !reflect.DeepEqual(got, want) {
+				t.Errorf("%s as "+form+": got %+v", key, value, got)
+			}
+		}
+	}
+	if got := Read(annotated("ignore-paths", `"/a", "/b"`), metav1.ObjectMeta{}).IgnorePaths; !cmp.Equal(got, []string{"/a", "/b"}) {
+		t.Error("each item in quotes: ", got)
+	}
+}
+
+func TestSettingInTheWrongPlaceIsTakenOrNamed(t *testing.T) {
+	t.Parallel()
+	labelled := metav1.ObjectMeta{Labels: map[string]string{IdleAfterKey: "1h"}}
+	if got := Read(labelled, annotated("idle-after", "2h")); got.IdleAfter != time.Hour || len(got.Unknown) > 0 {
+		t.Errorf("as a label: %+v", got)
+	}
+	labelled.Annotations = map[string]string{IdleAfterKey: "3h"}
+	if got := Read(labelled, metav1.ObjectMeta{}).IdleAfter; got != 3*time.Hour {
+		t.Error("as a label and an annotation: ", got)
+	}
+	for _, c := range []struct {
+		key, value, meant string
+		staysUp           bool
+	}{
+		{"torpor.io/idle-after", "1h", IdleAfterKey, false}, {"Torpor/Awake", "8-18", AwakeKey, false}, {"torpor.group", "a", GroupKey, false},
+		{"torpor/enable", "true", EnabledKey, false}, {"torpor.io/enabled", "false", EnabledKey, true}, {"torpor/disabled", "true", EnabledKey, true},
+	} {
+		got := Read(metav1.ObjectMeta{Labels: map[string]string{c.key: c.value}}, annotated("enabled", "true"))
+		if !cmp.Equal(got.Unknown, []string{c.key + " is not a setting: the nearest is " + c.meant}) || strings.Contains(got.Invalid, "opt it out") != c.staysUp {
+			t.Errorf("%s: got the warnings %q and the fault %q", c.key, got.Unknown, got.Invalid)
+		}
+	}
+	if got := Misplaced([]string{IdleAfterKey, AwakeKey}, labelled); len(got) != 1 || !strings.HasPrefix(got[0], AwakeKey+" is on its pod template") {
+		t.Error("on the pods: ", got)
+	}
+}
+
+func TestNamespaceHoldsATeamsHolidays(t *testing.T) {
+	t.Parallel()
+	team, newYear := annotated("holidays", "2031-01-01"), time.Date(2031, 1, 1, 12, 0, 0, 0, time.UTC)
+	own := annotated("awake", "Mon-Fri 8-18 except 2031-01-02")
+	if got := Read(own, team).Awake.At(newYear); !got.Until.IsZero() || got.Next.Day() != 3 {
+		t.Errorf("on a holiday: %+v", got)
+	}
+	own.Annotations["torpor/holidays"] = ""
+	if got := Read(own, team).Awake.At(newYear); got.Until.IsZero() {
+		t.Errorf("for an app that keeps none: %+v", got)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/torpor/torpor/internal/risk"
+	"github.com/torpor/torpor/internal/schedule"
 )
 
 // The parsers here take a value as people type it. Their errors give the way out, with an example.
@@ -25,13 +26,42 @@ var (
 	metricForm   = regexp.MustCompile(`^([A-Za-z_][A-Za-z0-9_.:-]*)\s*<=\s*(\d+)\s*/\s*(.+)$`)
 )
 
-func tidy(value string) string { return strings.Trim(value, " \t\r\n,\u00a0\ufeff") }
+// tidy takes off what a shell, a template or an editor has left around a value.
+func tidy(value string) string {
+	value = trim(value)
+	if inner, quoted := unquote(value); quoted && !strings.Contains(inner, string([]rune(value)[0])) {
+		return tidy(inner)
+	}
+	return value
+}
+
+func trim(value string) string { return strings.Trim(value, " \t\r\n,\u00a0\ufeff") }
+
+func unquote(value string) (inner string, quoted bool) {
+	for _, pair := range [][2]string{{`"`, `"`}, {"'", "'"}, {"`", "`"}, {"“", "”"}, {"‘", "’"}, {"„", "“"}} {
+		if rest, opens := strings.CutPrefix(value, pair[0]); opens && strings.HasSuffix(rest, pair[1]) {
+			return strings.TrimSuffix(rest, pair[1]), true
+		}
+	}
+	return value, false
+}
+
+// parseQuery takes quotes off even a query that has more of them inside, since none that gives a number begins with one.
+func parseQuery(value string) (string, error) {
+	query, _ := unquote(trim(value))
+	return trim(query), nil
+}
+
+// tidied has a parser of another package take a value as those here do.
+func tidied[T schedule.Schedule | schedule.Dates](parse func(string) (T, error)) func(string) (T, error) {
+	return func(value string) (T, error) { return parse(tidy(value)) }
+}
 
 func word(value string) string { return strings.ToLower(tidy(value)) }
 
 func parseList(value string) []string {
 	var items []string
-	for _, item := range strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == '\n' }) {
+	for _, item := range strings.FieldsFunc(tidy(value), func(r rune) bool { return r == ',' || r == '\n' }) {
 		if item = tidy(item); item != "" {
 			items = append(items, item)
 		}
