@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/bookkeeper"
 	"github.com/torpor/torpor/internal/cache"
 	"github.com/torpor/torpor/internal/controller"
 	"github.com/torpor/torpor/internal/idle"
@@ -63,7 +64,7 @@ func (s *scaler) serveHost(ctx context.Context, cached *cache.Cache) {
 	case prometheus := <-s.attached:
 		var making sync.WaitGroup
 		defer making.Wait()
-		making.Go(func() { s.makeRoom(ctx, cached) })
+		making.Go(func() { s.lead(ctx, cached) })
 		askers := cached.NewSubset(func(a *app.App) bool { return s.covers(a) && idle.HasQuery(a) })
 		defer askers.Close()
 		watcher := idle.QueueWatcher{Cache: cached, Events: s.events, Prometheus: prometheus, Apps: askers.Apps, Log: s.log}
@@ -72,13 +73,16 @@ func (s *scaler) serveHost(ctx context.Context, cached *cache.Cache) {
 	}
 }
 
-// makeRoom makes room while no other scaler of the install does. Two would undo each other's queue, since each goes by its
+// lead makes room and books the savings while no other scaler of the install does. Two would undo each other's queue, since each goes by its
 // own memory and verdicts. One that judges only a part of the install would take the other apps for busy, and so stays out.
-func (s *scaler) makeRoom(ctx context.Context, cached *cache.Cache) {
+func (s *scaler) lead(ctx context.Context, cached *cache.Cache) {
 	if !cached.Install().Within(s.serves) {
 		return
 	}
 	install.Election{Clients: cached.Clients, Install: cached.Install, Lease: install.RoomLeaseName, Log: s.log}.Run(ctx, func(term context.Context) {
+		var keeping sync.WaitGroup
+		defer keeping.Wait()
+		keeping.Go(func() { bookkeeper.Keep(term, cached, s.log) })
 		maker := roommaker.Maker{Cache: cached, Events: s.events, Log: s.log, Warm: s.warm, LastWord: s.lastWord, AskProbes: s.askBusyProbes}
 		maker.Run(term)
 	})

@@ -22,6 +22,8 @@ type App struct {
 	Unreadable error
 	// PartOf is KIND/NAME of the operator's object that sleeps in the workload's place, if there is one.
 	PartOf string
+
+	namespaceLabels labels.Set
 }
 
 // Read reads a workload's settings, with the defaults of its namespace, and its record. custom are the install's
@@ -30,7 +32,7 @@ func Read(w *model.Workload, namespace metav1.ObjectMeta, custom []model.Kind) *
 	if w.Scrapes && !metav1.HasAnnotation(namespace, settings.StayInPathKey) {
 		namespace.Annotations = labels.Merge(namespace.Annotations, labels.Set{settings.StayInPathKey: "true"})
 	}
-	a := &App{Workload: w, Settings: settings.Read(w.ObjectMeta, namespace)}
+	a := &App{Workload: w, Settings: settings.Read(w.ObjectMeta, namespace), namespaceLabels: namespace.Labels}
 	a.Settings.Unknown = append(a.Settings.Unknown, settings.Misplaced(w.PodKeys, w.ObjectMeta)...)
 	a.Record, a.Unreadable = lifecycle.ReadRecord(w.ObjectMeta)
 	owner, at := ownerAmong(w, custom)
@@ -58,4 +60,9 @@ func ownerAmong(w *model.Workload, kinds []model.Kind) (scaling.Owner, int) {
 // Known reports whether the app is enrolled, or was and is not restored yet.
 func (a *App) Known() bool {
 	return a.Settings.Enabled && !a.Workload.Finished() || a.Record != nil || a.Unreadable != nil
+}
+
+// Enrollable reports whether a command may enrol the workload without being given its name.
+func (a *App) Enrollable() bool {
+	return a.PartOf == "" && a.Workload.Job == nil && !model.IsTorpor(a.Workload.PodLabels)
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/addon"
+	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/model"
@@ -74,6 +75,7 @@ type Cache struct {
 	stop        context.CancelFunc
 	subscribers atomic.Pointer[[]*func(types.UID)]
 	subscribing sync.Mutex
+	onDeparture atomic.Pointer[func(*app.App)]
 }
 
 type mirror interface {

@@ -97,7 +97,7 @@ func (c *Cache) mirrorKind(kind model.Kind) workloadMirror {
 				default:
 					changed(before, after)
 				}
-				if before != nil && (after == nil || after.UID != before.UID) {
+				if c.noteDeparture(before, after); before != nil && (after == nil || after.UID != before.UID) {
 					c.forget(before)
 				}
 			},

@@ -18,7 +18,7 @@ import (
 	"github.com/torpor/torpor/internal/logs"
 )
 
-// RoomLeaseName is the name of the Lease whose holder makes room.
+// RoomLeaseName is the name of the Lease whose holder makes room, and books the savings.
 const RoomLeaseName = "torpor-room"
 
 // A Lease is short, because a dead DLX stays in the slices until someone leads.

@@ -162,7 +162,12 @@ func Serving(all []*Install, namespace string, now time.Time) *Install {
 
 // List returns the cluster's installs. An account that may not list them all gets those in the namespaces of near.
 func List(ctx context.Context, clients *kube.Clients, near ...string) ([]*Install, error) {
-	var all []*Install
+	all, _, err := ListVisible(ctx, clients, near...)
+	return all, err
+}
+
+// ListVisible is List, and reports whether the account could look everywhere.
+func ListVisible(ctx context.Context, clients *kube.Clients, near ...string) (all []*Install, complete bool, err error) {
 	var refusal error
 	allowed := false
 	for _, namespace := range append([]string{metav1.NamespaceAll}, near...) {
@@ -171,7 +176,7 @@ func List(ctx context.Context, clients *kube.Clients, near ...string) ([]*Instal
 			refusal = err
 			continue
 		} else if err != nil {
-			return nil, fault.Wrap(err, "find Torpor's installs")
+			return nil, false, fault.Wrap(err, "find Torpor's installs")
 		}
 		allowed = true
 		for i := range list.Items {
@@ -182,7 +187,7 @@ func List(ctx context.Context, clients *kube.Clients, near ...string) ([]*Instal
 		}
 	}
 	if !allowed {
-		return nil, fault.Wrap(refusal, "find Torpor's installs")
+		return nil, false, fault.Wrap(refusal, "find Torpor's installs")
 	}
-	return all, nil
+	return all, refusal == nil, nil
 }

@@ -119,6 +119,6 @@ func (d *decision) sleepByAutoscaler() Step {
 	if alone {
 		r.Size = 1 // What it had for its last burst is the autoscaler's business.
 	}
-	r = d.toSleep(r, Sleep{ByAutoscaler: true, DetachedFromGroup: alone})
+	r = d.toSleep(r, Sleep{ByAutoscaler: true, DetachedFromGroup: alone}, d.zeroer().String()+" took it to zero")
 	return save(r).saying("Asleep", "Scaled to zero by "+d.zeroer().String()+": a connection wakes it")
 }

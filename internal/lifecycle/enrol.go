@@ -7,6 +7,8 @@ import (
 	"github.com/torpor/torpor/internal/stored"
 )
 
+const foundAtZero = "it was at zero when Torpor took it up"
+
 // enrol writes an app's first record, or a new one in place of one that a deploy has dropped.
 func (d *decision) enrol() Step {
 	if !d.Enrolled && !d.redirected() {
@@ -41,7 +43,7 @@ func (d *decision) enrol() Step {
 	case lost.Phase() == stored.PhaseStopped || !d.Enrolled || d.Settings.DryRun || len(d.risks(true)) > 0:
 		return save(r.toStopped(d.now))
 	}
-	return save(d.toSleep(r, Sleep{Manual: true, DetachedFromGroup: lost.Sleep().DetachedFromGroup || d.Lost == nil && d.groupRuns()}))
+	return save(d.toSleep(r, Sleep{Manual: true, DetachedFromGroup: lost.Sleep().DetachedFromGroup || d.Lost == nil && d.groupRuns()}, foundAtZero))
 }
 
 func (d *decision) groupRuns() bool {

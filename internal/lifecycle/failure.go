@@ -112,6 +112,7 @@ func (d *decision) fail(failure stored.Failure) Step {
 		failure.Repeats = r.LastFailure.Repeats + 1
 	}
 	r.state, r.LastFailure, r.IdleSince = StartFailed{}, failure, d.now
+	r.Savings = r.Savings.Mark(failure.Condition(), d.now)
 	return save(r).warning("StartFailed", failure.Detail)
 }
 

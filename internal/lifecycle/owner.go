@@ -87,7 +87,7 @@ func (d *decision) newRelease(rolledBack bool) Step {
 	}
 	switch sleep := r.Sleep(); {
 	case w.Size == 0 && asleep && d.Settings.DryRun:
-		return save(d.toSleep(r, Sleep{SkipHoursUntil: sleep.SkipHoursUntil, DetachedFromGroup: sleep.DetachedFromGroup}))
+		return save(d.toSleep(r, Sleep{SkipHoursUntil: sleep.SkipHoursUntil, DetachedFromGroup: sleep.DetachedFromGroup}, "a dry run does not wake it for a release"))
 	case w.Size == 0 && asleep && r.Phase() == stored.PhaseAsleep:
 		return d.wakeInOrder(r, stored.WakeCause{At: d.now, By: by})
 	case w.Size == 0 && asleep:

@@ -35,7 +35,8 @@ type Record struct {
 	// Answered is when the last request was made that the app has refused or fulfilled.
 	Answered time.Time
 
-	LastWake stored.WakeCause
+	LastWake  stored.WakeCause
+	LastSleep stored.SleepCause
 	// LastStarted is when the last wake ended with a ready pod.
 	LastStarted time.Time
 	// LastFailure is the last failed start. One that succeeds clears it.

@@ -49,7 +49,7 @@ func (d *decision) enrolFromRemains(r Record) Step {
 		r = d.toSleep(r, Sleep{
 			Manual: true, SkipHoursUntil: remains.SkipHoursUntil, ByAutoscaler: remains.ByAutoscaler,
 			DetachedFromGroup: remains.DetachedFromGroup || d.groupRuns(),
-		})
+		}, foundAtZero)
 	}
 	found := fmt.Sprintf("it is %s, and its size is %d", r.Phase(), r.Size)
 	switch {

@@ -57,7 +57,11 @@ func (r Record) endRollout(failure stored.Failure, now time.Time) Record {
 	case Drowsy:
 		r.state = Drowsy{Watch{FullyRedirected: s.FullyRedirected}}
 	}
-	r.LastFailure, r.IdleSince = failure, now
+	if r.LastFailure, r.IdleSince = failure, now; failure.Exists() {
+		r.Savings = r.Savings.Mark(failure.Condition(), now)
+	} else {
+		r.Savings = r.Savings.Mark(stored.Up, now)
+	}
 	return r
 }
 

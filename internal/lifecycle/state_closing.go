@@ -7,6 +7,7 @@ import (
 	"github.com/torpor/torpor/internal/companion"
 	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/routing"
+	"github.com/torpor/torpor/internal/settings"
 	"github.com/torpor/torpor/internal/stored"
 )
 
@@ -44,6 +45,10 @@ func (s Closing) advance(d *decision) Step {
 		return d.scaleToZero("someone asked for it")
 	case r.Request.For != "":
 		return d.scaleToZero("it gave way " + r.Request.gaveWay(d.now).Describe())
+	case d.PastHours:
+		return d.scaleToZero("it was idle, and its hours had ended")
+	case r.Request.IdleFor > 0:
+		return d.scaleToZero("it was idle for " + settings.FormatDuration(r.Request.IdleFor))
 	}
 	return d.scaleToZero("it was idle")
 }

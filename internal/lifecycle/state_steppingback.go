@@ -33,7 +33,7 @@ func (s SteppingBack) advance(d *decision) Step {
 	cause := r.LastWake
 	cause.Announced, r.Size = true, d.Workload.Size
 	r.state = WakeQueued{Cause: cause}
-	r = d.toSleep(r, Sleep{PodsUnseen: model.Count(d.Pods, (*model.Pod).Live) < r.Size})
+	r = d.toSleep(r, Sleep{PodsUnseen: model.Count(d.Pods, (*model.Pod).Live) < r.Size}, "it had to wait for room")
 	return Step{Action: Save, Record: r, Size: new(int32(0))}
 }
 

@@ -17,11 +17,15 @@ import (
 func (r Record) enter(state State, now time.Time) Record {
 	r.state, r.Since, r.Evidence = state, now, keepawake.Reason{}
 	switch state.Phase() {
-	case stored.PhaseAwake, stored.PhaseDrowsy, stored.PhaseStopped:
-		r.Savings, r.IdleSince = r.Savings.Close(now), now
+	case stored.PhaseAwake, stored.PhaseDrowsy:
+		r.Savings, r.IdleSince = r.Savings.Close(now).Mark(stored.Up, now), now
+	case stored.PhaseStopped:
+		r.Savings, r.IdleSince = r.Savings.Close(now).Mark(stored.Halted, now), now
 	case stored.PhaseWaking:
-		r.Savings = r.Savings.Wake(now)
-	case stored.PhaseClosing, stored.PhaseAsleep:
+		r.Savings = r.Savings.Wake(now).Mark(stored.Up, now)
+	case stored.PhaseAsleep:
+		r.Savings = r.Savings.Mark(stored.Sleeping, now)
+	case stored.PhaseClosing:
 	}
 	if _, watched := r.Watch(); !watched {
 		r.WarmSince = time.Time{}
@@ -66,8 +70,8 @@ func (d *decision) wakeSize(r Record) int32 {
 }
 
 // toSleep returns the record that goes with a size of zero. It fulfils the request for sleep, if there is one.
-func (d *decision) toSleep(r Record, sleep Sleep) Record {
-	if r.Request.Manual {
+func (d *decision) toSleep(r Record, sleep Sleep, because string) Record {
+	if r.LastSleep = (stored.SleepCause{At: d.now, Because: because}); r.Request.Manual {
 		sleep.Manual = true
 		sleep.SkipHoursUntil, _ = d.heldUntil()
 	}
@@ -110,6 +114,6 @@ func (r Record) withSleep(sleep Sleep) State {
 func (d *decision) scaleToZero(because string) Step {
 	r := d.record
 	r.Size = d.Workload.Size
-	step := Step{Action: Save, Record: d.toSleep(r, Sleep{}), Size: new(int32(0))}
+	step := Step{Action: Save, Record: d.toSleep(r, Sleep{}, because), Size: new(int32(0))}
 	return step.saying("Asleep", fmt.Sprintf("Scaled from %d to zero, because %s", r.Size, because))
 }

@@ -99,7 +99,7 @@ func TestWakingAppStepsBackOnlyWhereThatLosesNothing(t *testing.T) {
 			seen.Record = &step.Record
 			step = Next(seen, ago(0))
 		}
-		if back := step.Size != nil; back != c.back || back && (step.Record.QueuedWake() != seen.Record.LastWake || step.Record.Savings.Entries > 0) {
+		if back := step.Size != nil; back != c.back || back && (step.Record.QueuedWake() != seen.Record.LastWake || !step.Record.Savings.From.IsZero()) {
 			t.Errorf("%s: the step is %s with %v", name, step.short(), step.Record)
 		}
 	}

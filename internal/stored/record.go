@@ -93,6 +93,8 @@ type Record struct {
 	Originals   []Original `json:"originals,omitempty"`
 	SizeGuessed time.Time  `json:"sizeGuessed,omitzero"`
 
+	LastSleep SleepCause `json:"slept,omitzero"`
+
 	Savings Savings `json:"ledger,omitzero"`
 	DryRun  Savings `json:"trial,omitzero"`
 }

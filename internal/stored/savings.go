@@ -27,6 +27,16 @@ type Savings struct {
 	Saving model.Requests `json:"saving,omitzero"`
 	// Starts are the milliseconds from the first caller to a ready pod, the newest last.
 	Starts []int64 `json:"starts,omitempty"`
+	// History is kept here, so that a rollback does not set it back either.
+	History History `json:"history,omitempty"`
+}
+
+// Mark returns the savings with the app in a condition from now on.
+func (s Savings) Mark(condition Condition, now time.Time) Savings {
+	if history := s.History.With(condition, now); history != s.History {
+		s.Entries, s.History = s.Entries+1, history
+	}
+	return s
 }
 
 // Open returns the savings with a sleep begun.

@@ -4,6 +4,7 @@ package formats
 
 import (
 	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"os"
 	"strings"
@@ -59,7 +60,7 @@ func TestStoredFormatsAreReadWholeAndNewerOnesRefused(t *testing.T) {
 		"record-1": record, "record-1-group": record, "record-1-release": record, "record-1-policies": record,
 		"install-1": spec, "install-1-kinds": spec, "install-1-dns": spec, "ports-1": ports, "ports-1-hosts": ports,
 		"record-1-autoscaler": record, "install-1-switches": spec, "switched-1": switched, "switched-1-companion": switched,
-		"record-1-room": record, "record-1-queue": record, "record-1-behind": record, "record-1-damage": record,
+		"record-1-room": record, "record-1-queue": record, "record-1-behind": record, "record-1-damage": record, "record-1-history": record,
 		"helper-1": func(text string) (string, error) {
 			helper, err := stored.ReadHelper(new(noting("torpor/helper", text)))
 			return stored.Encode(helper), err
@@ -119,6 +120,39 @@ func TestSecondPartOfThePortTableIsReadWholeAndANewerOneRefused(t *testing.T) {
 	data[0] = 99
 	if _, err := stored.ReadMorePorts(data); err == nil || !strings.Contains(err.Error(), "upgrade Torpor") {
 		t.Errorf("a newer one gives %v", err)
+	}
+}
+
+func TestHistoryMeansWhatItDid(t *testing.T) {
+	t.Parallel()
+	record, _ := stored.ReadRecord(noting("torpor/record", sample(t, "record-1-history")))
+	want := []stored.Mark{{At: record.Since.Add(-time.Hour), Condition: stored.Up}, {At: record.Since.Add(-time.Minute), Condition: stored.FailedCrash}, {At: record.Since, Condition: stored.Sleeping}}
+	if diff := cmp.Diff(want, record.Savings.History.Marks()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestBooksAndSheetsAreReadWholeAndNewerOnesRefused(t *testing.T) {
+	t.Parallel()
+	rereadPacked[stored.Books](t, "books-1")
+	rereadPacked[stored.Sheet](t, "sheet-1")
+}
+
+func rereadPacked[T stored.Books | stored.Sheet](t *testing.T, name string) {
+	t.Helper()
+	unpack := func(text string) (T, error) {
+		var packed bytes.Buffer
+		writer := gzip.NewWriter(&packed)
+		_, _ = writer.Write([]byte(text))
+		_ = writer.Close()
+		return stored.Unpack[T](packed.Bytes(), name)
+	}
+	text := sample(t, name)
+	if got, err := unpack(text); stored.Encode(got) != text || err != nil {
+		t.Errorf("%s: %v\n%s", name, err, cmp.Diff(text, stored.Encode(got)))
+	}
+	if _, err := unpack(newer(text)); err == nil || !strings.Contains(err.Error(), "upgrade Torpor") {
+		t.Errorf("a newer %s gives %v", name, err)
 	}
 }
 
