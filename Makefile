@@ -99,11 +99,12 @@ verify: modules ## Run the static checks
 	go vet -tags cluster ./...
 	GOWORK=off go -C test/flux vet .
 	hack/lint.sh
+	$(TOOLS) tsc --project internal/ui
 	$(TOOLS) shellcheck .ci/run hack/*.sh hack/cluster/cluster.sh
 	$(TOOLS) helm lint --strict charts/torpor
 	$(TOOLS) helm lint --strict charts/torpor --set clusterWide=false,clusterObjects=false
 	$(TOOLS) helm lint --strict charts/torpor --set 'monitoring.podMonitor=true,monitoring.alerts=true,monitoring.dashboard=true' \
-		--set 'networkPolicy.enabled=true,dlx.waitingPage=page,kinds[0].name=rollouts.argoproj.io'
+		--set 'ui.enabled=true,savings.prices.cpu=0.03,savings.readers[0]=staff,networkPolicy.enabled=true,dlx.waitingPage=page,kinds[0].name=rollouts.argoproj.io'
 	! $(TOOLS) helm lint charts/torpor --set settle=10 >/dev/null 2>&1
 	$(TOOLS) helm template charts/torpor --set dlx.resources.requests.memory=900M | grep -F '"limits":{"memory":"1Gi"}' >/dev/null
 	$(TOOLS) helm template charts/torpor --set dlx.resources.requests.memory=1.5Gi | grep -F 'resources: {"requests":{"cpu":"50m","memory":"1.5Gi"}}' >/dev/null

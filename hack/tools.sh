@@ -8,6 +8,7 @@ find=()
 case $1 in
   helm | crane) kit=ship packages=(kubernetes-helm=4.2.0 crane) ;;
   golangci-lint | shellcheck) kit=lint packages=(golangci-lint=2.12.2 shellcheck=0.11.0) ;;
+  tsc) kit=typescript packages=(typescript=5.9.3) ;;
   psql | pg_config) kit=postgres packages=(postgresql=18.6) ;;
   argocd) kit=argocd packages=(argocd-cli=3.4.3) ;;
   *) kit=cluster packages=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 kubernetes-helm=4.2.0 etcd coredns crane
@@ -24,4 +25,4 @@ installed || {
     echo "${packages[*]}" >"$tools/installed"
   fi
 } 9>"$tools.lock"
-PATH=$tools/bin:$tools/sbin:$PATH exec "${find[@]}" "$@"
+CONDA_PREFIX=$tools PATH=$tools/bin:$tools/sbin:$PATH exec "${find[@]}" "$@"

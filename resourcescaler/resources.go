@@ -33,7 +33,7 @@ func (s *scaler) find(ctx context.Context, resource scalertypes.Resource) (*app.
 func (s *scaler) GetResources() ([]scalertypes.Resource, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
-	apps, err := s.actions.Apps(ctx, install.DefaultSpec(s.serves).Scope(), "")
+	apps, err := s.actions.Apps(ctx, install.DefaultSpec(s.serves).Scope())
 	if err != nil {
 		return nil, err
 	}

@@ -75,6 +75,26 @@ autoscaler:
   resources:
     requests: {cpu: 20m, memory: 64Mi}
 
+savings:
+  prices:
+    # What one core costs for an hour. With any price, `torpor report` and the page show money.
+    cpu: 0
+    # What one GiB of memory costs for an hour.
+    memory: 0
+    # What one GPU costs for an hour.
+    gpu: 0
+    # What the prices are in, such as `EUR`.
+    currency: ""
+  # The groups of users who may read the prices and the daily totals, which have the names and labels of every app.
+  readers: []
+
+ui:
+  # Serves [the page](fleet.md#in-the-cluster) as the Service `torpor-ui`, for a sign-in proxy of yours. It has no rights of its own.
+  enabled: false
+  # The requests and limits of its pod.
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+
 monitoring:
   # Creates a PodMonitor. It needs the Prometheus Operator.
   podMonitor: false

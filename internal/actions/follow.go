@@ -32,9 +32,9 @@ type snapshot struct {
 	pods   []*model.Pod
 }
 
-func (s snapshot) serving() int32 {
-	return model.Count(s.pods, func(pod *model.Pod) bool { return pod.Ready && lifecycle.Trusted(s.record, pod) })
-}
+func (s snapshot) serves(pod *model.Pod) bool { return pod.Ready && lifecycle.Trusted(s.record, pod) }
+
+func (s snapshot) serving() int32 { return model.Count(s.pods, s.serves) }
 
 func (s snapshot) String() string {
 	text := fmt.Sprintf("%d of %d pods ready", s.serving(), model.Count(s.pods, (*model.Pod).Exists))

@@ -1,21 +1,34 @@
 package actions
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/finder"
+	"github.com/torpor/torpor/internal/settings"
 	"github.com/torpor/torpor/internal/stored"
 	"github.com/torpor/torpor/pkg/workload"
 )
 
-// EachMember calls do for all apps of a group at once, and stops at the first failure. It leaves out those that are
-// stopped or detached from the group, and returns the others.
-func (c *Client) EachMember(ctx context.Context, ref workload.Ref, do func(context.Context, workload.Ref) error) ([]*app.App, error) {
-	apps, err := c.Members(ctx, ref)
+// An Action does something to one app, and returns that.
+type Action func(context.Context, workload.Ref) (*app.App, error)
+
+// EachMember does something to the apps that a reference names, and returns those. Of a group or a namespace, it leaves
+// out the ones that are stopped or detached from their group.
+func (c *Client) EachMember(ctx context.Context, ref workload.Ref, do Action) ([]*app.App, error) {
+	if !finder.IsWhole(ref) {
+		a, err := do(ctx, ref)
+		return []*app.App{a}, err
+	}
+	apps, _, err := c.Members(ctx, ref)
 	// A member without a record would refuse the others' sleep.
 	for i := 0; err == nil && i < len(apps); i++ {
 		if apps[i].Record == nil {
@@ -31,9 +44,61 @@ func (c *Client) EachMember(ctx context.Context, ref workload.Ref, do func(conte
 	if len(taking) > 0 {
 		apps = taking
 	}
-	working, ctx := errgroup.WithContext(ctx)
+	return apps, all(ctx, apps, do)
+}
+
+// all does something to apps at once. A failure ends that for the others of its group, which may be waiting for it.
+func all(ctx context.Context, apps []*app.App, do Action) error {
+	groups := map[string][]*app.App{}
 	for _, a := range apps {
-		working.Go(func() error { return do(ctx, finder.Ref(a.Workload)) })
+		name := cmp.Or(a.Settings.Group, a.ID())
+		groups[name] = append(groups[name], a)
 	}
-	return apps, working.Wait()
+	names := slices.Sorted(maps.Keys(groups))
+	failures := make([]error, len(names))
+	var waiting sync.WaitGroup
+	for i, name := range names {
+		working, ctx := errgroup.WithContext(ctx)
+		for _, a := range groups[name] {
+			working.Go(func() error {
+				_, err := do(ctx, finder.Ref(a.Workload))
+				return err
+			})
+		}
+		waiting.Go(func() { failures[i] = working.Wait() })
+	}
+	waiting.Wait()
+	return errors.Join(failures...)
+}
+
+// EnableGroup enrols the workloads that name a group. It returns them, and what stands in the way of their sleep.
+func (c *Client) EnableGroup(ctx context.Context, group workload.Ref, annotations map[string]string) (apps []*app.App, warnings []string, err error) {
+	survey, err := c.Survey(ctx, group.Namespace)
+	if err != nil {
+		return nil, nil, err
+	}
+	apps = slices.DeleteFunc(survey.Workloads, func(a *app.App) bool { return !a.Enrollable() || a.Settings.Group != group.Name || group.Name == "" })
+	if len(apps) == 0 {
+		return nil, nil, fmt.Errorf("no workload in %s has the %s %q: give each member that label first", group.Namespace, settings.GroupKey, group.Name)
+	}
+	var mu sync.Mutex
+	err = all(ctx, apps, func(ctx context.Context, ref workload.Ref) (*app.App, error) {
+		a, own, err := c.Enable(ctx, ref, annotations)
+		mu.Lock()
+		defer mu.Unlock()
+		for _, warning := range own {
+			warnings = append(warnings, ref.String()+": "+warning)
+		}
+		return a, err
+	})
+	return apps, warnings, err
+}
+
+// DisableGroup opts out every app of a group, and returns them once they are restored.
+func (c *Client) DisableGroup(ctx context.Context, group workload.Ref) ([]*app.App, error) {
+	apps, _, err := c.Members(ctx, group)
+	if err != nil {
+		return nil, err
+	}
+	return apps, all(ctx, apps, c.Disable)
 }

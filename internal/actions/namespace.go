@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,15 +12,9 @@ import (
 	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/settings"
-	"github.com/torpor/torpor/pkg/workload"
 )
 
 // This file enrols a whole namespace.
-
-// IsNamespace reports whether a reference is namespace/NAME.
-func IsNamespace(ref workload.Ref) bool {
-	return slices.Contains([]string{"namespace", "namespaces", "ns"}, strings.ToLower(ref.Kind))
-}
 
 func (c *Client) editNamespace(ctx context.Context, name string, change func(*metav1.ObjectMeta) error) error {
 	namespaces := c.Clients.Typed.Core.Namespaces()
@@ -58,7 +50,7 @@ func (c *Client) EnableNamespace(ctx context.Context, name string, annotations m
 	if err != nil {
 		return defaults, nil, err
 	}
-	apps, err := c.Apps(ctx, name, "")
+	apps, err := c.Apps(ctx, name)
 	warnings = defaults.Unknown
 	if len(apps) > 0 {
 		if err := c.unserved(ctx, apps[0].Workload); err != nil {
@@ -93,7 +85,7 @@ func (c *Client) DisableNamespace(ctx context.Context, name string) error {
 	}); err != nil {
 		return err
 	}
-	apps, err := c.Apps(ctx, name, "")
+	apps, err := c.Apps(ctx, name)
 	for _, a := range apps {
 		if err == nil && !a.Settings.Enabled {
 			err = c.awaitRestored(ctx, a)

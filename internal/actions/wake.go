@@ -3,6 +3,7 @@ package actions
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/torpor/torpor/internal/app"
@@ -22,8 +23,10 @@ type WakeOptions struct {
 	Size int32
 	// FirstPod ends the wait with one ready pod, however many the app has.
 	FirstPod bool
-	// For, unless 0, holds the app awake that long.
-	For time.Duration
+	// Reached, if set, ends the wait as soon as a pod is Ready, and is told its name.
+	Reached func(pod string)
+	// Until, unless zero, holds the app awake until then, in place of any earlier hold.
+	Until time.Time
 }
 
 // Wake wakes an app, and returns once its pods are Ready and its Services are handed back. A start that fails gives a
@@ -40,17 +43,20 @@ func (c *Client) Wake(ctx context.Context, ref workload.Ref, options WakeOptions
 		if w.Finished() {
 			return lifecycle.Step{}, fmt.Errorf("%s has finished (%s), so it cannot wake: create a new Job", w.Title(), w.Job.End)
 		}
-		now := time.Now()
-		if options.For > 0 {
-			annotations[settings.AwakeUntilKey] = new(now.Add(options.For).UTC().Format(time.RFC3339))
+		if !options.Until.IsZero() {
+			annotations[settings.AwakeUntilKey] = holdValue(options.Until)
 		}
-		return lifecycle.WakeByCommand(r, w.Size, options.Size, options.By, now), nil
+		return lifecycle.WakeByCommand(r, w.Size, options.Size, options.By, time.Now()), nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	return a, c.follow(ctx, a.Workload, "it to wake", func(s snapshot) (turn, error) {
 		a.Workload = s.Workload
+		if at := slices.IndexFunc(s.pods, s.serves); at >= 0 && s.Size > 0 && options.Reached != nil {
+			options.Reached(s.pods[at].Name)
+			return finished, nil
+		}
 		return judgeWake(s, before, a.Settings.StayInPath, options.FirstPod)
 	})
 }

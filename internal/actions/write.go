@@ -33,11 +33,13 @@ func (c *Client) write(ctx context.Context, w *model.Workload, decide change) (l
 		}
 		write := kube.Change{Annotations: map[string]*string{}}
 		step, err := decide(current, *record, write.Annotations)
-		if result = *record; err != nil || step.Action != lifecycle.Save {
+		if result = *record; err != nil || step.Action != lifecycle.Save && len(write.Annotations) == 0 {
 			return err
 		}
-		result, write.Size = step.Record, step.Size
-		write.SaveRecord(current, step.Record.Stored())
+		if step.Action == lifecycle.Save {
+			result, write.Size = step.Record, step.Size
+			write.SaveRecord(current, step.Record.Stored())
+		}
 		writing, stop := withGrace(ctx)
 		defer stop()
 		if current, err = kube.Write(writing, c.Clients, current, write); err == nil {

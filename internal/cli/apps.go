@@ -16,23 +16,29 @@ import (
 	"github.com/torpor/torpor/pkg/workload"
 )
 
-// This file has the commands that change one app, one group or one namespace.
+// This file has the commands that change apps, groups and namespaces.
 
-// An outcome is the JSON of a command that has changed an app.
-type outcome struct {
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-	Kind      string `json:"kind"`
-	Result    string `json:"result"`
-}
+const targets = " [APP|group/NAME|namespace/NAME]..."
 
-func (k *call) done(a *app.App, result, more string) error {
+func ofApp(a *app.App, result, more string) outcome {
 	w := a.Workload
-	return show(k, outcome{w.Namespace, w.Name, w.Kind.Name, result}, w.Title()+" is "+result+more)
+	return outcome{Namespace: w.Namespace, Name: w.Name, Kind: w.Kind.Name, Result: result, text: w.Title() + " is " + result + more}
 }
 
-func (k *call) doneForNamespace(name, result, more string) error {
-	return show(k, outcome{name, name, "Namespace", result}, "namespace/"+name+" is "+result+more)
+// ofWhole is the outcome for a group or a namespace.
+func ofWhole(ref workload.Ref, result, more string) outcome {
+	if finder.IsNamespace(ref) {
+		return outcome{Namespace: ref.Name, Name: ref.Name, Kind: "Namespace", Result: result, text: "namespace/" + ref.Name + " is " + result + more}
+	}
+	return outcome{Namespace: ref.Namespace, Name: ref.Name, Kind: "Group", Result: result, text: fmt.Sprintf("%s in %s is %s%s", ref, ref.Namespace, result, more)}
+}
+
+func listing(apps []*app.App) string {
+	names := make([]string, len(apps))
+	for i, a := range apps {
+		names[i] = a.Workload.String()
+	}
+	return ": " + strings.Join(names, ", ")
 }
 
 func sleepsAfter(s settings.Settings) string {
@@ -45,117 +51,156 @@ func sleepsAfter(s settings.Settings) string {
 	return ", to sleep after " + settings.FormatDuration(s.IdleAfter) + " without use"
 }
 
-// forGroup does something for each app of a group, and says so.
-func (k *call) forGroup(ctx context.Context, group workload.Ref, result string, do func(context.Context, workload.Ref) error) error {
-	apps, err := k.EachMember(ctx, group, do)
-	if err != nil {
-		return err
-	}
-	names := make([]string, len(apps))
-	for i, a := range apps {
-		names[i] = a.Workload.String()
-	}
-	return show(k, outcome{group.Namespace, group.Name, "Group", result}, fmt.Sprintf("%s in %s is %s: %s", group, group.Namespace, result, strings.Join(names, ", ")))
+// changing completes a command that takes many targets. takes says which workloads its flags may choose.
+func (c *cli) changing(cmd *cobra.Command, timeout *duration, takes func(*app.App) bool, prepare func(*call) change) *cobra.Command {
+	var chosen choice
+	chosen.addFlags(cmd)
+	chosen.addAll(cmd)
+	cmd.Args = chosen.some
+	cmd.RunE = c.run(timeout, func(ctx context.Context, k *call, args []string) error {
+		return chosen.each(ctx, k, args, takes, prepare(k))
+	})
+	return c.completing(cmd)
 }
 
 func (c *cli) enable() *cobra.Command {
 	var idleAfter string
-	cmd := c.oneApp(&cobra.Command{
-		Use: "enable APP|namespace/NAME", Short: "Let an app sleep when it is idle",
-		Long:    "Let an app sleep when it is idle. A namespace is enrolled as one group, so that its workers sleep and wake with the rest.",
-		Example: "  torpor enable shop --idle-after 30m\n  torpor enable statefulset/db -n dev\n  torpor enable namespace/pr-42",
-		RunE: c.run(nil, func(ctx context.Context, k *call, args []string) error {
-			annotations := map[string]string{}
-			if k.cmd.Flags().Changed("idle-after") {
-				annotations[settings.IdleAfterKey] = idleAfter
-			}
-			if ref := k.ref(args[0]); actions.IsNamespace(ref) {
-				defaults, warnings, err := k.EnableNamespace(ctx, ref.Name, annotations)
-				if err != nil {
-					return err
-				}
-				k.warn(warnings)
-				return k.doneForNamespace(ref.Name, "enrolled", " as group/"+defaults.Group+sleepsAfter(defaults))
-			}
-			a, warnings, err := k.Enable(ctx, k.ref(args[0]), annotations)
-			if err != nil {
-				return err
-			}
-			k.warn(warnings)
-			return k.done(a, "enrolled", sleepsAfter(a.Settings))
-		}),
-	})
+	cmd := &cobra.Command{
+		Use: "enable" + targets, Short: "Let apps sleep when they are idle",
+		Long: "Let apps sleep when they are idle. A namespace is enrolled as one group, so that its workers sleep and wake with the rest.\n" +
+			"The word namespace before -l chooses namespaces in place of workloads. Flags choose no Job, and -A leaves out kube-system.",
+		Example: "  torpor enable shop --idle-after 30m\n  torpor enable statefulset/db api -n dev\n  torpor enable namespace/pr-42\n  torpor enable namespace -l env=preview",
+	}
 	cmd.Flags().StringVar(&idleAfter, "idle-after", "", "how long it goes without use before it sleeps, or never (default 15m)")
-	return cmd
+	return c.changing(cmd, nil, (*app.App).Enrollable, func(k *call) change {
+		annotations := map[string]string{}
+		if cmd.Flags().Changed("idle-after") {
+			annotations[settings.IdleAfterKey] = idleAfter
+		}
+		warn := func(ref workload.Ref, warnings []string) {
+			for _, warning := range warnings {
+				if !k.alone {
+					warning = ref.String() + strings.TrimSuffix(" in "+ref.Namespace, " in ") + ": " + warning
+				}
+				k.Warn(warning)
+			}
+		}
+		return func(ctx context.Context, ref workload.Ref) (outcome, error) {
+			switch {
+			case finder.IsNamespace(ref):
+				defaults, warnings, err := k.EnableNamespace(ctx, ref.Name, annotations)
+				warn(workload.Ref{Kind: "namespace", Name: ref.Name}, warnings)
+				return ofWhole(ref, "enrolled", " as group/"+defaults.Group+sleepsAfter(defaults)), err
+			case finder.IsGroup(ref):
+				apps, warnings, err := k.EnableGroup(ctx, ref, annotations)
+				warn(ref, warnings)
+				return ofWhole(ref, "enrolled", listing(apps)), err
+			}
+			a, warnings, err := k.Enable(ctx, ref, annotations)
+			if err != nil {
+				return outcome{}, err
+			}
+			warn(ref, warnings)
+			return ofApp(a, "enrolled", sleepsAfter(a.Settings)), nil
+		}
+	})
 }
 
 func (c *cli) disable() *cobra.Command {
-	cmd := c.oneApp(&cobra.Command{Use: "disable APP|namespace/NAME", Short: "Wake and restore an app, and leave it alone from now on", Example: "  torpor disable shop"})
-	cmd.RunE = c.run(timeoutFlag(cmd, 30*time.Minute), func(ctx context.Context, k *call, args []string) error {
-		if ref := k.ref(args[0]); actions.IsNamespace(ref) {
-			if err := k.DisableNamespace(ctx, ref.Name); err != nil {
-				return err
+	const result, more = "restored", ", and no longer enrolled"
+	cmd := &cobra.Command{Use: "disable" + targets, Short: "Wake and restore apps, and leave them alone from now on", Example: "  torpor disable shop\n  torpor disable --all -n dev"}
+	return c.changing(cmd, timeoutFlag(cmd, 30*time.Minute), (*app.App).Known, func(k *call) change {
+		return func(ctx context.Context, ref workload.Ref) (outcome, error) {
+			switch {
+			case finder.IsNamespace(ref):
+				return ofWhole(ref, result, more), k.DisableNamespace(ctx, ref.Name)
+			case finder.IsGroup(ref):
+				apps, err := k.DisableGroup(ctx, ref)
+				return ofWhole(ref, result, more+listing(apps)), err
 			}
-			return k.doneForNamespace(ref.Name, "restored", ", and no longer enrolled")
+			a, err := k.Disable(ctx, ref)
+			if err != nil {
+				return outcome{}, err
+			}
+			return ofApp(a, result, more), nil
 		}
-		a, err := k.Disable(ctx, k.ref(args[0]))
-		if err != nil {
-			return err
-		}
-		return k.done(a, "restored", ", and no longer enrolled")
 	})
-	return cmd
+}
+
+// takesPart reports whether flags choose an app for a sleep or a wake. One that a person has stopped must be named.
+func takesPart(a *app.App) bool {
+	return a.Known() && (a.Record == nil || a.Record.Phase() != stored.PhaseStopped)
 }
 
 func (c *cli) sleep() *cobra.Command {
 	options := actions.SleepOptions{Manual: true}
-	cmd := c.oneApp(&cobra.Command{
-		Use: "sleep APP|group/NAME", Short: "Put an app to sleep now, unless it is in use", Example: "  torpor sleep shop\n  torpor sleep group/preview --force",
+	cmd := &cobra.Command{
+		Use: "sleep" + targets, Short: "Put apps to sleep now, unless they are in use",
+		Example: "  torpor sleep shop\n  torpor sleep group/preview --force\n  torpor sleep -A -l team=web",
 		Long: "Put an app to sleep now, with its group, and wait until its pods are gone. If the app stays up, this fails and says why.\n" +
 			"It overrules torpor/awake and torpor/awake-until, and accepts for this one sleep the risks that can be accepted.\n" +
 			"A kubelet ignores a shorter grace for a pod that it has begun to stop. If one is still there after 20 s, --force removes it\n" +
 			"from the API, with a warning that it may still run. It never does so for a StatefulSet.",
-	})
+	}
 	cmd.Flags().BoolVar(&options.Force, "force", false, "give its pods one second to stop")
-	cmd.RunE = c.run(timeoutFlag(cmd, 10*time.Minute), func(ctx context.Context, k *call, args []string) error {
-		if ref := k.ref(args[0]); finder.IsGroup(ref) {
-			return k.forGroup(ctx, ref, "asleep", func(ctx context.Context, member workload.Ref) error {
-				_, err := k.Sleep(ctx, member, options)
-				return err
-			})
+	return c.changing(cmd, timeoutFlag(cmd, 10*time.Minute), takesPart, func(k *call) change {
+		return func(ctx context.Context, ref workload.Ref) (outcome, error) {
+			apps, err := k.EachMember(ctx, ref, func(ctx context.Context, member workload.Ref) (*app.App, error) { return k.Sleep(ctx, member, options) })
+			switch {
+			case err != nil:
+				return outcome{}, err
+			case finder.IsWhole(ref):
+				return ofWhole(ref, "asleep", listing(apps)), nil
+			case apps[0].Record.Phase() == stored.PhaseStopped:
+				return ofApp(apps[0], "stopped", ": it was scaled to zero by hand, so traffic does not wake it"), nil
+			}
+			return ofApp(apps[0], "asleep", ""), nil
 		}
-		a, err := k.Sleep(ctx, k.ref(args[0]), options)
-		if err != nil {
-			return err
-		}
-		if a.Record.Phase() == stored.PhaseStopped {
-			return k.done(a, "stopped", ": it was scaled to zero by hand, so traffic does not wake it")
-		}
-		return k.done(a, "asleep", "")
 	})
-	return cmd
 }
 
 func (c *cli) wake() *cobra.Command {
-	var hold duration
-	cmd := c.oneApp(&cobra.Command{
-		Use: "wake APP|group/NAME", Short: "Wake an app, and wait until it is ready", Example: "  torpor wake shop\n  torpor wake group/preview --for 3h",
-		Long: "Wake an app, with its group, and wait until its pods are Ready and its Services are handed back.\nIf the app cannot start, this fails and says why.",
-	})
-	cmd.Flags().Var(&hold, "for", "keep it awake this long")
-	cmd.RunE = c.run(timeoutFlag(cmd, 30*time.Minute), func(ctx context.Context, k *call, args []string) error {
-		options := actions.WakeOptions{By: "torpor wake", For: time.Duration(hold)}
-		if ref := k.ref(args[0]); finder.IsGroup(ref) {
-			return k.forGroup(ctx, ref, "awake", func(ctx context.Context, member workload.Ref) error {
-				_, err := k.Wake(ctx, member, options)
-				return err
-			})
+	var span hold
+	cmd := &cobra.Command{
+		Use: "wake" + targets, Short: "Wake apps, and wait until they are ready",
+		Example: "  torpor wake shop api\n  torpor wake group/preview --for 3h\n  torpor wake group/preview --for 0",
+		Long: "Wake an app, with its group, and wait until its pods are Ready and its Services are handed back.\n" +
+			"If the app cannot start, this fails and says why. An app that was scaled to zero by hand wakes only if you name it.",
+	}
+	cmd.Flags().Var(&span, "for", "keep it awake this long, in place of any earlier hold; 0 only ends the hold")
+	return c.changing(cmd, timeoutFlag(cmd, 30*time.Minute), takesPart, func(k *call) change {
+		options, result, held := actions.WakeOptions{By: "torpor wake"}, "awake", ""
+		do := func(ctx context.Context, member workload.Ref) (*app.App, error) { return k.Wake(ctx, member, options) }
+		if span.duration > 0 {
+			options.Until = time.Now().Add(time.Duration(span.duration)).Truncate(time.Second)
+			held = ", and held until " + localTime(options.Until)
+		} else if cmd.Flags().Changed("for") {
+			do, result = k.EndHold, "no longer held"
 		}
-		a, err := k.Wake(ctx, k.ref(args[0]), options)
-		if err != nil {
-			return err
+		return func(ctx context.Context, ref workload.Ref) (o outcome, err error) {
+			apps, err := k.EachMember(ctx, ref, do)
+			switch {
+			case err != nil:
+			case finder.IsWhole(ref):
+				o = ofWhole(ref, result, held+listing(apps))
+			default:
+				o = ofApp(apps[0], result, fmt.Sprintf(", at size %d%s", apps[0].Workload.Size, held))
+			}
+			o.Until = options.Until
+			return o, err
 		}
-		return k.done(a, "awake", fmt.Sprintf(", at size %d", a.Workload.Size))
 	})
-	return cmd
+}
+
+// A hold is a duration that may be 0.
+type hold struct{ duration }
+
+func (h *hold) Set(text string) error {
+	parse := settings.ParseOptionalDuration
+	if strings.TrimSpace(text) == "" {
+		parse = settings.ParseDuration // A variable that is not set must not end a hold.
+	}
+	parsed, err := parse(text)
+	h.duration = duration(parsed)
+	return err
 }

@@ -3,13 +3,13 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -21,21 +21,16 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/torpor/torpor/internal/actions"
-	"github.com/torpor/torpor/internal/command"
 	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/settings"
-	"github.com/torpor/torpor/internal/status"
 	"github.com/torpor/torpor/pkg/workload"
 )
-
-// takesCSV is the annotation of a command that can print CSV.
-const takesCSV = "csv"
 
 // cli has the flags that every command takes.
 type cli struct {
 	kube   *genericclioptions.ConfigFlags
-	output string
+	output format
 }
 
 // New returns the root command.
@@ -46,7 +41,7 @@ func New() *cobra.Command {
 		Short: "Put idle Kubernetes apps to zero pods, and wake them on the next connection",
 		Long: "Put idle Kubernetes apps to zero pods, and wake them on the next connection.\n\n" +
 			"While an app sleeps, its Services lead to the DLX: Torpor's proxy, which holds each connection until a pod is ready.\n" +
-			"APP is NAME or KIND/NAME.",
+			"APP is NAME or KIND/NAME. A command that takes several goes on past one that fails, and then fails itself.",
 	}
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl torpor"}
@@ -57,8 +52,9 @@ func New() *cobra.Command {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = !slices.Contains([]string{"namespace", "kubeconfig", "context"}, flag.Name)
 	})
-	flags.StringVarP(&c.output, "output", "o", "", "output format: json, or empty for text")
-	root.AddCommand(c.enable(), c.disable(), c.status(), c.why(), c.sleep(), c.wake(), c.scale(), c.report(), c.doctor(), c.release())
+	flags.StringVarP((*string)(&c.output), "output", "o", "", "output format: json, yaml, name or wide, or empty for text")
+	root.AddCommand(c.enable(), c.disable(), c.status(), c.why(), c.sleep(), c.wake(), c.exec(), c.portForward(),
+		c.scale(), c.report(), c.ui(), c.doctor(), c.release(), c.version())
 	return root
 }
 
@@ -67,18 +63,18 @@ type call struct {
 	*actions.Client
 	cmd       *cobra.Command
 	namespace string
-	json      bool
+	output    format
+	// alone means that the command was given one name, which its messages need not repeat.
+	alone bool
+	// printing is held for each write to the terminal.
+	printing sync.Mutex
 	// progressing means that the terminal's last line is a progress line.
-	progressing atomic.Bool
+	progressing bool
 }
 
 func (c *cli) connect(cmd *cobra.Command) (*call, error) {
-	formats := []string{"json"}
-	if cmd.Annotations[takesCSV] != "" {
-		formats = append(formats, "csv")
-	}
-	if c.output != "" && !slices.Contains(formats, c.output) {
-		return nil, command.Usage(fmt.Sprintf("--output is %q: give %s, or leave it out", c.output, strings.Join(formats, " or ")))
+	if err := c.output.check(cmd); err != nil {
+		return nil, err
 	}
 	klog.SetLogger(logr.Discard()) // Every failure reaches the user as an error.
 	loader := c.kube.ToRawKubeConfigLoader()
@@ -86,7 +82,7 @@ func (c *cli) connect(cmd *cobra.Command) (*call, error) {
 	if err != nil {
 		return nil, kube.Unreadable(err)
 	}
-	k := &call{cmd: cmd, json: c.output == "json"}
+	k := &call{cmd: cmd, output: c.output}
 	if k.namespace, _, err = loader.Namespace(); err != nil {
 		return nil, kube.Unreadable(err)
 	}
@@ -103,7 +99,9 @@ func (c *cli) connect(cmd *cobra.Command) (*call, error) {
 		began := time.Now()
 		k.Progress = func(text string) {
 			width, _, _ := term.GetSize(fd)
-			k.progressing.Store(true)
+			k.printing.Lock()
+			defer k.printing.Unlock()
+			k.progressing = true
 			cmd.PrintErr("\r\x1b[K" + fault.Cut(fmt.Sprintf("[%s] %s", settings.FormatDuration(time.Since(began)), text), max(width, 40)-1))
 		}
 	}
@@ -117,7 +115,7 @@ func (c *cli) run(timeout *duration, body func(context.Context, *call, []string)
 		if err != nil {
 			return err
 		}
-		defer k.endProgress()
+		defer func() { _ = k.print(io.Discard, "") }()
 		ctx := cmd.Context()
 		if timeout != nil {
 			var cancel context.CancelFunc
@@ -128,58 +126,19 @@ func (c *cli) run(timeout *duration, body func(context.Context, *call, []string)
 	}
 }
 
-func (k *call) endProgress() {
-	if k.progressing.Swap(false) {
-		k.cmd.PrintErr("\r\x1b[K")
-	}
-}
-
 func (k *call) ref(text string) workload.Ref { return workload.ParseRef(k.namespace, text) }
 
-func (k *call) say(text string) error {
-	k.endProgress()
-	_, err := fmt.Fprintln(k.cmd.OutOrStdout(), text)
-	return err
-}
-
-func (k *call) warn(warnings []string) {
-	k.endProgress()
-	for _, warning := range warnings {
-		k.cmd.PrintErrln("Warning:", fault.Text(warning))
-	}
-}
-
-// show prints value as JSON if that was asked for, and else text.
-func show[T statusList | status.Explanation | status.Savings | examination | outcome | scaled | released](k *call, value T, text string) error {
-	if !k.json {
-		return k.say(text)
-	}
-	encoded, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return fault.Wrap(err, "encode the output")
-	}
-	return k.say(string(encoded))
-}
-
-// oneApp takes the one argument of most commands.
-func (c *cli) oneApp(cmd *cobra.Command) *cobra.Command {
-	if cmd.Args == nil {
-		cmd.Args = func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return command.Usage("give one app, as NAME or KIND/NAME")
-			}
-			return nil
-		}
-	}
+// completing has the shell complete the names of apps in a command's arguments.
+func (c *cli) completing(cmd *cobra.Command) *cobra.Command {
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 		var names []string
-		if k, err := c.connect(cmd); err == nil && len(args) == 0 {
+		if k, err := c.connect(cmd); err == nil && (len(args) == 0 || strings.Contains(cmd.Use, "]...")) {
 			found, _ := kube.ListWorkloads(cmd.Context(), k.Clients, "", k.namespace, "") // A shell has no place for an error.
 			for _, w := range found {
 				names = append(names, w.Name)
 			}
 			if strings.Contains(cmd.Use, "group/") {
-				apps, _ := k.Apps(cmd.Context(), k.namespace, "")
+				apps, _ := k.Apps(cmd.Context(), k.namespace)
 				for _, a := range apps {
 					if name := "group/" + a.Settings.Group; a.Settings.Group != "" && !slices.Contains(names, name) {
 						names = append(names, name)

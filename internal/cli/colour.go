@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/torpor/torpor/internal/status"
 	"github.com/torpor/torpor/internal/stored"
 )
 
@@ -21,7 +22,7 @@ const (
 	blue   colour = "34"
 )
 
-var phaseCell = regexp.MustCompile(`   (Awake|Drowsy|Closing|Asleep|Waking|Stopped)   `)
+var phaseCell = regexp.MustCompile(`   (Awake|Drowsy|Closing|Asleep|Waking|Stopped|Failed)   `)
 
 // terminal returns the descriptor of a terminal that understands escape sequences.
 func terminal(out io.Writer) (int, bool) {
@@ -47,7 +48,7 @@ func (k *call) paintPhases(table string) string {
 			return k.paint(green, cell)
 		case stored.PhaseAsleep:
 			return k.paint(blue, cell)
-		case stored.PhaseStopped:
+		case stored.PhaseStopped, status.PhaseFailed:
 			return k.paint(red, cell)
 		default:
 			return k.paint(yellow, cell)

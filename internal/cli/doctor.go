@@ -19,8 +19,9 @@ func (c *cli) doctor() *cobra.Command {
 	var chosen choice
 	cmd := &cobra.Command{
 		Use: "doctor", Short: "Check the install and each app, and say how to fix what is wrong", Args: cobra.NoArgs,
-		Long:    "Check the install, its permissions, its access to the kubelets, and each app's settings and risks.\nIt changes nothing, and fails if it finds a problem.",
-		Example: "  torpor doctor -A\n  torpor doctor -n dev -o json",
+		Long:        "Check the install, its permissions, its access to the kubelets, and each app's settings and risks.\nIt changes nothing, and fails if it finds a problem.",
+		Annotations: formats(asJSON, asYAML),
+		Example:     "  torpor doctor -A\n  torpor doctor -n dev -o json",
 		RunE: c.run(nil, func(ctx context.Context, k *call, _ []string) error {
 			found, err := doctor.Examine(ctx, k.Finder, chosen.scope(k))
 			if err != nil {
@@ -28,7 +29,7 @@ func (c *cli) doctor() *cobra.Command {
 			}
 			var lines []string
 			problems := 0
-			for _, finding := range found {
+			for _, finding := range doctor.Fold(found) {
 				tone := map[doctor.Level]colour{doctor.OK: green, doctor.Warning: yellow, doctor.Problem: red}[finding.Level]
 				lines = append(lines, fmt.Sprintf("%s  %s: %s", k.paint(tone, fmt.Sprintf("%-7s", finding.Level)), finding.Subject, finding.Detail))
 				if finding.Fix != "" {
@@ -37,6 +38,8 @@ func (c *cli) doctor() *cobra.Command {
 				for line := range strings.Lines(finding.Setting) {
 					lines = append(lines, "           "+strings.TrimSuffix(line, "\n"))
 				}
+			}
+			for _, finding := range found {
 				if finding.Level == doctor.Problem {
 					problems++
 				}

@@ -22,7 +22,8 @@ func (c *cli) release() *cobra.Command {
 		Use: "release --all", Short: "Wake and restore every app, even with Torpor's pods gone", Args: cobra.NoArgs,
 		Long: "Wake every app, five a second, and undo all that Torpor has changed. This works even when Torpor's pods are gone.\n" +
 			"With -n, it covers only the install in that namespace. An install then enrols nothing until its autoscaler restarts.",
-		Example: "  torpor release --all\n  torpor release --all -n torpor-system",
+		Annotations: formats(asJSON, asYAML),
+		Example:     "  torpor release --all\n  torpor release --all -n torpor-system",
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "confirm that every app is meant")
 	cmd.RunE = c.run(timeoutFlag(cmd, 10*time.Minute), func(ctx context.Context, k *call, _ []string) error {

@@ -1,127 +1,130 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/csv"
 	"fmt"
-	"math"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/spf13/cobra"
 
+	"github.com/torpor/torpor/internal/bookkeeper"
 	"github.com/torpor/torpor/internal/command"
+	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/finder"
+	"github.com/torpor/torpor/internal/ledger"
+	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/status"
 )
 
-const (
-	barWidth      = 10
-	avoidedColumn = "COLD STARTS AVOIDED"
-)
+type reportFlags struct {
+	choice
+	prices    status.Prices
+	since, by string
+}
 
 func (c *cli) report() *cobra.Command {
-	var chosen choice
-	var prices status.Prices
-	cmd := c.oneApp(&cobra.Command{
-		Use: "report [APP|group/NAME]", Short: "Show how long apps have slept, and what that has saved", Args: cobra.MaximumNArgs(1),
+	var f reportFlags
+	cmd := c.completing(&cobra.Command{
+		Use: "report [APP|group/NAME|namespace/NAME]...", Short: "Show how long apps have slept, and what that has saved",
 		Long: "Show how long apps have slept since they were enrolled, and the requested resources that this has saved.\n" +
+			"With --since or --by, it adds up the daily totals instead, which have the apps that are deleted too. Days are in UTC.\n" +
 			"It counts the cold starts that torpor/keep-warm has avoided.\n" +
 			"For an app in a dry run, the figures are estimates. -o takes csv too.",
-		Example:     "  torpor report -A\n  torpor report -A --cpu-price 0.03 --memory-price 0.004 --gpu-price 2.5 -o csv",
-		Annotations: map[string]string{takesCSV: "true"},
+		Example:     "  torpor report -A\n  torpor report -A --since 7d --by team\n  torpor report -A --since 3mo --by namespace --gpu-price 2.5 -o csv",
+		Annotations: formats(asJSON, asYAML, asCSV),
+		RunE:        c.run(nil, f.run),
 	})
-	chosen.addFlags(cmd)
-	cmd.Flags().Float64Var(&prices.CPU, "cpu-price", 0, "price of one core for an hour")
-	cmd.Flags().Float64Var(&prices.Memory, "memory-price", 0, "price of one GiB for an hour")
-	cmd.Flags().Float64Var(&prices.GPU, "gpu-price", 0, "price of one GPU for an hour")
-	cmd.RunE = c.run(nil, func(ctx context.Context, k *call, args []string) error {
-		for _, price := range []float64{prices.CPU, prices.Memory, prices.GPU} {
-			if price < 0 || math.IsNaN(price) || math.IsInf(price, 0) {
-				return command.Usage(fmt.Sprintf("%g is not a price: give one of 0 or more, such as 0.03", price))
-			}
-		}
-		apps, err := chosen.apps(ctx, k, args)
-		if err != nil {
-			return err
-		}
-		given := &prices
-		if !slices.ContainsFunc([]string{"cpu-price", "memory-price", "gpu-price"}, cmd.Flags().Changed) {
-			given = nil
-		}
-		savings := status.Tally(apps, given, time.Now())
-		if c.output == "csv" {
-			return csv.NewWriter(cmd.OutOrStdout()).WriteAll(savingsCSV(savings))
-		}
-		return show(k, savings, savingsTable(savings, chosen.everywhere))
-	})
+	f.addFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&f.since, "since", "", "the first day: a date, or a span such as 7d or 3mo (with --by, the default is all 13 months)")
+	flags.StringVar(&f.by, "by", "", "group by a label of the workload or its Namespace, or by workload, namespace, group, day or month")
+	flags.Float64Var(&f.prices.CPU, "cpu-price", 0, "price of one core for an hour, in place of the install's")
+	flags.Float64Var(&f.prices.Memory, "memory-price", 0, "price of one GiB for an hour, in place of the install's")
+	flags.Float64Var(&f.prices.GPU, "gpu-price", 0, "price of one GPU for an hour, in place of the install's")
+	flags.StringVar(&f.prices.Currency, "currency", "", "what the prices are in, such as EUR")
 	return cmd
 }
 
-// withTotals returns the apps, and after them each total as an app without a kind.
-func withTotals(s status.Savings) []status.AppSaving {
-	rows := slices.Clone(s.Items)
-	if s.Estimate == nil || slices.ContainsFunc(s.Items, func(item status.AppSaving) bool { return !item.DryRun }) {
-		rows = append(rows, status.AppSaving{Name: "TOTAL", Saving: s.Total})
+func (f *reportFlags) run(ctx context.Context, k *call, args []string) error {
+	for _, price := range []float64{f.prices.CPU, f.prices.Memory, f.prices.GPU} {
+		if !bookkeeper.IsPrice(price) {
+			return command.Usage(fmt.Sprintf("%g is not a price: give one of 0 or more, such as 0.03", price))
+		}
 	}
-	if s.Estimate != nil {
-		rows = append(rows, status.AppSaving{Name: "TOTAL", DryRun: true, Saving: *s.Estimate})
+	now, daily := time.Now(), f.since != "" || f.by != ""
+	q := ledger.Query{By: cmp.Or(strings.TrimSpace(f.by), "workload")}
+	var err error
+	if q.Since, err = status.ParseSince(cmp.Or(f.since, "13mo"), now); err != nil {
+		return command.Usage("--since: " + err.Error())
+	} else if err := q.Check(); err != nil {
+		return command.Usage("--by: " + err.Error())
 	}
-	return rows
+	picked, err := f.pick(ctx, k, args)
+	gone := err
+	if daily && len(args) == 0 && apierrors.IsNotFound(err) {
+		picked.survey = &finder.Survey{} // The totals outlast a namespace.
+	} else if gone = nil; err != nil {
+		return err
+	}
+	apps := picked.among(picked.survey)
+	archive, err := status.OpenArchive(ctx, k.Clients, picked.scope, apps)
+	if err != nil {
+		return err
+	}
+	prices, err := f.pricesOf(ctx, k, archive)
+	if err != nil {
+		return err
+	}
+	if !daily {
+		savings := status.Tally(apps, prices, now)
+		return cmp.Or(showReport(k, savings, savingsTable(savings, picked.scope == "")), picked.failure)
+	}
+	if q.Namespace, q.Selector = picked.scope, picked.selector; len(args) > 0 {
+		for _, a := range apps {
+			q.Workloads = append(q.Workloads, a.ID())
+		}
+	}
+	savings, err := archive.Daily(ctx, q, prices, now)
+	if err != nil || gone != nil && len(savings.Items) == 0 {
+		return cmp.Or(err, gone)
+	}
+	defer k.warn(savings.Notes)
+	return cmp.Or(showReport(k, savings, dailyTable(savings)), picked.failure)
 }
 
-func savingsCSV(s status.Savings) [][]string {
-	rows := [][]string{strings.Fields("namespace kind name dryRun seconds asleepSeconds asleepShare wakes medianWakeSeconds cpuHours memoryGiBHours gpuHours money avoidedColdStarts")}
-	number := func(value float64) string { return strconv.FormatFloat(math.Round(value*1e6)/1e6, 'f', -1, 64) }
-	for _, item := range withTotals(s) {
-		money := ""
-		if item.Money != nil {
-			money = number(*item.Money)
-		}
-		rows = append(rows, []string{
-			item.Namespace, item.Kind, item.Name, strconv.FormatBool(item.DryRun), number(item.Seconds), number(item.AsleepSeconds), number(item.AsleepShare),
-			strconv.Itoa(item.Wakes), number(item.MedianWakeSeconds), number(item.CPUHours), number(item.MemoryGiBHours), number(item.GPUHours), money,
-			strconv.Itoa(item.AvoidedColdStarts),
-		})
+// pricesOf returns the install's prices, with each overruled by its flag. It returns nil if there are none.
+func (f *reportFlags) pricesOf(ctx context.Context, k *call, archive *status.Archive) (*status.Prices, error) {
+	prices, note, err := archive.Prices(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return rows
+	priced := prices.Requests != model.Requests{}
+	for flag, price := range map[string]struct{ own, given *float64 }{
+		"cpu-price": {&prices.CPU, &f.prices.CPU}, "memory-price": {&prices.Memory, &f.prices.Memory}, "gpu-price": {&prices.GPU, &f.prices.GPU},
+	} {
+		if k.cmd.Flags().Changed(flag) {
+			*price.own, priced = *price.given, true
+		}
+	}
+	if prices.Currency = cmp.Or(fault.Text(f.prices.Currency), prices.Currency); priced {
+		return &prices, nil
+	} else if note != "" {
+		k.Warn(note)
+	}
+	return nil, nil
 }
 
-func savingsTable(s status.Savings, everywhere bool) string {
-	if len(s.Items) == 0 {
-		return noApps
+func showReport[T interface {
+	status.Savings | status.DailySavings
+	CSV() [][]string
+}](k *call, savings T, text string) error {
+	if k.output == asCSV {
+		return csv.NewWriter(k.cmd.OutOrStdout()).WriteAll(savings.CSV())
 	}
-	rows := [][]string{{"NAMESPACE", "APP", "ASLEEP", "WAKES", avoidedColumn, "MEDIAN WAKE", "CPU h", "MEMORY GiB h", "GPU h", "SAVED"}}
-	for _, item := range withTotals(s) {
-		name, wake, money := strings.TrimPrefix(strings.ToLower(item.Kind)+"/"+item.Name, "/"), "-", ""
-		if item.DryRun {
-			name += " (estimate)"
-		}
-		if item.MedianWakeSeconds > 0 {
-			wake = fmt.Sprintf("%.1fs", item.MedianWakeSeconds)
-		}
-		if item.Money != nil {
-			money = fmt.Sprintf("%.2f", *item.Money)
-		}
-		filled := int(math.Round(item.AsleepShare * barWidth))
-		rows = append(rows, []string{
-			item.Namespace, name, fmt.Sprintf("%s%s %3.0f%%", strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled), 100*item.AsleepShare),
-			strconv.Itoa(item.Wakes), strconv.Itoa(item.AvoidedColdStarts), wake,
-			fmt.Sprintf("%.2f", item.CPUHours), fmt.Sprintf("%.2f", item.MemoryGiBHours), fmt.Sprintf("%.2f", item.GPUHours), money,
-		})
-	}
-	avoided := slices.Index(rows[0], avoidedColumn)
-	for i := range rows {
-		if s.Total.AvoidedColdStarts == 0 {
-			rows[i] = slices.Delete(rows[i], avoided, avoided+1)
-		}
-		if s.Total.Money == nil {
-			rows[i] = rows[i][:len(rows[i])-1]
-		}
-		if !everywhere {
-			rows[i] = rows[i][1:]
-		}
-	}
-	return table(rows)
+	return show(k, savings, text)
 }

@@ -29,7 +29,7 @@ func TestReportAddsUpSleepsAndKeepsEstimatesApart(t *testing.T) {
 		named("model", lifecycle.Record{Savings: fresh.Open(hour(1), model.Requests{CPU: 4, GPU: 1})}, false),
 		named("trial", lifecycle.Record{DryRun: fresh.Open(hour(5), web)}, true),
 		named("web", lifecycle.Record{Savings: fresh.Open(hour(1), web).Wake(hour(3)).Started(4*time.Second).Open(hour(4), web).Wake(hour(5)).Started(5 * time.Second)}, false),
-	}, &status.Prices{CPU: 0.1, Memory: 0.01, GPU: 2}, hour(10))
+	}, &status.Prices{Requests: model.Requests{CPU: 0.1, Memory: 0.01, GPU: 2}}, hour(10))
 
 	const want = `APP                           ASLEEP            WAKES   MEDIAN WAKE   CPU h   MEMORY GiB h   GPU h   SAVED
 deployment/model              █████████░  90%   0       -             36.00   0.00           9.00    21.60
@@ -40,7 +40,7 @@ TOTAL (estimate)              █████░░░░░  50%   0       -   
 	if diff := cmp.Diff(want, savingsTable(savings, false)); diff != "" {
 		t.Error(diff)
 	}
-	if got := strings.Join(savingsCSV(savings)[3], ","); got != "dev,Deployment,web,false,36000,10800,0.3,2,4.5,1.5,3,0,0.18,0" {
+	if got := strings.Join(savings.CSV()[3], ","); got != "dev,Deployment,web,false,36000,10800,0.3,2,4.5,1.5,3,0,0.18,0,,2001-09-09,2001-09-09," {
 		t.Error("the CSV has ", got)
 	}
 }
@@ -59,7 +59,7 @@ TOTAL              ░░░░░░░░░░   0%   0       3              
 	if diff := cmp.Diff(want, savingsTable(savings, false)); diff != "" {
 		t.Error(diff)
 	}
-	if rows := savingsCSV(savings); rows[0][13] != "avoidedColdStarts" || rows[3][13] != "3" {
+	if rows := savings.CSV(); rows[0][13] != "avoidedColdStarts" || rows[3][13] != "3" {
 		t.Error("the CSV is ", rows)
 	}
 }

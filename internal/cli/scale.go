@@ -30,7 +30,7 @@ type scaleFlags struct {
 
 func (c *cli) scale() *cobra.Command {
 	var f scaleFlags
-	cmd := c.oneApp(&cobra.Command{
+	cmd := c.completing(&cobra.Command{
 		Use:   "scale APP|[KIND] -l SELECTOR --replicas N|--add N|--remove N",
 		Short: "Change the size of any workload, enrolled or not", Args: cobra.MaximumNArgs(1),
 		Long: "Change the size of a Deployment, a StatefulSet, a Job (its parallelism) or any kind with a scale subresource, enrolled or not.\n" +
@@ -96,5 +96,5 @@ func (f *scaleFlags) run(ctx context.Context, k *call, args []string) error {
 			return err
 		}
 	}
-	return show(k, scaled{ref.Namespace, ref.Name, ref.Kind, result.From, result.To}, text)
+	return show(k, scaled{ref.Namespace, ref.Name, ref.Kind, result.From, result.To}, text, ref.String())
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,6 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	human "k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/torpor/torpor/internal/doctor"
+	"github.com/torpor/torpor/internal/finder"
+	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/status"
 )
 
@@ -21,31 +25,36 @@ type statusList struct {
 func (c *cli) status() *cobra.Command {
 	var chosen choice
 	var watch bool
-	cmd := c.oneApp(&cobra.Command{
-		Use: "status [APP|group/NAME]", Short: "Show each app's phase, and what happens to it next", Args: cobra.MaximumNArgs(1),
-		Example: "  torpor status -A\n  torpor status group/preview --watch\n  torpor status -l team=web -o json",
+	cmd := c.completing(&cobra.Command{
+		Use: "status [APP|group/NAME|namespace/NAME]...", Short: "Show each app's phase, and what happens to it next",
+		Example: "  torpor status -A\n  torpor status group/preview --watch\n  torpor status -l team=web -o wide",
 		RunE: c.run(nil, func(ctx context.Context, k *call, args []string) error {
-			var shown []status.App
-			first := true
-			look := func() error {
-				apps, err := chosen.apps(ctx, k, args)
-				if err != nil {
-					return err
-				}
-				statuses := status.Describe(ctx, k.Finder, apps)
-				changed := slices.DeleteFunc(slices.Clone(statuses), func(now status.App) bool {
-					return slices.ContainsFunc(shown, func(old status.App) bool { return same(old, now) })
-				})
-				if first || len(changed) > 0 {
-					err = show(k, statusList{changed}, k.paintPhases(statusTable(changed, chosen.everywhere, first, time.Now())))
-				}
-				shown, first = statuses, false
+			picked, err := chosen.pick(ctx, k, args)
+			if err != nil {
 				return err
 			}
-			if watch {
-				return k.Watch(ctx, chosen.scope(k), look)
+			var shown map[string]status.App
+			look := func(survey *finder.Survey, _ bool) error {
+				first, now := shown == nil, map[string]status.App{}
+				changed := slices.DeleteFunc(status.Describe(ctx, k.Clients, survey, picked.among(survey)), func(s status.App) bool {
+					now[s.Title()] = s
+					return shown[s.Title()].Phase == s.Phase && shown[s.Title()].Size == s.Size
+				})
+				if shown = now; !first && len(changed) == 0 {
+					return nil
+				}
+				text := statusTable(changed, layout{picked.scope == "", k.output == asWide, first}, time.Now())
+				return show(k, statusList{changed}, k.paintPhases(text), kindNames(changed)...)
 			}
-			return look()
+			if len(args) == 0 && chosen.selector == "" {
+				for _, one := range picked.survey.Overlooked() {
+					k.Warn(one.Workload + ": " + one.Detail)
+				}
+			}
+			if watch {
+				return cmp.Or(k.Watch(ctx, picked.scope, look), picked.failure)
+			}
+			return cmp.Or(look(picked.survey, true), picked.failure)
 		}),
 	})
 	chosen.addFlags(cmd)
@@ -53,9 +62,15 @@ func (c *cli) status() *cobra.Command {
 	return cmd
 }
 
-func same(a, b status.App) bool {
-	return a.Namespace == b.Namespace && a.Name == b.Name && a.Kind == b.Kind && a.Phase == b.Phase && a.Size == b.Size
+func kindNames(statuses []status.App) (names []string) {
+	for _, s := range statuses {
+		names = append(names, model.KindName(s.Kind, s.Name))
+	}
+	return names
 }
+
+// A layout says which parts a table has.
+type layout struct{ namespaces, wide, header bool }
 
 func ago(then, now time.Time) string {
 	if then.IsZero() {
@@ -64,31 +79,36 @@ func ago(then, now time.Time) string {
 	return human.HumanDuration(max(now.Sub(then), 0))
 }
 
-func statusTable(statuses []status.App, everywhere, header bool, now time.Time) string {
+func statusTable(statuses []status.App, with layout, now time.Time) string {
 	if len(statuses) == 0 {
 		return noApps
 	}
 	var rows [][]string
-	if header {
-		rows = append(rows, []string{"NAMESPACE", "APP", "PHASE  ", "SIZE", "IDLE FOR", "NEXT"})
+	if with.header {
+		rows = append(rows, []string{"NAMESPACE", "APP", "PHASE  ", "SIZE", "IDLE FOR", "GROUP", "IN PHASE", "REASON", "NEXT"})
 	}
+	var cautions []doctor.Finding
 	for _, s := range statuses {
 		rows = append(rows, []string{
-			s.Namespace, strings.ToLower(s.Kind) + "/" + s.Name,
-			fmt.Sprintf("%-7s", s.Phase), fmt.Sprintf("%-4d", s.Size), fmt.Sprintf("%-8s", ago(s.IdleSince, now)), s.Next,
+			s.Namespace, model.KindName(s.Kind, s.Name), fmt.Sprintf("%-7s", s.Phase), fmt.Sprintf("%-4d", s.Size), fmt.Sprintf("%-8s", ago(s.IdleSince, now)),
+			cmp.Or(s.Group, "-"), ago(s.Since, now), cmp.Or(string(s.Reason.Code), "-"), s.Next,
 		})
+		for _, caution := range s.Cautions() {
+			cautions = append(cautions, doctor.Finding{Subject: s.Title(), Detail: caution})
+		}
 	}
-	if !everywhere {
-		for i := range rows {
+	for i := range rows {
+		if !with.wide {
+			rows[i] = slices.Delete(rows[i], 5, 8)
+		}
+		if !with.namespaces {
 			rows[i] = rows[i][1:]
 		}
 	}
 	text := table(rows)
-	for _, s := range statuses {
-		for _, warning := range s.Cautions() {
-			if header {
-				text += fmt.Sprintf("\nWarning: %s/%s in %s: %s", strings.ToLower(s.Kind), s.Name, s.Namespace, warning)
-			}
+	for _, caution := range doctor.Fold(cautions) {
+		if with.header {
+			text += fmt.Sprintf("\nWarning: %s: %s", caution.Subject, caution.Detail)
 		}
 	}
 	return text

@@ -1,57 +1,102 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	sigsyaml "sigs.k8s.io/yaml"
 
+	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/finder"
+	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/status"
 )
 
+// explanations is the JSON of torpor why for anything but one app.
+type explanations struct {
+	Items []status.Explanation `json:"items"`
+}
+
 func (c *cli) why() *cobra.Command {
-	return c.oneApp(&cobra.Command{
-		Use: "why APP", Short: "Say why an app is up, what woke it last, or why it cannot start", Example: "  torpor why shop",
-		Long: "Say why an app is up, what woke it last, or why it cannot start, with its pods, Services, Ingresses and newest 20 Warning Events.",
+	var chosen choice
+	cmd := c.completing(&cobra.Command{
+		Use: "why [APP|group/NAME|namespace/NAME]...", Short: "Say why an app is up or asleep, what woke it last, or why it cannot start",
+		Long:    "Say why an app is up or asleep, what woke it last, or why it cannot start, with its pods, Services, Ingresses and newest 20 Warning Events.",
+		Example: "  torpor why shop\n  torpor why group/preview\n  torpor why -A -l team=web",
+		Args:    chosen.some,
 		RunE: c.run(nil, func(ctx context.Context, k *call, args []string) error {
-			e, err := status.Why(ctx, k.Finder, k.ref(args[0]))
+			picked, err := chosen.pick(ctx, k, args)
 			if err != nil {
 				return err
 			}
-			return show(k, *e, explain(e, time.Now()))
+			all, err := status.Why(ctx, k.Finder, picked.survey, picked.among(picked.survey))
+			if err != nil {
+				return err
+			}
+			var texts, names []string
+			for i := range all {
+				texts, names = append(texts, explain(&all[i], time.Now())), append(names, model.KindName(all[i].Kind, all[i].Name))
+			}
+			if len(args) == 1 && len(all) == 1 && !finder.IsWhole(k.ref(args[0])) {
+				return show(k, all[0], texts[0], names...)
+			}
+			return cmp.Or(show(k, explanations{all}, cmp.Or(strings.Join(texts, "\n\n\n"), noApps), names...), picked.failure)
 		}),
 	})
+	chosen.addFlags(cmd)
+	chosen.addAll(cmd)
+	return cmd
 }
+
+func when(at, now time.Time) string { return ago(at, now) + " ago (" + localTime(at) + ")" }
 
 func explain(e *status.Explanation, now time.Time) string {
 	facts := [][]string{{"Next:", e.Next}}
-	if e.Woke != nil {
-		facts = append(facts, []string{"Last woken:", ago(e.Woke.At.Time, now) + " ago (" + e.Woke.At.UTC().Format(time.RFC3339) + "), by " + e.Woke.Detail})
+	// told reports whether a cause is among the facts already.
+	told := func(cause string) bool {
+		return slices.ContainsFunc(facts, func(fact []string) bool { return strings.Contains(fact[1], cause) })
 	}
-	if e.Refused != "" && e.RefusedCode.Because(e.Refused) != e.Reason {
+	if slept := e.Slept; slept != nil {
+		facts = append(facts, []string{"Fell asleep:", strings.TrimSuffix(when(slept.At.Time, now)+", because "+slept.Detail, ", because ")})
+	}
+	if e.Woke != nil {
+		facts = append(facts, []string{"Last woken:", when(e.Woke.At.Time, now) + ", by " + e.Woke.Detail})
+	}
+	if e.Refused != "" && !told(e.Refused) {
 		facts = append(facts, []string{"Last kept up:", e.Refused})
 	}
 	if e.GaveWay != nil {
 		facts = append(facts, []string{"Last gave way:", ago(e.GaveWay.At.Time, now) + " ago, " + e.GaveWay.Detail})
 	}
-	if e.Failure != nil {
-		facts = append(facts, []string{"Start failed:", ago(e.Failure.At.Time, now) + " ago: " + e.Failure.Detail})
+	if f := e.Failure; f != nil && told(f.Detail) {
+		facts = append(facts, []string{"Start failed:", when(f.At.Time, now)})
+	} else if f != nil {
+		facts = append(facts, []string{"Start failed:", when(f.At.Time, now) + ": " + f.Detail})
 	}
-	if d := e.Diagnosis; d != nil && d.Final {
+	switch d := e.Diagnosis; {
+	case d == nil || told(d.Detail) || e.Phase == status.PhaseFailed && d.Final:
+	case d.Final:
 		facts = append(facts, []string{"Cannot start:", d.Detail})
-	} else if d != nil {
+	default:
 		facts = append(facts, []string{"Waiting:", d.Detail})
 	}
 	for _, warning := range e.Cautions() {
-		facts = append(facts, []string{"Warning:", warning})
+		if !slices.Contains(e.Problems, warning) {
+			facts = append(facts, []string{"Warning:", warning})
+		}
 	}
 	for _, problem := range e.Problems {
 		facts = append(facts, []string{"Problem:", problem})
 	}
-	sections := []string{fmt.Sprintf("%s/%s in %s is %s, at size %d", strings.ToLower(e.Kind), e.Name, e.Namespace, e.Phase, e.Size), table(facts)}
+	if len(e.Addresses) > 0 {
+		facts = append(facts, []string{"Reached at:", fault.Text(strings.Join(e.Addresses, ", "))})
+	}
+	sections := []string{fmt.Sprintf("%s is %s, at size %d", e.Title(), e.Phase, e.Size), table(facts)}
 
 	var parts [][]string
 	for i, kind := range [][]status.Part{e.Pods, e.Services, e.Ingresses} {
@@ -65,9 +110,9 @@ func explain(e *status.Explanation, now time.Time) string {
 	if e.PortForward != "" {
 		sections = append(sections, e.PortForward)
 	}
-	if len(e.Warnings) > 0 {
+	if news := e.News(); len(news) > 0 {
 		rows := [][]string{{"AGE", "OBJECT", "WARNING"}}
-		for _, warning := range e.Warnings {
+		for _, warning := range news {
 			rows = append(rows, []string{ago(warning.Time, now), warning.Object, warning.Reason + ": " + warning.Message})
 		}
 		sections = append(sections, table(rows))

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"strconv"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -28,6 +29,11 @@ type usageError struct{ error }
 
 // Usage returns an error that stands for wrong usage.
 func Usage(message string) error { return usageError{errors.New(message)} }
+
+// An Exit ends a command with this status and no message, as when a program that it has run has said all.
+type Exit int
+
+func (e Exit) Error() string { return "exit status " + strconv.Itoa(int(e)) }
 
 // Main runs root with the process's arguments, and returns the exit status. The first SIGINT or SIGTERM ends the
 // command's context, and a second one the process.
@@ -52,9 +58,12 @@ func Run(ctx context.Context, root *cobra.Command) int {
 		return err
 	}
 	cmd, err := root.ExecuteContextC(ctx)
+	var exit Exit
 	switch {
 	case err == nil:
 		return 0
+	case errors.As(err, &exit):
+		return int(exit)
 	case !began || errors.As(err, new(usageError)):
 		root.PrintErrf("%s: %s; see %s --help\n", root.Name(), fault.Text(err.Error()), cmd.CommandPath())
 		return 2

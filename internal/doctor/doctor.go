@@ -7,6 +7,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/fault"
@@ -40,6 +41,8 @@ type Finding struct {
 	Code keepawake.Code `json:"code,omitempty"`
 }
 
+const correctKey = "correct the key, or remove it"
+
 type findings []Finding
 
 func (f *findings) add(level Level, subject, detail, fix string) {
@@ -52,18 +55,25 @@ func (f *findings) addCoded(code keepawake.Code, level Level, subject, detail, f
 
 // Examine checks a namespace, or all for an empty one. It changes nothing.
 func Examine(ctx context.Context, find *finder.Finder, namespace string) ([]Finding, error) {
-	apps, err := find.Apps(ctx, namespace, "")
+	survey, err := find.Survey(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}
+	apps := survey.Apps(labels.Everything())
 	var found findings
-	installs, err := install.List(ctx, find.Clients, namespace)
+	if unseen := survey.Unseen(); unseen != "" {
+		found.add(Warning, "account", unseen, "run this with an account that may list them")
+	}
+	installs, complete, err := install.ListVisible(ctx, find.Clients, namespace)
 	installs = slices.DeleteFunc(installs, func(in *install.Install) bool {
 		return namespace != metav1.NamespaceAll && !in.Covers(namespace) && in.Namespace != namespace
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		found.add(Warning, "install", "not checked: "+err.Error(), "run this with an account that may list Leases")
-	} else if len(installs) == 0 {
+	case len(installs) == 0 && !complete:
+		found.add(Warning, "install", "not checked: none is in this namespace, and this account may not look in the others", "run this with an account that may list Leases")
+	case len(installs) == 0:
 		found.add(Problem, "install", "no Torpor serves this namespace", "install the chart, or read the log of its DLX if that is done")
 	}
 	for _, in := range installs {
@@ -71,11 +81,13 @@ func Examine(ctx context.Context, find *finder.Finder, namespace string) ([]Find
 		found.checkParts(ctx, find.Clients, in)
 		found.checkAccounts(ctx, find.Clients, in)
 	}
-	silent := find.SilentWorkers(ctx, apps)
+	for _, one := range survey.Overlooked() {
+		found.add(Warning, one.Workload, one.Detail, correctKey)
+	}
 	routes := found.readRouting(ctx, find.Clients, namespace)
 	found.checkStranded(routes, installs)
 	for _, a := range apps {
-		if found.checkApp(a, routes); slices.Contains(silent, a) {
+		if found.checkApp(a, routes); survey.IsSilentWorker(a) {
 			found.add(Warning, a.Workload.Title(), status.SilentWorker, status.SilentWorkerFix)
 		}
 	}
@@ -88,7 +100,7 @@ func (f *findings) checkApp(a *app.App, routes *routes) {
 	w, r, before := a.Workload, a.Record, len(*f)
 	why := "torpor why " + w.String() + " -n " + w.Namespace
 	for _, unknown := range a.Settings.Unknown {
-		f.add(Warning, w.Title(), unknown, "correct the key, or remove it")
+		f.add(Warning, w.Title(), unknown, correctKey)
 	}
 	if r != nil && r.QueryFault != "" {
 		f.addCoded(keepawake.Query, Problem, w.Title(), "its query neither wakes it nor lets it sleep: "+r.QueryFault, "correct torpor/query, or the chart's autoscaler.prometheusURL")

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -34,5 +35,18 @@ func TestEachFindingAboutAnAppHasItsFix(t *testing.T) {
 		if found.checkApp(&c.app, newRoutes(nil, nil)); len(found) != 1 || found[0].Level != c.level || !strings.Contains(found[0].Fix, c.fix) {
 			t.Errorf("got %+v, want one %s with %q", found, c.level, c.fix)
 		}
+	}
+}
+
+func TestFindingIsSaidOnceForAllOfItsApps(t *testing.T) {
+	t.Parallel()
+	var found findings
+	for _, name := range strings.Fields("a b c d e") {
+		found.add(Problem, name, "no kubelet answers", "mend "+name)
+	}
+	found.add(Problem, "b", "its start failed", "")
+	want := []Finding{{Level: Problem, Subject: "a, b, c and 2 more", Detail: "no kubelet answers", Fix: "mend a"}, found[5]}
+	if got := Fold(found); !slices.Equal(got, want) {
+		t.Errorf("got %+v", got)
 	}
 }

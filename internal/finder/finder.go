@@ -2,12 +2,16 @@
 package finder
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/fault"
@@ -28,11 +32,20 @@ func Ref(w *model.Workload) workload.Ref {
 
 // Defaults returns a Namespace's metadata. An account that may not read it sees no defaults.
 func (f *Finder) Defaults(ctx context.Context, namespace string) (metav1.ObjectMeta, error) {
-	found, err := f.Clients.Typed.Core.Namespaces().Get(ctx, namespace, metav1.GetOptions{})
-	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-		return metav1.ObjectMeta{}, nil
-	} else if err != nil {
-		return metav1.ObjectMeta{}, fault.Wrap(err, "read namespace "+namespace)
+	found, err := f.namespace(ctx, namespace)
+	if apierrors.IsForbidden(err) {
+		err = nil
+	}
+	return found, err
+}
+
+func (f *Finder) namespace(ctx context.Context, name string) (metav1.ObjectMeta, error) {
+	found, err := f.Clients.Typed.Core.Namespaces().Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return metav1.ObjectMeta{}, fault.Explain(err, fmt.Sprintf("the namespace %q does not exist: kubectl get namespaces lists those that do", name))
+	case err != nil:
+		return metav1.ObjectMeta{}, fault.Wrap(err, "read namespace "+name)
 	}
 	return found.ObjectMeta, nil
 }
@@ -58,11 +71,11 @@ func (f *Finder) Find(ctx context.Context, ref workload.Ref) (*app.App, error) {
 	}
 	custom := f.customKinds(ctx, ref.Namespace)
 	found, err := kube.FindWorkloads(ctx, f.Clients, ref.Kind, ref.Namespace, ref.Name, custom...)
-	if err != nil {
+	if err != nil && !apierrors.IsNotFound(err) {
 		return nil, err
 	}
-	defaults, err := f.Defaults(ctx, ref.Namespace)
-	if err != nil {
+	defaults, unread := f.Defaults(ctx, ref.Namespace)
+	if err := cmp.Or(unread, err); err != nil {
 		return nil, err
 	}
 	if known := slices.DeleteFunc(slices.Clone(found), func(w *model.Workload) bool { return !app.Read(w, defaults, custom).Known() }); len(known) > 0 {
@@ -88,39 +101,22 @@ func (f *Finder) Enrolled(ctx context.Context, ref workload.Ref) (*app.App, erro
 		return nil, fmt.Errorf("%s has finished (%s), so it neither sleeps nor wakes: create a new Job", a.Workload.Title(), a.Workload.Job.End)
 	case a.PartOf != "" && !a.Known():
 		return nil, fmt.Errorf("%s is a part of %s, and sleeps with it: name that instead", a.Workload.Title(), a.PartOf)
+	case !a.Known() && len(a.Settings.Unknown) > 0:
+		return nil, fmt.Errorf("%s is not enrolled: %s", a.Workload.Title(), strings.Join(a.Settings.Unknown, "; "))
 	case !a.Known():
 		return nil, fmt.Errorf("%s is not enrolled: run torpor enable %s -n %s", a.Workload.Title(), a.Workload, a.Workload.Namespace)
 	}
 	return a, nil
 }
 
-// Apps returns the known apps that a label selector matches, in order. An empty namespace means all.
-func (f *Finder) Apps(ctx context.Context, namespace, selector string) ([]*app.App, error) {
-	all, err := f.workloads(ctx, namespace, selector)
-	return slices.DeleteFunc(all, func(a *app.App) bool { return !a.Known() }), err
-}
-
-// workloads is Apps with those that are not enrolled.
-func (f *Finder) workloads(ctx context.Context, namespace, selector string) ([]*app.App, error) {
-	custom := f.customKinds(ctx, namespace)
-	found, err := kube.ListWorkloads(ctx, f.Clients, "", namespace, selector, custom...)
-	if err != nil {
+// Apps returns the known apps, in order. An empty namespace means all, and one that does
+// not exist has none.
+func (f *Finder) Apps(ctx context.Context, namespace string) ([]*app.App, error) {
+	r := reading{custom: f.customKinds(ctx, namespace)}
+	if err := f.listApps(ctx, namespace, &r); apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
-	defaults := map[string]metav1.ObjectMeta{}
-	if namespace != metav1.NamespaceAll {
-		defaults[namespace], err = f.Defaults(ctx, namespace)
-	} else if list, failure := f.Clients.Typed.Core.Namespaces().List(ctx, metav1.ListOptions{}); failure == nil {
-		for _, item := range list.Items {
-			defaults[item.Name] = item.ObjectMeta
-		}
-	} else if !apierrors.IsForbidden(failure) {
-		err = fault.Wrap(failure, "list namespaces")
-	}
-	slices.SortFunc(found, model.Compare)
-	apps := make([]*app.App, len(found))
-	for i, w := range found {
-		apps[i] = app.Read(w, defaults[w.Namespace], custom)
-	}
-	return apps, err
+	return r.survey(nil).Apps(labels.Everything()), nil
 }

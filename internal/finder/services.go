@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/routing"
@@ -25,30 +24,6 @@ func (f *Finder) Services(ctx context.Context, w *model.Workload) ([]corev1.Serv
 
 func selects(service *corev1.Service, w *model.Workload) bool {
 	return w.Selection(routing.Original(service)) != nil
-}
-
-// SilentWorkers returns those of apps that are in a group and have no Service, no busy-probe and no query. Their work
-// may show nowhere. It leaves out the namespaces whose Services cannot be read.
-func (f *Finder) SilentWorkers(ctx context.Context, apps []*app.App) (silent []*app.App) {
-	lists := map[string]*corev1.ServiceList{}
-	for _, a := range apps {
-		s, w := a.Settings, a.Workload
-		if s.Group == "" || s.BusyProbe.Exists() || s.Query != "" {
-			continue
-		}
-		list, read := lists[w.Namespace]
-		if !read {
-			var err error
-			if list, err = f.Clients.Typed.Core.Services(w.Namespace).List(ctx, metav1.ListOptions{}); err != nil {
-				list = nil
-			}
-			lists[w.Namespace] = list
-		}
-		if list != nil && !slices.ContainsFunc(list.Items, func(service corev1.Service) bool { return selects(&service, w) }) {
-			silent = append(silent, a)
-		}
-	}
-	return silent
 }
 
 // Service returns the name of the Service through which an app is reached: the first with a TCP port, and one with a

@@ -79,6 +79,6 @@ func (s *Settings) catalogue() []Setting {
 		{"torpor/holidays", "", "Dates on which `torpor/awake` does not hold, such as `2031-01-01, 2031-12-24..2031-12-26`", into(&s.Holidays, tidied(schedule.ParseDates))},
 		{AwakeUntilKey, "", "A time until which the app is kept awake, such as `2030-01-31T18:00:00Z`", into(&s.AwakeUntil, parseTime)},
 		{risk.AcceptKey, "", "The [risks](#risks) that you accept, by name. Those of the Namespace and of the workload add up", into(&s.Accept, parseEach(parseChoice(risk.AcceptableNames()...)))},
-		{"torpor/dry-run", "`false`", "Change no size and no routing, and [estimate](environments.md#savings) what sleep would save", into(&s.DryRun, parseBool)},
+		{"torpor/dry-run", "`false`", "Change no size and no routing, and [estimate](fleet.md#savings) what sleep would save", into(&s.DryRun, parseBool)},
 	}
 }

@@ -147,8 +147,8 @@ func parseIdleAfter(value string) (time.Duration, error) {
 	return ParseDuration(value)
 }
 
-// parseOptionalDuration reads an empty value, a no and a duration of zero as 0, which overrules a Namespace's default.
-func parseOptionalDuration(value string) (time.Duration, error) {
+// ParseOptionalDuration reads an empty value, a no and a duration of zero as 0, which overrules a Namespace's default.
+func ParseOptionalDuration(value string) (time.Duration, error) {
 	if on, err := parseBool(value); err == nil && !on || zeroForm.MatchString(word(value)) {
 		return 0, nil
 	}
@@ -159,7 +159,7 @@ func parseKeepWarm(value string) (time.Duration, error) {
 	if word(value) == "forever" || word(value) == "always" {
 		return Forever, nil
 	}
-	span, err := parseOptionalDuration(value)
+	span, err := ParseOptionalDuration(value)
 	if err != nil {
 		return 0, fmt.Errorf("%w, or forever, or 0 for none", err)
 	}
@@ -167,7 +167,7 @@ func parseKeepWarm(value string) (time.Duration, error) {
 }
 
 func parseTurn(value string) (time.Duration, error) {
-	turn, err := parseOptionalDuration(value)
+	turn, err := ParseOptionalDuration(value)
 	if turn > 0 && turn < time.Second {
 		return 0, errors.New("give a second or more, such as 2m, so that each turn serves its callers")
 	}

@@ -21,8 +21,8 @@ type outlook struct {
 func staysUp(reason keepawake.Reason) outlook { return outlook{"stays up: " + reason.Message, reason} }
 
 // forecast returns an app's outlook. idleSince is zero while it is in use.
-func forecast(a *app.App, group app.Group, idleSince, now time.Time) outlook {
-	r, invalid := a.Record, keepawake.BadSetting.Because(a.Settings.Invalid)
+func forecast(a *app.App, around surroundings, idleSince, now time.Time) outlook {
+	r, group, invalid := a.Record, around.Group, keepawake.BadSetting.Because(a.Settings.Invalid)
 	switch {
 	case a.Unreadable != nil:
 		return outlook{text: a.Unreadable.Error()}
@@ -43,7 +43,7 @@ func forecast(a *app.App, group app.Group, idleSince, now time.Time) outlook {
 	case lifecycle.WakeQueued:
 		return outlook{text: "starts once the apps of its group with a lower torpor/order are ready"}
 	case lifecycle.Asleep, lifecycle.Restarting:
-		return outlook{text: wakesOn(a, now)}
+		return outlook{text: wakesOn(a, around.lacksService, now)}
 	case lifecycle.StartFailed, lifecycle.ClosingFailed:
 		if r.Rule.Code == keepawake.Starting {
 			return outlook{"its start failed: " + r.LastFailure.Detail + "; " + r.Rule.Message, r.Rule}
@@ -123,10 +123,17 @@ func whenIdle(a *app.App, warmFor time.Duration, idleSince, now time.Time) outlo
 }
 
 // wakesOn says what would wake a sleeping app.
-func wakesOn(a *app.App, now time.Time) string {
-	text, detached := fmt.Sprintf("wakes to %d on a connection", a.Record.WakeTo), a.Record.Sleep().DetachedFromGroup
-	if a.Settings.Group != "" && !detached {
-		text += " to its group"
+func wakesOn(a *app.App, lacksService bool, now time.Time) string {
+	text, detached := fmt.Sprintf("wakes to %d ", a.Record.WakeTo), a.Record.Sleep().DetachedFromGroup
+	switch grouped := a.Settings.Group != "" && !detached; {
+	case lacksService && grouped:
+		text += "with its group"
+	case lacksService:
+		text += "on torpor wake"
+	case grouped:
+		text += "on a connection to its group"
+	default:
+		text += "on a connection"
 	}
 	if a.Settings.Query != "" && a.Record.QueryFault == "" {
 		text += ", or once its torpor/query is above 0"

@@ -49,7 +49,7 @@ func TestJSONHasACodeExactlyWhileAnAppStaysUp(t *testing.T) {
 			Next   string
 			Reason *struct{ Code keepawake.Code }
 		}
-		text := stored.Encode(describe(a, g.Group, g.AppUse, now))
+		text := stored.Encode(describe(a, surroundings{Group: g.Group}, g.AppUse, now))
 		if json.Unmarshal([]byte(text), &got) != nil || (got.Reason != nil) != (c.want != "") || got.Reason != nil && got.Reason.Code != c.want ||
 			strings.HasPrefix(got.Next, "stays up") != (c.want != "") {
 			t.Errorf("%s: got %s, want the code %q", name, text, c.want)
@@ -72,8 +72,32 @@ func TestStatusTellsOfWarmthTurnsAndTheQueue(t *testing.T) {
 		"is number 2 in the queue for nvidia.com/gpu: others have waited longer": {Phase: stored.PhaseAsleep, QueuedWake: stored.WakeCause{At: now}, Queue: queue},
 	} {
 		a := &app.App{Workload: &model.Workload{}, Settings: settings.Settings{IdleAfter: 15 * time.Minute, KeepWarm: time.Hour}, Record: new(lifecycle.FromStored(record))}
-		if got := describe(a, app.Group{}, stored.AppUse{}, now); got.Next != want || (got.Queue != nil) != (record.Queue == queue) {
+		if got := describe(a, surroundings{}, stored.AppUse{}, now); got.Next != want || (got.Queue != nil) != (record.Queue == queue) {
 			t.Errorf("got %+v, want %q", got, want)
+		}
+	}
+}
+
+func TestStatusIsTrueOfWorkersAndFailedStarts(t *testing.T) {
+	t.Parallel()
+	now := time.Unix(1e9, 0)
+	asleep, failed := stored.Record{Phase: stored.PhaseAsleep, Since: now, WakeTo: 2}, stored.Record{Phase: stored.PhaseWaking, StartFailed: true, LastFailure: stored.Failure{At: now, Detail: "no image"}}
+	retried := failed
+	retried.RetryWanted = true
+	for _, c := range []struct {
+		record stored.Record
+		given  settings.Settings
+		want   string
+	}{
+		{asleep, settings.Settings{}, "Asleep: wakes to 2 on torpor wake"},
+		{asleep, settings.Settings{Query: "jobs"}, "Asleep: wakes to 2 on torpor wake, or once its torpor/query is above 0"},
+		{asleep, settings.Settings{Group: "shop"}, "Asleep: wakes to 2 with its group"},
+		{failed, settings.Settings{}, "Failed: its start failed, and the next caller tries again: no image"},
+		{retried, settings.Settings{}, "Waking: its start failed, and the next caller tries again: no image"},
+	} {
+		a := &app.App{Workload: &model.Workload{}, Settings: c.given, Record: new(lifecycle.FromStored(c.record))}
+		if got := describe(a, surroundings{lacksService: true}, stored.AppUse{}, now); string(got.Phase)+": "+got.Next != c.want {
+			t.Errorf("got %+v, want %q", got, c.want)
 		}
 	}
 }

@@ -5,19 +5,21 @@ import (
 	"time"
 
 	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/bookkeeper"
 	"github.com/torpor/torpor/internal/stored"
 )
 
 // Prices are for one hour of a core, a GiB and a GPU.
-type Prices = model.Requests
+type Prices = bookkeeper.Prices
 
 // Savings is all that torpor report shows. Its JSON is a part of the CLI's contract.
 type Savings struct {
 	Items []AppSaving `json:"items"`
 	// Total is of the apps that sleep, and Estimate of those in a dry run.
-	Total    Saving  `json:"total"`
-	Estimate *Saving `json:"estimate,omitempty"`
+	Total    Saving    `json:"total"`
+	Estimate *Saving   `json:"estimate,omitempty"`
+	Until    time.Time `json:"until"`
+	Currency string    `json:"currency,omitempty"`
 }
 
 // An AppSaving is one app's.
@@ -25,6 +27,7 @@ type AppSaving struct {
 	Namespace string    `json:"namespace"`
 	Name      string    `json:"name"`
 	Kind      string    `json:"kind"`
+	Group     string    `json:"group,omitempty"`
 	Since     time.Time `json:"since"`
 	DryRun    bool      `json:"dryRun"`
 	Saving
@@ -69,29 +72,26 @@ func (t tally) saving(prices *Prices) Saving {
 		s.AsleepShare = t.Seconds / t.span
 	}
 	if prices != nil {
-		s.Money = new(t.Saved.CPU*prices.CPU + t.Saved.Memory*prices.Memory + t.Saved.GPU*prices.GPU)
+		s.Money = new(prices.Of(t.Saved))
 	}
 	return s
 }
 
 // Tally adds up the savings of apps until now. prices may be nil.
 func Tally(apps []*app.App, prices *Prices, now time.Time) Savings {
-	all := Savings{Items: []AppSaving{}}
+	all := Savings{Items: []AppSaving{}, Until: now}
+	if prices != nil {
+		all.Currency = prices.Currency
+	}
 	sums := map[bool]tally{}
 	for _, a := range apps {
 		if a.Record == nil {
 			continue
 		}
-		w, dry, saved := a.Workload, a.Settings.DryRun, a.Record.Savings
-		if dry {
-			saved = a.Record.DryRun
-		}
-		if saved.Since.IsZero() {
-			saved.Since = now
-		}
-		one := tally{Savings: saved.Close(now)}
+		w, dry, saved := a.Workload, a.Settings.DryRun, a.Savings(now)
+		one := tally{Savings: saved}
 		one.span = max(now.Sub(saved.Since).Seconds(), one.Seconds) // Clocks differ.
-		all.Items, sums[dry] = append(all.Items, AppSaving{w.Namespace, w.Name, w.Kind.Name, saved.Since, dry, one.saving(prices)}), sums[dry].plus(one)
+		all.Items, sums[dry] = append(all.Items, AppSaving{w.Namespace, w.Name, w.Kind.Name, a.Settings.Group, saved.Since, dry, one.saving(prices)}), sums[dry].plus(one)
 	}
 	all.Total = sums[false].saving(prices)
 	if estimate, found := sums[true]; found {

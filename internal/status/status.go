@@ -15,6 +15,7 @@ import (
 	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/stored"
 )
 
@@ -23,6 +24,9 @@ const (
 	SilentWorker    = "it has no Service, so a job that uses little CPU can be stopped with its group"
 	SilentWorkerFix = "set torpor/busy-probe or torpor/query"
 )
+
+// PhaseFailed is shown for an app whose start has failed, and whose pods are still there. It is stored as Waking or Closing.
+const PhaseFailed stored.Phase = "Failed"
 
 // An App is one app at a glance. Its JSON is a part of the CLI's contract.
 type App struct {
@@ -47,14 +51,21 @@ type App struct {
 
 	// Guess says what Torpor has had to guess.
 	Guess string `json:"guess,omitempty"`
+	// UnknownKeys has a warning for each key that looks like a setting, and is none.
+	UnknownKeys []string `json:"unknownKeys,omitempty"`
+	// HeldUntil is the end of the hold that torpor wake --for has set, while that lasts.
+	HeldUntil time.Time `json:"heldUntil,omitzero"`
 
 	// namesBadSetting means that Next names the setting that cannot be read, if there is one.
 	namesBadSetting bool
 }
 
+// Title names the app in a message.
+func (s App) Title() string { return model.KindName(s.Kind, s.Name) + " in " + s.Namespace }
+
 // Cautions returns what its owner must be warned of.
 func (s App) Cautions() []string {
-	return slices.DeleteFunc([]string{s.Caution, s.Guess}, func(text string) bool { return text == "" })
+	return slices.DeleteFunc(append([]string{s.Caution, s.Guess}, s.UnknownKeys...), func(text string) bool { return text == "" })
 }
 
 // A Queue is an app's wait for room.
@@ -65,28 +76,23 @@ type Queue struct {
 	For string `json:"for"`
 }
 
-// Describe describes apps. If the account may not read the DLX's reports, it knows only of the use that is in the records.
-func Describe(ctx context.Context, find *finder.Finder, apps []*app.App) []App {
-	reports, groups := map[string][]stored.Report{}, map[string]*finder.Groups{}
+// Describe describes apps of a survey. If the account may not read the DLX's reports, it knows only of the use that is in the records.
+func Describe(ctx context.Context, clients *kube.Clients, survey *finder.Survey, apps []*app.App) []App {
+	reports := map[string][]stored.Report{}
 	statuses := make([]App, len(apps))
 	for i, a := range apps {
-		var group app.Group
-		if namespace := a.Workload.Namespace; a.Workload.Size > 0 {
-			if _, read := groups[namespace]; !read {
-				groups[namespace], _ = find.Groups(ctx, namespace) // Without its group, an app is described on its own.
-			}
-			if found := groups[namespace]; found != nil {
-				group = found.Of(a)
-			}
+		around := surroundings{lacksService: survey.LacksService(a)}
+		if a.Workload.Size > 0 {
+			around.Group = survey.GroupOf(a)
 		}
 		var use stored.AppUse
-		for _, member := range append(group.Apps, a) {
+		for _, member := range append(slices.Clip(around.Apps), a) {
 			r := member.Record
 			if r == nil || r.Phase() != stored.PhaseDrowsy {
 				continue
 			}
 			if _, read := reports[r.Install]; !read {
-				reports[r.Install] = readReports(ctx, find.Clients, r.Install)
+				reports[r.Install] = readReports(ctx, clients, r.Install)
 			}
 			use.LastUse = lifecycle.Latest(use.LastUse, r.IdleSince)
 			for _, report := range reports[r.Install] {
@@ -94,10 +100,9 @@ func Describe(ctx context.Context, find *finder.Finder, apps []*app.App) []App {
 				use.Open, use.LastUse = use.Open+one.Open, lifecycle.Latest(use.LastUse, one.LastUse, report.Started)
 			}
 		}
-		statuses[i] = describe(a, group, use, time.Now())
-	}
-	for _, a := range find.SilentWorkers(ctx, apps) {
-		statuses[slices.Index(apps, a)].Caution = SilentWorker + ": " + SilentWorkerFix
+		if statuses[i] = describe(a, around, use, time.Now()); survey.IsSilentWorker(a) {
+			statuses[i].Caution = SilentWorker + ": " + SilentWorkerFix
+		}
 	}
 	return statuses
 }
@@ -114,7 +119,13 @@ func readReports(ctx context.Context, clients *kube.Clients, home string) []stor
 	return reports
 }
 
-func describe(a *app.App, group app.Group, use stored.AppUse, now time.Time) App {
+// surroundings are what bears on an app beside its own workload.
+type surroundings struct {
+	app.Group
+	lacksService bool
+}
+
+func describe(a *app.App, around surroundings, use stored.AppUse, now time.Time) App {
 	w, r := a.Workload, a.Record
 	s := App{Namespace: w.Namespace, Name: w.Name, Kind: w.Kind.Name, Group: a.Settings.Group, Phase: stored.PhaseAwake, Size: w.Size}
 	switch {
@@ -123,11 +134,16 @@ func describe(a *app.App, group app.Group, use stored.AppUse, now time.Time) App
 	case r == nil:
 	case r.QueuedWake().Exists():
 		s.Phase, s.Since = stored.PhaseWaking, r.QueuedWake().At
+	case r.Runs() && r.StartHasFailed() && !r.RetryWanted():
+		s.Phase, s.Since = PhaseFailed, r.LastFailure.At
 	default:
 		s.Phase, s.Since = r.Phase(), r.Since
 		if s.Phase == stored.PhaseAsleep || s.Phase == stored.PhaseDrowsy && use.Open == 0 && !r.Evidence.Exists() {
 			s.IdleSince = lifecycle.Latest(r.IdleSince, use.LastUse)
 		}
+	}
+	if s.UnknownKeys = a.Settings.Unknown; a.Settings.AwakeUntil.After(now) {
+		s.HeldUntil = a.Settings.AwakeUntil
 	}
 	if r != nil && !r.SizeGuessed.IsZero() {
 		s.Guess = lifecycle.SizeGuess
@@ -135,7 +151,7 @@ func describe(a *app.App, group app.Group, use stored.AppUse, now time.Time) App
 	if r != nil && waitsForRoom(r) {
 		s.Queue = &Queue{r.Queue.Place, fault.Text(r.Queue.For)}
 	}
-	next := forecast(a, group, s.IdleSince, now)
+	next := forecast(a, around, s.IdleSince, now)
 	s.Next, s.Reason = fault.Text(next.text), next.reason.Code.Because(fault.Text(next.reason.Message))
 	s.namesBadSetting = s.Reason.Code == keepawake.BadSetting || s.Phase == stored.PhaseAsleep && r != nil
 	return s

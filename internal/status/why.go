@@ -2,15 +2,16 @@ package status
 
 import (
 	"context"
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/torpor/torpor/internal/stored"
+
 	networkingv1 "k8s.io/api/networking/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/internal/app"
@@ -18,13 +19,7 @@ import (
 	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/finder"
 	"github.com/torpor/torpor/internal/keepawake"
-	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/netpol"
-	"github.com/torpor/torpor/internal/routing"
-	"github.com/torpor/torpor/internal/scaling"
-	"github.com/torpor/torpor/pkg/workload"
 )
 
 // An Explanation is all that torpor why shows. Its JSON is a part of the CLI's contract.
@@ -34,6 +29,12 @@ type Explanation struct {
 	Woke        *Moment        `json:"woke,omitempty"`
 	Refused     string         `json:"refused,omitempty"`
 	RefusedCode keepawake.Code `json:"refusedCode,omitempty"`
+	// Slept is when the app last went to zero. Its Detail says why, if that is known.
+	Slept *Moment `json:"slept,omitempty"`
+	// Timeline is what it has done in the last week, oldest first.
+	Timeline []Span `json:"timeline"`
+	// Addresses are where callers reach it.
+	Addresses []string `json:"addresses"`
 	// GaveWay is its last sleep that made room for another.
 	GaveWay *Moment `json:"gaveWay,omitempty"`
 	// Failure is the last failed start, and Diagnosis what is wrong with the pods now.
@@ -49,6 +50,8 @@ type Explanation struct {
 	MissingPolicies []*networkingv1.NetworkPolicy `json:"missingPolicies,omitempty"`
 	// PortForward says how to reach a pod with kubectl, if a Service's name would not.
 	PortForward string `json:"portForward,omitempty"`
+
+	podUIDs []types.UID
 }
 
 // A Moment is something that happened to the app.
@@ -71,15 +74,25 @@ type Part struct {
 	State string `json:"state"`
 }
 
-// Why explains an enrolled app.
-func Why(ctx context.Context, find *finder.Finder, ref workload.Ref) (*Explanation, error) {
-	a, err := find.Enrolled(ctx, ref)
-	if err != nil {
-		return nil, err
+// Why explains apps of a survey.
+func Why(ctx context.Context, find *finder.Finder, survey *finder.Survey, apps []*app.App) ([]Explanation, error) {
+	const appsAtOnce = 16
+	all := make([]Explanation, len(apps))
+	reading, ctx := errgroup.WithContext(ctx)
+	reading.SetLimit(appsAtOnce)
+	for i, glance := range Describe(ctx, find.Clients, survey, apps) {
+		reading.Go(func() error {
+			all[i] = fromRecord(apps[i], glance, time.Now())
+			return addParts(ctx, find, &all[i], apps[i].Workload)
+		})
 	}
-	e := &Explanation{
-		App:      Describe(ctx, find, []*app.App{a})[0],
-		Problems: append([]string{}, a.Settings.Unknown...), Pods: []Part{}, Services: []Part{}, Ingresses: []Part{}, Warnings: []diagnose.Warning{},
+	return all, reading.Wait()
+}
+
+func fromRecord(a *app.App, glance App, now time.Time) Explanation {
+	e := Explanation{
+		App: glance, Timeline: timeline(a.Record, now),
+		Problems: append([]string{}, a.Settings.Unknown...), Addresses: []string{}, Pods: []Part{}, Services: []Part{}, Ingresses: []Part{}, Warnings: []diagnose.Warning{},
 	}
 	if a.Settings.Invalid != "" && !e.namesBadSetting {
 		e.Problems = append(e.Problems, a.Settings.Invalid)
@@ -99,6 +112,13 @@ func Why(ctx context.Context, find *finder.Finder, ref workload.Ref) (*Explanati
 		if r.LastWake.Exists() {
 			e.Woke = &Moment{metav1.NewTime(r.LastWake.At), fault.Text(r.LastWake.Describe())}
 		}
+		if slept := r.LastSleep; !slept.At.IsZero() {
+			e.Slept = &Moment{metav1.NewTime(slept.At), fault.Text(slept.Because)}
+		}
+		// An older Torpor does not say why, and leaves what a newer one said of an earlier sleep.
+		if r.Phase() == stored.PhaseAsleep && !r.LastSleep.At.Equal(r.Since) {
+			e.Slept = &Moment{At: metav1.NewTime(r.Since)}
+		}
 		if r.GaveWay.Exists() {
 			e.GaveWay = &Moment{metav1.NewTime(r.GaveWay.At), fault.Text(r.GaveWay.Describe())}
 		}
@@ -106,100 +126,25 @@ func Why(ctx context.Context, find *finder.Finder, ref workload.Ref) (*Explanati
 			e.Failure = &Moment{metav1.NewTime(r.LastFailure.At), fault.Text(r.LastFailure.Detail)}
 		}
 	}
-	for _, part := range []struct {
-		group, resource string
-		add             func(context.Context, *finder.Finder, *Explanation, *model.Workload) error
-	}{{"", "pods", addPods}, {"", "services", addServices}, {"networking.k8s.io", "ingresses", addIngresses}, {"", "events", addWarnings}} {
-		if err := part.add(ctx, find, e, a.Workload); apierrors.IsForbidden(err) {
-			e.Problems = append(e.Problems, fmt.Sprintf("this account may not read %s: add to its Role in %s the rule {apiGroups: [%q], resources: [%q], verbs: [\"list\"]}",
-				part.resource, ref.Namespace, part.group, part.resource))
-		} else if err != nil {
-			return nil, fault.Wrap(err, "read the "+part.resource+" of "+a.Workload.Title())
-		}
-	}
-	return e, nil
+	return e
 }
 
-func addPods(ctx context.Context, find *finder.Finder, e *Explanation, w *model.Workload) error {
-	pods, err := kube.ListPods(ctx, find.Clients, w)
-	for _, pod := range pods {
-		state := "not ready"
-		switch {
-		case pod.Ended:
-			state = "ended"
-		case !pod.Live():
-			state = "terminating"
-		case pod.Ready:
-			state = "ready"
-		}
-		e.Pods = append(e.Pods, Part{pod.Name, state})
+// News returns the warnings that say more than the rest of the explanation does, each once.
+func (e *Explanation) News() (news []diagnose.Warning) {
+	told := e.Next + strings.Join(e.Problems, " ")
+	if e.Failure != nil {
+		told += e.Failure.Detail
 	}
-	if finding := model.Diagnose(w, pods); finding.Detail != "" {
-		record, _ := lifecycle.ReadRecord(w.ObjectMeta)
-		e.Diagnosis = &Diagnosis{finding.Class, lifecycle.Final(record, finding), finding.Detail}
+	if e.Diagnosis != nil {
+		told += e.Diagnosis.Detail
 	}
-	return err
-}
-
-func addServices(ctx context.Context, find *finder.Finder, e *Explanation, w *model.Workload) error {
-	services, err := find.Services(ctx, w)
-	record, _ := lifecycle.ReadRecord(w.ObjectMeta)
-	for i := range services {
-		state := "leads to the pods"
-		service := &services[i]
-		redirected := record != nil && record.Redirected() && (routing.CanRedirect(service) || routing.IsHeadless(service) && hasOwnSlice(ctx, find, service))
-		if routing.ServiceOwner(service) != "" || w.Size == 0 && redirected {
-			state = "leads to the DLX"
-		} else if redirected {
-			state = "leads to the pods, and may lead to the DLX"
-		}
-		if w.Size == 0 {
-			e.PortForward = "For kubectl port-forward, run torpor wake first: it needs a pod"
-		} else if routing.ServiceOwner(&services[i]) != "" {
-			e.PortForward = lifecycle.ForwardHint(w)
-		}
-		e.Services = append(e.Services, Part{services[i].Name, state})
-	}
-	return err
-}
-
-// hasOwnSlice reports false for a Service whose slices cannot be read.
-func hasOwnSlice(ctx context.Context, find *finder.Finder, service *corev1.Service) bool {
-	list, err := find.Clients.Typed.Slices.EndpointSlices(service.Namespace).
-		List(ctx, metav1.ListOptions{LabelSelector: routing.SliceSelector + "," + discoveryv1.LabelServiceName + "=" + service.Name})
-	return err == nil && len(list.Items) > 0
-}
-
-func addIngresses(ctx context.Context, find *finder.Finder, e *Explanation, w *model.Workload) error {
-	list, err := find.Clients.Typed.Networking.Ingresses(w.Namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return err
-	}
-	for i := range list.Items {
-		ingress := &list.Items[i]
-		if at := slices.IndexFunc(e.Services, func(service Part) bool { return slices.Contains(routing.Backends(ingress), service.Name) }); at >= 0 {
-			state := "in front of service/" + e.Services[at].Name
-			if routing.Owner(ingress) != "" {
-				state += ", and adds the name header"
-			}
-			e.Ingresses = append(e.Ingresses, Part{ingress.Name, state})
+	for _, warning := range e.Warnings {
+		// Torpor's own begin with a few words of their own, and a kubelet has several for one failure.
+		_, cause, _ := strings.Cut(warning.Message, ": ")
+		diagnosed := e.Diagnosis != nil && slices.Contains([]string{"Failed", "BackOff", "FailedScheduling", "FailedCreate", "StartFailed"}, warning.Reason)
+		if !diagnosed && !strings.Contains(told, warning.Message) && (warning.Reason != "KeptUp" || !strings.Contains(told, cause)) {
+			news, told = append(news, warning), told+warning.Message
 		}
 	}
-	return nil
-}
-
-func addWarnings(ctx context.Context, find *finder.Finder, e *Explanation, w *model.Workload) error {
-	list, err := find.Clients.Typed.Core.Events(w.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning})
-	if err != nil {
-		return err
-	}
-	// Events outlive their pods, so those are known by the names that controllers give them.
-	child := regexp.MustCompile(`^` + regexp.QuoteMeta(w.Name) + `-` + scaling.Of(w.Kind).Traits().ChildSuffix + `$`)
-	parts := map[string][]Part{w.Kind.Name: {{Name: w.Name}}, "Pod": e.Pods, "Service": e.Services, "Ingress": e.Ingresses}
-	e.Warnings = diagnose.Warnings(slices.DeleteFunc(list.Items, func(event corev1.Event) bool {
-		about := event.InvolvedObject
-		named := slices.ContainsFunc(parts[about.Kind], func(part Part) bool { return part.Name == about.Name })
-		return !named && (about.Kind != "Pod" && about.Kind != "ReplicaSet" || !child.MatchString(about.Name))
-	}))
-	return nil
+	return news
 }

@@ -39,7 +39,7 @@ func BenchmarkLimits(b *testing.B) {
 	var ports, served, refused int
 	eventually(b, "each app has its slice, or says that it has no port", 5*time.Second, func() bool {
 		own := s.ownSlices()
-		all, err := s.Apps(b.Context(), s.namespace, "")
+		all, err := s.Apps(b.Context(), s.namespace)
 		check(b, err)
 		ports, served, refused = 0, len(own), 0
 		for _, slice := range own {

@@ -96,7 +96,9 @@ func setUp(ctx context.Context) (err error) {
 		return err
 	})
 	installing.Go(func() error {
-		return helmInstall(ctx, clusterHome, "autoscaler.prometheusURL=http://"+prometheusAddress(), sharedKinds)
+		// The page's pod would cost an emulated node as much as an app's.
+		return helmInstall(ctx, clusterHome, "autoscaler.prometheusURL=http://"+prometheusAddress(), sharedKinds,
+			"savings.prices.cpu=0.5", "savings.prices.currency=EUR", fmt.Sprint("ui.enabled=", !*oneInstall))
 	})
 	if !*oneInstall {
 		installing.Go(func() error {

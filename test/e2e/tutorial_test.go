@@ -13,7 +13,7 @@ import (
 )
 
 // varying matches what differs from one run to the next: times, ages, addresses and the names of pods.
-var varying = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]+Z|\b(\d+[hms])+\b|\d+\.\d+\.\d+\.\d+|shop-\w+-\w{5}\b`)
+var varying = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]+Z|\w{3} \d{4}-\d\d-\d\d [\d:]+ [\w+-]+|\b(\d+[hms])+\b|\d+\.\d+\.\d+\.\d+|shop-\w+-\w{5}\b`)
 
 func steadyPart(output string) string {
 	// On a slow node, torpor why ends with the Warning of a probe that came before the app listened.

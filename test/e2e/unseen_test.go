@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -214,4 +215,25 @@ func TestKubelet_ExecAndPortForwardKeepAnAppUp(t *testing.T) {
 	s.staysUpFor(15 * time.Second)
 	stopExec()
 	s.await("is drowsy", func(now state) bool { return now.Phase != stored.PhaseAwake })
+}
+
+func TestKubelet_TorporsExecAndPortForwardWakeAnApp(t *testing.T) {
+	t.Parallel()
+	s := newNamespace(t).deploy(asleep, busyboxServer("hostname >index.html"))
+	wantText(t, s.torporFails(7, "exec", s.Name, "--", "sh", "-c", "exit 7"), "exit code 7")
+	wantText(t, s.run("$typed; words", root+"bin/torpor", "exec", "-i", s.Name, "--", "cat"), "$typed; words")
+	wantText(t, s.torpor("why", s.Name), "by torpor exec", "torpor/awake-until")
+
+	forward := background(t.Context(), root+"bin/torpor", "-n", s.namespace, "port-forward", s.Name, ":http")
+	out, err := forward.StdoutPipe()
+	check(t, err)
+	check(t, forward.Start())
+	var address string
+	awaitReturn(t, "it forwards", func() { _, _ = fmt.Fscanf(out, "Forwarding from %s", &address) })
+	wantText(t, string(oneShot().do(t.Context(), http.MethodGet, address, nil).body), s.Name)
+	check(t, forward.Process.Signal(os.Interrupt))
+	awaitReturn(t, "it ends", func() { _ = forward.Wait() })
+	if a := oneShot().do(t.Context(), http.MethodGet, address, nil); a.err == nil {
+		t.Error("its kubectl still forwards")
+	}
 }

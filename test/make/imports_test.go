@@ -13,7 +13,7 @@ func TestDecisionsReachNoClientOfTheCluster(t *testing.T) {
 	client := regexp.MustCompile(`(?m)^(k8s\.io/client-go/|.*/torpor/internal/(kube|cache)$).*`)
 	reached := func(pkg string) []string { return client.FindAllString(c.run("go", "list", "-deps", pkg), 3) }
 	// The other pure packages are among those that app imports.
-	for _, pure := range []string{"./internal/app", "./internal/room", "./internal/porttable", "./internal/netpol", "./internal/gitops", "./dlx/internal/gate"} {
+	for _, pure := range []string{"./internal/app", "./internal/room", "./internal/ledger", "./internal/porttable", "./internal/netpol", "./internal/gitops", "./dlx/internal/gate"} {
 		if found := reached(pure); len(found) > 0 {
 			t.Errorf("%s does no I/O, and reaches %s", pure, strings.Join(found, ", "))
 		}

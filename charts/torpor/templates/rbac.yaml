@@ -2,7 +2,7 @@
 {{- fail "clusterObjects is false, and a cluster-wide install needs a ClusterRole: set clusterWide to false too" }}
 {{- end }}
 
-{{- /* Opens a role that is bound to some of the accounts. Its rules follow. */}}
+{{- /* Opens a role that is bound to some of the accounts, or to groups. Its rules follow. */}}
 {{- define "torpor.role" }}
 {{- $kind := ternary "ClusterRole" "Role" .cluster }}
 {{- $name := printf "%s-%s" (ternary (include "torpor.clusterName" .top) "torpor" .cluster) .name }}
@@ -19,6 +19,9 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name
 subjects:
   {{- range .parts }}
   - {kind: ServiceAccount, name: torpor-{{ . }}, namespace: {{ $.top.Release.Namespace }}}
+  {{- end }}
+  {{- range .groups }}
+  - {kind: Group, apiGroup: rbac.authorization.k8s.io, name: {{ quote . }}}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

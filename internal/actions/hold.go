@@ -1,0 +1,74 @@
+package actions
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/settings"
+	"github.com/torpor/torpor/pkg/workload"
+)
+
+// This file holds an app awake, through its torpor/awake-until.
+
+// A hold that WhileUp sets lapses soon after its process is killed, and outlasts a few failed renewals.
+const shortHold, renewEvery = 3 * time.Minute, time.Minute
+
+func holdValue(until time.Time) *string { return new(until.UTC().Format(time.RFC3339)) }
+
+// EndHold ends an app's hold, and leaves it awake or asleep as it is.
+func (c *Client) EndHold(ctx context.Context, ref workload.Ref) (*app.App, error) {
+	a, err := c.recorded(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	defaults, err := c.Defaults(ctx, ref.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	_, err = c.write(ctx, a.Workload, func(_ *model.Workload, _ lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
+		if annotations[settings.AwakeUntilKey] = nil; settings.Read(metav1.ObjectMeta{}, defaults).AwakeUntil.After(time.Now()) {
+			annotations[settings.AwakeUntilKey] = holdValue(time.Now()) // That overrules the Namespace's.
+		}
+		return lifecycle.Step{}, nil
+	})
+	return a, err
+}
+
+// WhileUp wakes an app, and keeps it up while use runs with one of its ready pods. It shortens no hold that the app has.
+func (c *Client) WhileUp(ctx, waking context.Context, ref workload.Ref, by string, use func(pod string) error) error {
+	a, err := c.recorded(waking, ref)
+	if err != nil {
+		return err
+	}
+	var pod string
+	if _, err := c.Wake(waking, ref, WakeOptions{By: by, Until: lifecycle.Latest(a.Settings.AwakeUntil, time.Now().Add(shortHold)), Reached: func(name string) { pod = name }}); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	var renewing wait.Group
+	defer renewing.Wait()
+	defer stop()
+	renewing.Start(func() { wait.UntilWithContext(ctx, func(ctx context.Context) { c.renew(ctx, a) }, renewEvery) })
+	return use(pod)
+}
+
+func (c *Client) renew(ctx context.Context, a *app.App) {
+	_, err := c.write(ctx, a.Workload, func(w *model.Workload, r lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
+		// Whoever has asked for its sleep meanwhile has the last word.
+		held, until := settings.Read(w.ObjectMeta, metav1.ObjectMeta{}).AwakeUntil, time.Now().Add(shortHold)
+		if r.Runs() && !r.Request.Manual && until.Sub(held) > renewEvery/2 {
+			annotations[settings.AwakeUntilKey] = holdValue(until)
+		}
+		return lifecycle.Step{}, nil
+	})
+	if err != nil && ctx.Err() == nil && c.Warn != nil {
+		c.Warn(fmt.Sprint("it may fall asleep, since its hold cannot be renewed: ", err))
+	}
+}

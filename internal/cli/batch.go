@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/finder"
+	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/pkg/workload"
+)
+
+// This file makes one change to many targets.
+
+// partiesAtOnce bounds the watches that a command has open.
+const partiesAtOnce = 100
+
+// An outcome is the JSON of a command that has changed an app, a group or a namespace.
+type outcome struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Kind      string `json:"kind"`
+	// Result is "failed" if there is an Error.
+	Result string    `json:"result"`
+	Error  string    `json:"error,omitempty"`
+	Until  time.Time `json:"until,omitzero"`
+
+	// text is what people are told.
+	text string
+}
+
+// outcomes is the JSON of a command that has been given anything but one name.
+type outcomes struct {
+	Items []outcome `json:"items"`
+}
+
+// A change does to one target what a command is for.
+type change func(context.Context, workload.Ref) (outcome, error)
+
+// A party is targets that are changed at the same time. The members of a group must be, or one's hold refuses another's sleep.
+type party []workload.Ref
+
+// parties returns the targets of a command. takes says which workloads the flags may choose.
+func (c *choice) parties(ctx context.Context, k *call, args []string, takes func(*app.App) bool) ([]party, error) {
+	ofNamespaces := len(args) == 1 && c.given() && finder.IsNamespace(workload.Ref{Kind: args[0]})
+	if ofNamespaces {
+		args = nil
+	}
+	selector, err := c.parse(args)
+	var all []party
+	switch {
+	case err != nil:
+		return nil, err
+	case len(args) > 0:
+		var named party
+		for _, arg := range args {
+			if !slices.Contains(named, k.ref(arg)) {
+				named = append(named, k.ref(arg))
+			}
+		}
+		return []party{named}, nil
+	case ofNamespaces:
+		list, err := k.Clients.Typed.Core.Namespaces().List(ctx, metav1.ListOptions{LabelSelector: c.selector})
+		if err != nil {
+			return nil, fault.Wrap(err, "list namespaces")
+		}
+		for _, namespace := range list.Items {
+			if !isSystem(namespace.Name) {
+				all = append(all, party{{Kind: "namespace", Name: namespace.Name}})
+			}
+		}
+		if len(all) == 0 {
+			return nil, fmt.Errorf("no namespace has the labels %q", c.selector)
+		}
+		return all, nil
+	}
+	survey, err := k.Survey(ctx, c.scope(k))
+	if err != nil {
+		return nil, err
+	} else if unseen := survey.Unseen(); unseen != "" {
+		k.Warn(unseen)
+	}
+	places := map[*app.App]int{}
+	for _, a := range survey.Workloads {
+		if !takes(a) || !selector.Matches(a.Labels()) || c.everywhere && !a.Known() && isSystem(a.Workload.Namespace) {
+			continue
+		}
+		first := append(slices.Clip(survey.GroupOf(a).Apps), a)[0]
+		if _, placed := places[first]; !placed {
+			places[first], all = len(all), append(all, nil)
+		}
+		all[places[first]] = append(all[places[first]], finder.Ref(a.Workload))
+	}
+	if len(all) == 0 {
+		return nil, errors.New("no app is chosen by that: check the labels and the namespace with torpor status")
+	}
+	return all, nil
+}
+
+// isSystem reports whether a namespace is Kubernetes' own. Only a command that names it enrols what runs there.
+func isSystem(namespace string) bool { return strings.HasPrefix(namespace, "kube-") }
+
+// each makes a change to every target that the names or the flags choose, and reports each as it ends.
+func (c *choice) each(ctx context.Context, k *call, args []string, takes func(*app.App) bool, do change) error {
+	parties, err := c.parties(ctx, k, args, takes)
+	if err != nil {
+		return err
+	}
+	if k.alone = len(args) == 1 && !c.given(); k.alone {
+		o, err := do(ctx, parties[0][0])
+		if err != nil {
+			return err
+		}
+		return show(k, o, o.text, model.KindName(o.Kind, o.Name))
+	}
+	all := outcomes{make([]outcome, len(slices.Concat(parties...)))}
+	var done, failed atomic.Int32
+	if progress := k.Progress; progress != nil {
+		k.Progress = func(text string) { progress(fmt.Sprintf("%d of %d done; %s", done.Load(), len(all.Items), text)) }
+	}
+	var working errgroup.Group
+	working.SetLimit(partiesAtOnce)
+	rest := all.Items
+	for _, targets := range parties {
+		results := rest[:len(targets)]
+		rest = rest[len(targets):]
+		working.Go(func() error {
+			var together sync.WaitGroup
+			for i, ref := range targets {
+				together.Go(func() {
+					if results[i] = k.try(ctx, ref, do); results[i].Error != "" {
+						failed.Add(1)
+					}
+					done.Add(1)
+				})
+			}
+			together.Wait()
+			return nil
+		})
+	}
+	if err = working.Wait(); k.output.isData() {
+		err = show(k, all, "")
+	}
+	if failed.Load() > 0 {
+		return fmt.Errorf("%d of %d have failed", failed.Load(), len(all.Items))
+	}
+	return err
+}
+
+// try makes a change to one of many, and says at once how that has ended. Output that is lost must not stop the others.
+func (k *call) try(ctx context.Context, ref workload.Ref, do change) outcome {
+	o, err := do(ctx, ref)
+	if err != nil {
+		o = outcome{Namespace: finder.Scope(ref), Name: ref.Name, Kind: ref.Kind, Result: "failed", Error: fault.Joined(err.Error())}
+		_ = k.print(k.cmd.ErrOrStderr(), k.cmd.Root().Name()+": "+o.Error+"\n")
+	} else if !k.output.isData() {
+		_ = show(k, o, o.text, model.KindName(o.Kind, o.Name))
+	}
+	return o
+}

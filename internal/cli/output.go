@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	sigsyaml "sigs.k8s.io/yaml"
+
+	"github.com/torpor/torpor/internal/command"
+	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/status"
+)
+
+// A format is a value of --output.
+type format string
+
+// Every command takes asWide, and only status has more to show with it.
+const (
+	asText format = ""
+	asWide format = "wide"
+	asJSON format = "json"
+	asYAML format = "yaml"
+	asName format = "name"
+	asCSV  format = "csv"
+)
+
+const formatsKey = "formats"
+
+// formats returns the annotations of a command whose formats are not json, yaml and name.
+func formats(all ...format) map[string]string {
+	var text string
+	for _, f := range all {
+		text += string(f) + " "
+	}
+	return map[string]string{formatsKey: text + string(asWide)}
+}
+
+func (f format) check(cmd *cobra.Command) error {
+	known := strings.Fields(cmp.Or(cmd.Annotations[formatsKey], formats(asJSON, asYAML, asName)[formatsKey]))
+	if f != asText && !slices.Contains(known, string(f)) {
+		return command.Usage(fmt.Sprintf("--output is %q: give %s, or leave it out", f, strings.Join(known, ", ")))
+	}
+	return nil
+}
+
+func (f format) isData() bool { return f == asJSON || f == asYAML }
+
+// print writes a text in place of the progress line.
+func (k *call) print(to io.Writer, text string) error {
+	k.printing.Lock()
+	defer k.printing.Unlock()
+	if k.progressing {
+		k.progressing = false
+		k.cmd.PrintErr("\r\x1b[K")
+	}
+	_, err := io.WriteString(to, text)
+	return err
+}
+
+func (k *call) say(text string) error { return k.print(k.cmd.OutOrStdout(), text+"\n") }
+
+func (k *call) warn(warnings []string) {
+	for _, warning := range warnings {
+		_ = k.print(k.cmd.ErrOrStderr(), "Warning: "+fault.Text(warning)+"\n") // There is nowhere else to say it.
+	}
+}
+
+type printable interface {
+	statusList | status.Explanation | explanations | status.Savings | status.DailySavings | examination | outcome | outcomes | scaled | released | versions
+}
+
+// show prints a value, its text or its names, as --output asks.
+func show[T printable](k *call, value T, text string, names ...string) error {
+	switch k.output {
+	case asJSON:
+		encoded, err := json.MarshalIndent(value, "", "  ")
+		return cmp.Or(fault.Wrap(err, "encode the output"), k.say(string(encoded)))
+	case asYAML:
+		encoded, err := sigsyaml.Marshal(value)
+		return cmp.Or(fault.Wrap(err, "encode the output"), k.print(k.cmd.OutOrStdout(), "---\n"+string(encoded)))
+	case asName:
+		return k.print(k.cmd.OutOrStdout(), strings.Join(append(names, ""), "\n"))
+	default:
+		return k.say(text)
+	}
+}
+
+func localTime(at time.Time) string { return at.Local().Format("Mon 2006-01-02 15:04 MST") }

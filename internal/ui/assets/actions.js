@@ -1,0 +1,54 @@
+// Wakes, holds and puts to sleep, and remembers how each of those stands.
+
+import { call, explain, ServerError } from "./api.js"
+import { find, h, localTime, sentence } from "./dom.js"
+import { announce } from "./fleet.js"
+
+const askEvery = 500
+const successShown = 8000
+
+/** @type {Record<Action, {doing: string, done: string}>} */
+const words = {
+  wake: { doing: "Waking", done: "It is awake" },
+  hold: { doing: "Waking", done: "It is kept awake" },
+  unhold: { doing: "Ending the hold", done: "The hold has ended" },
+  sleep: { doing: "Putting it to sleep", done: "It is asleep" },
+}
+
+/** @typedef {{action: Action, state: "busy" | "done" | "failed", text: string}} Activity */
+/** @type {Map<string, Activity>} */
+const activities = new Map()
+
+/** @param {string} namespace @param {string} target */
+export const activityOf = (namespace, target) => activities.get(`${namespace} ${target}`)
+
+/** @param {Activity} activity */
+export const showActivity = (activity) => h("p", { className: `activity ${activity.state}` }, activity.text)
+
+/** @param {string} namespace @param {string} target @param {Action} action @param {string} span is the length of a hold */
+export async function act(namespace, target, action, span = "") {
+  const key = `${namespace} ${target}`
+  if (activities.get(key)?.state === "busy" && activities.get(key)?.action === action) return
+  /** A later action takes its place, and this one then shows nowhere. @type {Activity} */
+  const activity = { action, state: "busy", text: `${words[action].doing}…` }
+  activities.set(key, activity)
+  announce()
+  try {
+    /** @type {ActionReport} */
+    let report = await (await call("act", {}, { method: "POST", body: JSON.stringify({ namespace, target, action, for: span }) })).json()
+    while (!report.done) {
+      activity.text = `${words[action].doing}… ${report.progress ?? ""}`
+      announce()
+      await new Promise((resume) => setTimeout(resume, askEvery))
+      report = await (await call("act", { id: report.id })).json()
+    }
+    if (report.failure) throw new ServerError({ error: report.failure, status: 0 })
+    const done = words[action].done + (report.until ? ` until ${localTime(report.until)}` : "")
+    Object.assign(activity, { state: "done", text: [done, ...(report.warnings ?? [])].map(sentence).join(". ") })
+    if (!report.warnings) setTimeout(() => activities.get(key) === activity && activities.delete(key) && announce(), successShown)
+  } catch (error) {
+    Object.assign(activity, { state: "failed", text: sentence(explain(error)) })
+  }
+  find("#announcer").textContent = `${target} in ${namespace}: ${activity.text}`
+  announce()
+}

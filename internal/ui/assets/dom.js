@@ -1,0 +1,92 @@
+// Builds the page. A string always becomes text, never markup.
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ * @param {Child[]} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function h(tag, properties = {}, ...children) {
+  const element = document.createElement(tag)
+  Object.assign(element, properties)
+  fill(element, ...children)
+  return element
+}
+
+/** @param {HTMLElement} parent @param {Child[]} children */
+export function fill(parent, ...children) {
+  parent.replaceChildren(...children.filter((child) => child !== false && child !== undefined))
+}
+
+/** @param {string} selector */
+export function find(selector) {
+  const element = document.querySelector(selector)
+  if (!(element instanceof HTMLElement)) throw new Error(`the page has no ${selector}`)
+  return element
+}
+
+/** @type {WeakMap<Element, {key: string, version: string}>} */
+const built = new WeakMap()
+
+/**
+ * Brings a parent's children up to date. One whose version is the same is left alone, so that it keeps its focus, its
+ * selected text and a click that has begun. One that is built anew gets the focus back on the same control.
+ * @param {HTMLElement} parent
+ * @param {{key: string, version: string, build: () => HTMLElement}[]} wanted
+ */
+export function reconcile(parent, wanted) {
+  const keys = new Set(wanted.map((item) => item.key))
+  const old = new Map([...parent.children].map((child) => [built.get(child)?.key ?? "", child]))
+  old.forEach((child, key) => keys.has(key) || child.remove())
+  wanted.forEach(({ key, version, build }, place) => {
+    let child = old.get(key)
+    let focus = -1
+    if (!child || built.get(child)?.version !== version) {
+      focus = child ? controls(child).findIndex((control) => control === document.activeElement) : -1
+      child?.remove()
+      child = build()
+      built.set(child, { key, version })
+    }
+    if (parent.children[place] !== child) parent.insertBefore(child, parent.children[place] ?? null)
+    controls(child)[focus]?.focus()
+  })
+}
+
+/** @param {Element} within */
+function controls(within) {
+  return [...within.querySelectorAll("a, button, input, select")].filter((control) => control instanceof HTMLElement)
+}
+
+/** @param {HTMLElement} parent @param {string[]} notes */
+export function showNotes(parent, notes) {
+  reconcile(parent, [...new Set(notes)].map((note) => ({ key: note, version: "", build: () => h("p", { className: "note" }, sentence(note)) })))
+}
+
+/** @param {Phase} phase */
+export const badge = (phase) => h("span", { className: `badge ${phase}` }, phase)
+
+/** @param {string} label @param {HTMLElement} control */
+export const field = (label, control) => h("label", { className: "field" }, h("span", {}, label), control)
+
+/** @param {Record<string, string>} options are the labels by their values @param {string} chosen */
+export const choice = (options, chosen) =>
+  h("select", {}, ...Object.entries(options).map(([value, label]) => h("option", { value, selected: value === chosen }, label)))
+
+/** A screen with nothing to show says why. @param {string} title @param {Child[]} more */
+export const blank = (title, ...more) =>
+  h("section", { className: "card blank" }, h("img", { src: "moon.svg", alt: "", width: 40, height: 40 }), h("h2", {}, title), ...more)
+
+/** @param {string} text */
+export const sentence = (text) => (/^(torpor|\S+\/)/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1))
+
+/** @param {string} time */
+export const localTime = (time) => new Date(time).toLocaleString([], { weekday: "short", day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" })
+
+/** @param {number} count @param {string} noun */
+export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`
+
+/** Keeps a screen's choices in its address, without a step in the history. @param {string} path @param {Record<string, string>} values */
+export function remember(path, values) {
+  history.replaceState(null, "", `#${path}?${new URLSearchParams(Object.entries(values).filter(([, value]) => value))}`)
+}

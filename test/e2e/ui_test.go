@@ -1,0 +1,178 @@
+//go:build cluster
+
+package e2e
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/torpor/torpor/internal/settings"
+)
+
+// A tab is a page in Chromium. An exception or a breach of the page's policy fails its test.
+type tab struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func openTab(t *testing.T, url string) tab {
+	t.Helper()
+	ctx, stop := chromedp.NewExecAllocator(t.Context(), append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(cmp.Or(os.Getenv("E2E_CHROMIUM"), "chromium")), chromedp.NoSandbox, chromedp.Flag("no-proxy-server", true), chromedp.WSURLReadTimeout(patience))...)
+	ctx, _ = chromedp.NewContext(ctx)
+	messages := chromedp.Console(ctx)
+	var reading sync.WaitGroup
+	t.Cleanup(reading.Wait)
+	t.Cleanup(stop)
+	reading.Go(func() {
+		for message, err := range messages {
+			if err == nil && (message.Type == chromedp.ConsoleException || strings.Contains(message.Text, "Content Security Policy")) {
+				t.Error("the page has a fault: ", message.Text)
+			}
+		}
+	})
+	page := tab{t, ctx}
+	page.do(chromedp.Navigate(url))
+	return page
+}
+
+func (page tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	page.t.Helper()
+	check(page.t, chromedp.Do(page.ctx, steps...))
+}
+
+// text returns the value of an expression.
+func (page tab) text(expression string) string {
+	page.t.Helper()
+	value, err := chromedp.Run(page.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+	if err != nil {
+		page.t.Fatal(err)
+	}
+	return value
+}
+
+func (page tab) await(texts ...string) {
+	page.t.Helper()
+	var shown string
+	defer func() {
+		if page.t.Failed() {
+			page.t.Log("the page shows:\n", shown)
+		}
+	}()
+	for _, text := range texts {
+		eventually(page.t, "the page shows "+text, func() bool {
+			shown = page.text("document.body.innerText")
+			return strings.Contains(shown, text)
+		})
+	}
+}
+
+// press goes with the Tab key to the first control whose text begins so, and presses Enter.
+func (page tab) press(text string) {
+	page.t.Helper()
+	eventually(page.t, "the Tab key reaches "+text, func() bool {
+		page.do(chromedp.KeyEvent(kb.Tab))
+		return strings.HasPrefix(page.text(`document.activeElement.matches("a, button") && document.activeElement.innerText`), text)
+	})
+	page.do(chromedp.KeyEvent(kb.Enter))
+}
+
+// serveUI runs torpor ui, and returns its link.
+func serveUI(t *testing.T, args ...string) (link string) {
+	t.Helper()
+	server := background(t.Context(), root+"bin/torpor", append([]string{"ui", "--open=false"}, args...)...)
+	out, err := server.StdoutPipe()
+	check(t, err)
+	check(t, server.Start())
+	t.Cleanup(func() { _ = server.Wait() })
+	awaitReturn(t, "torpor ui prints its link", func() { _, _ = fmt.Fscanf(out, "Torpor's page is at %s", &link) })
+	return link
+}
+
+func TestDeveloperRunsAnEnvironmentFromThePageByKeyboard(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	const markup = "<img src=x onerror=alert(1)>"
+	p := newNamespace(t)
+	link := serveUI(t, "-n", p.namespace, p.developer())
+	address, _, _ := strings.Cut(link, "#")
+	page := openTab(t, address)
+	page.await("You are not signed in")
+	page.text(fmt.Sprintf("location.href = %q", link))
+	page.await("No app is enrolled yet")
+
+	web := p.deploy(asleep, setting("group", "shop"))
+	broken := p.deploy(asleep, withImage(absentImage()))
+	page.await("2 apps in the namespace "+p.namespace, web.Name, "Asleep")
+	page.do(chromedp.KeyEvent("/"), chromedp.KeyEvent("nothing"))
+	page.await("Nothing matches")
+	page.press("Clear the filters")
+	page.do(chromedp.KeyEvent(broken.Name))
+	page.await("1 environment\n")
+	page.press("Wake")
+	page.await("Failed", "absent")
+	broken.annotate("idle-after", markup)
+	page.press(p.namespace)
+	page.await("its image could not be pulled", markup)
+
+	page.press("Fleet")
+	page.press(p.namespace + " / shop")
+	page.await("A group of 1 app", "The last week", web.Name+"."+p.namespace+":80")
+	page.press("Keep awake for")
+	page.await("Kept awake", "by torpor ui")
+	web.awaitDirect()
+	page.press("End the hold")
+	web.await("has no hold", func(now state) bool { return now.workload.Annotations[settings.AwakeUntilKey] == "" })
+	page.press("Sleep")
+	page.await("because someone asked for it")
+	web.awaitAsleep()
+
+	page.press("Savings")
+	page.await("By workload", web.Name, "may not read the daily totals")
+	if page.do(chromedp.EmulateViewport(360, 700)); page.text("document.documentElement.scrollWidth") != "360" {
+		t.Error("the page is wider than a phone")
+	}
+}
+
+func TestPageActsOnlyForItsOwnTabOrWithTheCallersToken(t *testing.T) {
+	t.Parallel()
+	p := newNamespace(t)
+	s := p.deploy(asleep)
+	order := fmt.Appendf(nil, `{"namespace": %q, "target": %q, "action": "wake"}`, p.namespace, s.Name)
+	address, key, _ := strings.Cut(strings.TrimPrefix(serveUI(t), "http://"), "/#key=")
+	want := func(what string, a answer, status int) {
+		t.Helper()
+		if a.status != status || a.header.Get("Access-Control-Allow-Origin") != "" || !strings.Contains(a.header.Get("Content-Security-Policy"), "frame-ancestors 'none'") {
+			t.Errorf("%s gets %d with %v: %s %v", what, a.status, a.header, a.body, a.err)
+		}
+	}
+	want("a read without the key", oneShot().do(t.Context(), http.MethodGet, address+"/api/fleet", nil), http.StatusUnauthorized)
+	want("a wrong key", oneShot().with("X-Torpor-Key", "wrong").do(t.Context(), http.MethodPost, address+"/api/act", order), http.StatusUnauthorized)
+	want("another site", oneShot().with("X-Torpor-Key", key).with("Sec-Fetch-Site", "same-site").do(t.Context(), http.MethodPost, address+"/api/act", order), http.StatusForbidden)
+
+	// The shared install serves the page in the cluster.
+	p.developer()
+	home := place{t: t, namespace: clusterHome}
+	inCluster := home.kubectl("get", "service", "torpor-ui", "-o", "jsonpath={.spec.clusterIP}")
+	as := func(account string) caller {
+		return oneShot().with("Authorization", "Bearer "+strings.TrimSpace(p.kubectl("create", "token", account)))
+	}
+	want("no token", oneShot().do(t.Context(), http.MethodPost, inCluster+"/api/act", order), http.StatusUnauthorized)
+	want("a false token", oneShot().with("X-Forwarded-Access-Token", "false").do(t.Context(), http.MethodGet, inCluster+"/api/fleet", nil), http.StatusUnauthorized)
+	want("a token without rights", as("default").do(t.Context(), http.MethodPost, inCluster+"/api/act", order), http.StatusForbidden)
+	want("a developer who asks for all", as("developer").do(t.Context(), http.MethodGet, inCluster+"/api/fleet", nil), http.StatusForbidden)
+	if s.current().Size > 0 {
+		t.Fatal("one of those has woken it")
+	}
+	want("a developer", as("developer").do(t.Context(), http.MethodPost, inCluster+"/api/act", order), http.StatusOK)
+	s.await("is woken", func(now state) bool { return now.LastWake.By == "torpor ui" })
+}
