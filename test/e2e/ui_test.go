@@ -126,7 +126,7 @@ func TestDeveloperRunsAnEnvironmentFromThePageByKeyboard(t *testing.T) {
 
 	page.press("Fleet")
 	page.press(p.namespace + " / shop")
-	page.await("A group of 1 app", "The last week", web.Name+"."+p.namespace+":80")
+	page.await("A group of 1 app", "The last hour", web.Name+"."+p.namespace+":80")
 	page.press("Keep awake for")
 	page.await("Kept awake", "by torpor ui")
 	web.awaitDirect()

@@ -51,7 +51,12 @@ function refresh() {
   }
 }
 
-const start = () => follow(sessionStorage.getItem("namespace") ?? "")
+function start() {
+  if (!view) fill(main, h("p", { className: "end" }, "Loading…"))
+  if (isRefused()) Object.assign(fleet, { failure: undefined, loaded: false })
+  shownFailure = ""
+  follow(sessionStorage.getItem("namespace") ?? "")
+}
 
 news.addEventListener("change", refresh)
 addEventListener("hashchange", () => {
@@ -68,6 +73,5 @@ addEventListener("keydown", (event) => {
   event.preventDefault()
   search.focus()
 })
-fill(main, h("p", { className: "end" }, "Loading…"))
 takeKey()
 if (!document.hidden) start()

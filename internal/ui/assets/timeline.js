@@ -2,17 +2,21 @@
 
 import { badge, h, localTime } from "./dom.js"
 
-const week = 7 * 24 * 3600 * 1000
+const minute = 60 * 1000, hour = 60 * minute, day = 24 * hour
+const week = { title: "The last week", span: 7 * day, step: day }
+/** A preview that is an hour old would be a sliver of a week. */
+const scales = [{ title: "The last hour", span: hour, step: 15 * minute }, { title: "The last day", span: day, step: 6 * hour }]
 
 /** @param {Span} span */
 const length = (span) => Date.parse(span.until) - Date.parse(span.from)
 
 /** @param {Explanation[]} apps */
 export function timeline(apps) {
-  const start = Date.now() - week
+  const now = Date.now(), oldest = Math.min(...apps.map((app) => Date.parse(app.timeline[0]?.from ?? "") || now))
+  const scale = scales.find(({ span }) => now - oldest <= span) ?? week, start = now - scale.span
   /** @param {HTMLElement} element @param {number} from @param {number} span */
   const place = (element, from, span) => {
-    Object.assign(element.style, { left: `min(${(100 * Math.max(from - start, 0)) / week}%, 100% - 4px)`, width: `${(100 * span) / week}%` })
+    Object.assign(element.style, { left: `min(${(100 * Math.max(from - start, 0)) / scale.span}%, 100% - 4px)`, width: `${(100 * span) / scale.span}%` })
     return element
   }
   const lanes = apps.flatMap((app) => {
@@ -20,16 +24,16 @@ export function timeline(apps) {
     const asleep = `${Math.round((100 * sum(app.timeline.filter((span) => span.phase === "Asleep"))) / Math.max(sum(app.timeline), 1))}% asleep`
     const spans = app.timeline.map((span) =>
       place(h("i", { className: span.phase, title: `${span.phase} from ${localTime(span.from)} to ${localTime(span.until)}` }), Date.parse(span.from), length(span)))
-    return [h("p", {}, h("b", {}, app.name), asleep), h("div", { className: "lane", role: "img", ariaLabel: `The week of ${app.name}: ${asleep}` }, ...spans)]
+    return [h("p", {}, h("b", {}, app.name), asleep), h("div", { className: "lane", role: "img", ariaLabel: `${scale.title} of ${app.name}: ${asleep}` }, ...spans)]
   })
-  const days = []
-  for (const day = new Date(start); day.setHours(24, 0, 0, 0) < start + week; ) {
-    const span = Math.min(week / 7, start + week - day.getTime())
-    days.push(place(h("span", {}, span > week / 21 && day.toLocaleDateString([], { weekday: "short" })), day.getTime(), span))
+  const ticks = []
+  for (const tick = new Date(new Date(start).setHours(0, 0, 0, 0)); tick.getTime() < now - scale.span / 10; tick.setMinutes(tick.getMinutes() + scale.step / minute)) {
+    const label = scale === week ? tick.toLocaleDateString([], { weekday: "short" }) : tick.toLocaleTimeString([], { hour: "numeric", minute: "2-digit" })
+    if (tick.getTime() >= start) ticks.push(place(h("span", {}, label), tick.getTime(), scale.step))
   }
   /** @type {Phase[]} */
   const legend = ["Awake", "Asleep", "Failed", "Stopped"]
   return h("section", { className: "card timeline" },
-    h("div", { className: "heading" }, h("h2", {}, "The last week"), h("div", { className: "legend" }, ...legend.map(badge))),
-    ...lanes, h("div", { className: "days", ariaHidden: "true" }, ...days))
+    h("div", { className: "heading" }, h("h2", {}, scale.title), h("div", { className: "legend" }, ...legend.map(badge))),
+    ...lanes, h("div", { className: "ticks", ariaHidden: "true" }, ...ticks))
 }
