@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"strconv"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,7 +21,7 @@ import (
 	"github.com/torpor/torpor/pkg/workload"
 )
 
-// firstLook is how long Enable waits to learn what the controller makes of the app.
+// firstLook is how long Enable waits for a verdict that may leave the record as it is.
 const firstLook = 2 * time.Second
 
 // setEnabled writes the label, and the annotation too where the owner uses that. check sees the app as it would be.
@@ -79,33 +80,38 @@ func (c *Client) Enable(ctx context.Context, ref workload.Ref, annotations map[s
 	if err := c.unserved(ctx, a.Workload); err != nil {
 		return a, append(warnings, err.Error()), nil
 	}
-	looking, cancel := context.WithTimeout(ctx, firstLook)
-	defer cancel()
-	if reason := c.firstRule(looking, a); reason != "" {
+	if reason := c.firstRule(ctx, a); reason != "" {
 		warnings = append(warnings, "it stays up: "+reason)
 	}
 	return a, warnings, nil
 }
 
-// firstRule returns why the controller keeps a newly enrolled app up, if it says so before ctx ends.
+// firstRule returns why the controller keeps a newly enrolled app up.
 func (c *Client) firstRule(ctx context.Context, a *app.App) (reason string) {
+	looking, stop := context.WithCancel(ctx)
+	defer stop()
+	stopSoon := sync.OnceFunc(func() { time.AfterFunc(firstLook, stop) })
 	// The app is enrolled however this wait ends.
-	_ = c.follow(ctx, a.Workload, "its record", func(s snapshot) (turn, error) {
-		if s.record != nil {
+	_ = c.follow(looking, a.Workload, "its record", func(s snapshot) (turn, error) {
+		if reason = "Torpor has not looked at it yet: run torpor doctor"; s.record != nil {
 			reason = s.record.Rule.Message
 		}
-		return awaitVerdict(a.Record, s.record), nil
+		next := awaitVerdict(a.Record, s)
+		if next == othersTurn {
+			stopSoon()
+		}
+		return next, nil
 	})
 	return reason
 }
 
-// awaitVerdict ends the wait for the controller's verdict on a change of settings. A rule that the record had before may be
-// the very one that the change lifts, so that is waited out.
-func awaitVerdict(before, now *lifecycle.Record) turn {
-	switch {
-	case now == nil, !now.Rule.Exists() && now.Release.Revision == "":
-		return othersTurn
-	case before != nil && before.Rule.Exists() && now.Rule == before.Rule:
+// awaitVerdict ends the wait for the controller's verdict on a change of settings. It is the controller's turn while a write
+// is sure to come. A rule that the record had before may be the very one that the change lifts, so that is waited out.
+func awaitVerdict(before *lifecycle.Record, s snapshot) turn {
+	switch now := s.record; {
+	case now == nil, !now.Rule.Exists() && now.Release.Revision == "" && s.Revision != "":
+		return controllersTurn
+	case !now.Rule.Exists() && now.Release.Revision == "", before != nil && before.Rule.Exists() && now.Rule == before.Rule:
 		return othersTurn
 	}
 	return finished

@@ -5,6 +5,7 @@ import (
 
 	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/model"
 )
 
 func TestEnableDoesNotTakeTheRuleFromBeforeItForTheVerdict(t *testing.T) {
@@ -16,8 +17,8 @@ func TestEnableDoesNotTakeTheRuleFromBeforeItForTheVerdict(t *testing.T) {
 		before, now *lifecycle.Record
 		want        turn
 	}{
-		"no record yet":         {nil, nil, othersTurn},
-		"a record with no look": {nil, &lifecycle.Record{}, othersTurn},
+		"no record yet":         {nil, nil, controllersTurn},
+		"a record with no look": {nil, &lifecycle.Record{}, controllersTurn},
 		"a first rule":          {nil, noWaker, finished},
 		"no rule":               {nil, free, finished},
 		"no rule, as before":    {free, free, finished},
@@ -25,8 +26,11 @@ func TestEnableDoesNotTakeTheRuleFromBeforeItForTheVerdict(t *testing.T) {
 		"the rule is lifted":    {noWaker, free, finished},
 		"another rule":          {never, noWaker, finished},
 	} {
-		if got := awaitVerdict(c.before, c.now); got != c.want {
+		if got := awaitVerdict(c.before, snapshot{Workload: &model.Workload{Revision: "1"}, record: c.now}); got != c.want {
 			t.Errorf("%s: the turn is %d, want %d", name, got, c.want)
 		}
+	}
+	if awaitVerdict(nil, snapshot{Workload: &model.Workload{}, record: &lifecycle.Record{}}) != othersTurn {
+		t.Error("a kind without revisions waits for a write that may never come")
 	}
 }

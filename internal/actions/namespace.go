@@ -57,12 +57,10 @@ func (c *Client) EnableNamespace(ctx context.Context, name string, annotations m
 			return defaults, append(warnings, err.Error()), nil
 		}
 	}
-	looking, cancel := context.WithTimeout(ctx, firstLook)
-	defer cancel()
 	reasons := make([]string, len(apps))
 	var asking sync.WaitGroup
 	for i, a := range apps {
-		asking.Go(func() { reasons[i] = c.firstRule(looking, a) })
+		asking.Go(func() { reasons[i] = c.firstRule(ctx, a) })
 	}
 	asking.Wait()
 	for i, reason := range reasons {
