@@ -26,7 +26,7 @@ func TestHostRunsAnyPluginOfTheInterface(t *testing.T) {
 	beside.set(measure{p.namespace, "idle", "requests_per_5s"}, "0")
 	host := background(t.Context(), absolute(t, "bin/autoscaler"), "--namespace", p.namespace, "--scale-interval", "100ms",
 		"--kubeconfig-path", os.Getenv("KUBECONFIG"), "--metrics-resource-kind", "Deployment", "--metrics-resource-group", "apps")
-	host.Dir = dir
+	host.Dir, host.Stderr = dir, t.Output()
 	check(t, host.Start())
 	t.Cleanup(func() { _ = host.Wait() })
 
@@ -60,7 +60,7 @@ func TestOwnHostLoadsTorporsPlugin(t *testing.T) {
 	// With no Service and no DLX, the plugin does all of the work in the host's process.
 	p := newNamespace(t)
 	host := background(t.Context(), root+"bin/autoscaler", "--plugin", root+"bin/resourcescaler.so", "--namespace", p.namespace, "--scale-interval", "1s")
-	host.Env = append(os.Environ(), "TORPOR_NAMESPACE="+p.namespace)
+	host.Env, host.Stderr = append(os.Environ(), "TORPOR_NAMESPACE="+p.namespace), t.Output()
 	check(t, host.Start())
 	t.Cleanup(func() { _ = host.Wait() })
 	eventually(t, "it holds the Lease", func() bool { return p.holder() != "" })

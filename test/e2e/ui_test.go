@@ -117,7 +117,7 @@ func TestDeveloperRunsAnEnvironmentFromThePageByKeyboard(t *testing.T) {
 	page.await("Nothing matches")
 	page.press("Clear the filters")
 	page.do(chromedp.KeyEvent(broken.Name))
-	page.await("1 environment\n")
+	page.await("All1\n")
 	page.press("Wake")
 	page.await("Failed", "absent")
 	broken.annotate("idle-after", markup)

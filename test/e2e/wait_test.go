@@ -21,8 +21,9 @@ import (
 // This file has the ways to wait. Each gives up after the tier's patience, and says what it waited for. The watchdog
 // ends the whole run for a test that hangs anywhere else.
 
-// testsPerCore keeps the cores busy. More at once end no sooner, on either tier, and each of their steps takes longer.
-const testsPerCore = 6
+// testsPerCore, in each of two queues, keeps the cores busy. More at once end no sooner, on either tier. They only make
+// each step take longer, until a wait of many steps outlasts the patience.
+const testsPerCore = 4
 
 var (
 	patience = tierPatience()
