@@ -14,6 +14,7 @@ import (
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/stored"
 	"github.com/torpor/torpor/pkg/workload"
 )
 
@@ -40,6 +41,9 @@ func (s snapshot) String() string {
 	text := fmt.Sprintf("%d of %d pods ready", s.serving(), model.Count(s.pods, (*model.Pod).Exists))
 	if s.record != nil {
 		text = string(s.record.Phase()) + ", " + text
+		if s.record.Phase() == stored.PhaseAwake && s.record.Redirected() {
+			text += ", and its Services are being handed back"
+		}
 	}
 	if finding := model.Diagnose(s.Workload, s.pods); finding.Detail != "" {
 		text += ": " + finding.Detail
@@ -82,7 +86,7 @@ func (c *Client) follow(ctx context.Context, w *model.Workload, goal string, jud
 		} else if lastTurn != controllersTurn {
 			watchdog.Reset(patience)
 		}
-		if lastTurn = now; c.Progress != nil {
+		if lastTurn = now; c.Progress != nil && now != finished {
 			c.Progress(w.String() + ": " + last.String())
 		}
 		return now == finished, err

@@ -7,8 +7,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
 
 	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/finder"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/settings"
@@ -32,13 +34,45 @@ func (c *Client) EndHold(ctx context.Context, ref workload.Ref) (*app.App, error
 	if err != nil {
 		return nil, err
 	}
+	var ended *string
+	if settings.Read(metav1.ObjectMeta{}, defaults).AwakeUntil.After(time.Now()) {
+		ended = holdValue(time.Now()) // That overrules the Namespace's.
+	}
+	if err := c.replaceSharedHold(ctx, a, ended); err != nil {
+		return nil, err
+	}
 	_, err = c.write(ctx, a.Workload, func(_ *model.Workload, _ lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
-		if annotations[settings.AwakeUntilKey] = nil; settings.Read(metav1.ObjectMeta{}, defaults).AwakeUntil.After(time.Now()) {
-			annotations[settings.AwakeUntilKey] = holdValue(time.Now()) // That overrules the Namespace's.
-		}
+		annotations[settings.AwakeUntilKey] = ended
 		return lifecycle.Step{}, nil
 	})
 	return a, err
+}
+
+// replaceSharedHold gives a new hold, or none for nil, to the others of an app's group that have the same hold as the app.
+// One command has set that for all, and they would keep the app up until its end.
+func (c *Client) replaceSharedHold(ctx context.Context, a *app.App, value *string) error {
+	old := a.Workload.Annotations[settings.AwakeUntilKey]
+	if old == "" || old == ptr.Deref(value, "") || !a.Settings.AwakeUntil.After(time.Now()) {
+		return nil
+	}
+	found, survey, err := c.Members(ctx, finder.Ref(a.Workload))
+	if err != nil {
+		return err
+	}
+	for _, other := range survey.GroupOf(found[0]).Apps {
+		if other.Workload.UID == a.Workload.UID || other.Workload.Annotations[settings.AwakeUntilKey] != old {
+			continue
+		}
+		if _, err := c.write(ctx, other.Workload, func(w *model.Workload, _ lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
+			if w.Annotations[settings.AwakeUntilKey] == old {
+				annotations[settings.AwakeUntilKey] = value
+			}
+			return lifecycle.Step{}, nil
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // WhileUp wakes an app, and keeps it up while use runs with one of its ready pods. It shortens no hold that the app has.

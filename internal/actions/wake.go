@@ -39,6 +39,11 @@ func (c *Client) Wake(ctx context.Context, ref workload.Ref, options WakeOptions
 	if w := a.Workload; options.Size > 0 && w.Kind.Sleep.Exists() {
 		return nil, fmt.Errorf("%s wakes by its switch, to the size that it has: wake it without a size, and change that in its spec", w.Title())
 	}
+	if !options.Until.IsZero() {
+		if err := c.replaceSharedHold(ctx, a, holdValue(options.Until)); err != nil {
+			return nil, err
+		}
+	}
 	before, err := c.write(ctx, a.Workload, func(w *model.Workload, r lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
 		if w.Finished() {
 			return lifecycle.Step{}, fmt.Errorf("%s has finished (%s), so it cannot wake: create a new Job", w.Title(), w.Job.End)

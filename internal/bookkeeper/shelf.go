@@ -36,6 +36,18 @@ type Shelf struct {
 	Home    string
 }
 
+// Homes returns the namespaces that have totals, whether or not they still have an install.
+func Homes(ctx context.Context, clients *kube.Clients) (homes []string, err error) {
+	list, err := clients.Typed.Core.ConfigMaps(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + booksName})
+	if err != nil {
+		return nil, fault.Wrap(err, "look for configmap/"+booksName)
+	}
+	for _, books := range list.Items {
+		homes = append(homes, books.Namespace)
+	}
+	return homes, nil
+}
+
 // get returns an empty ConfigMap in place of one that does not exist. It has no owner, so that it outlasts the install.
 func (s Shelf) get(ctx context.Context, name string) (*corev1.ConfigMap, error) {
 	found, err := s.Clients.Typed.Core.ConfigMaps(s.Home).Get(ctx, name, metav1.GetOptions{})

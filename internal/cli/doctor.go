@@ -31,7 +31,7 @@ func (c *cli) doctor() *cobra.Command {
 			problems := 0
 			for _, finding := range doctor.Fold(found) {
 				tone := map[doctor.Level]colour{doctor.OK: green, doctor.Warning: yellow, doctor.Problem: red}[finding.Level]
-				lines = append(lines, fmt.Sprintf("%s  %s: %s", k.paint(tone, fmt.Sprintf("%-7s", finding.Level)), finding.Subject, finding.Detail))
+				lines = append(lines, fmt.Sprintf("%s  %s: %s", k.paint(tone, fmt.Sprintf("%-7s", finding.Level)), finding.Subject, withLocalTimes(finding.Detail)))
 				if finding.Fix != "" {
 					lines = append(lines, "         fix: "+finding.Fix)
 				}

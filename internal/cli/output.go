@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -92,3 +93,17 @@ func show[T printable](k *call, value T, text string, names ...string) error {
 }
 
 func localTime(at time.Time) string { return at.Local().Format("Mon 2006-01-02 15:04 MST") }
+
+var timeInMessage = regexp.MustCompile(`\b(until|or at) \d{4}-\d\d-\d\dT[\d:]{8}Z`)
+
+// withLocalTimes returns a message with the end of a hold, or the next scheduled wake, in local time.
+func withLocalTimes(message string) string {
+	return timeInMessage.ReplaceAllStringFunc(message, func(found string) string {
+		start := strings.LastIndex(found, " ") + 1
+		at, err := time.Parse(time.RFC3339, found[start:])
+		if err != nil {
+			return found
+		}
+		return found[:start] + localTime(at)
+	})
+}

@@ -91,7 +91,7 @@ func statusTable(statuses []status.App, with layout, now time.Time) string {
 	for _, s := range statuses {
 		rows = append(rows, []string{
 			s.Namespace, model.KindName(s.Kind, s.Name), fmt.Sprintf("%-7s", s.Phase), fmt.Sprintf("%-4d", s.Size), fmt.Sprintf("%-8s", ago(s.IdleSince, now)),
-			cmp.Or(s.Group, "-"), ago(s.Since, now), cmp.Or(string(s.Reason.Code), "-"), s.Next,
+			cmp.Or(s.Group, "-"), ago(s.Since, now), cmp.Or(string(s.Reason.Code), "-"), withLocalTimes(s.Next),
 		})
 		for _, caution := range s.Cautions() {
 			cautions = append(cautions, doctor.Finding{Subject: s.Title(), Detail: caution})

@@ -56,7 +56,7 @@ func (c *cli) why() *cobra.Command {
 func when(at, now time.Time) string { return ago(at, now) + " ago (" + localTime(at) + ")" }
 
 func explain(e *status.Explanation, now time.Time) string {
-	facts := [][]string{{"Next:", e.Next}}
+	facts := [][]string{{"Next:", withLocalTimes(e.Next)}}
 	// told reports whether a cause is among the facts already.
 	told := func(cause string) bool {
 		return slices.ContainsFunc(facts, func(fact []string) bool { return strings.Contains(fact[1], cause) })

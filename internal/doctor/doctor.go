@@ -73,6 +73,8 @@ func Examine(ctx context.Context, find *finder.Finder, namespace string) ([]Find
 		found.add(Warning, "install", "not checked: "+err.Error(), "run this with an account that may list Leases")
 	case len(installs) == 0 && !complete:
 		found.add(Warning, "install", "not checked: none is in this namespace, and this account may not look in the others", "run this with an account that may list Leases")
+	case len(installs) == 0 && namespace == metav1.NamespaceAll:
+		found.add(Problem, "install", "the cluster has no Torpor", "install the chart, or read the log of its DLX if that is done")
 	case len(installs) == 0:
 		found.add(Problem, "install", "no Torpor serves this namespace", "install the chart, or read the log of its DLX if that is done")
 	}

@@ -50,3 +50,14 @@ func TestFindingIsSaidOnceForAllOfItsApps(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestHoldsAreSaidOnceWhateverTheirEnds(t *testing.T) {
+	t.Parallel()
+	holds := []Finding{{Subject: "a", Detail: "until one", Code: keepawake.HeldAwake}, {Subject: "b", Detail: "until two", Code: keepawake.HeldAwake}}
+	if got := Fold(holds); len(got) != 1 || got[0].Subject != "a, b" || strings.Contains(got[0].Detail, "until one") {
+		t.Errorf("two holds give %+v", got)
+	}
+	if got := Fold(holds[:1]); !slices.Equal(got, holds[:1]) {
+		t.Errorf("one hold gives %+v", got)
+	}
+}

@@ -98,7 +98,18 @@ func OpenArchive(ctx context.Context, clients *kube.Clients, namespace string, a
 			archive.homes[a.Record.Install] = append(archive.homes[a.Record.Install], a)
 		}
 	}
-	return archive, nil
+	if len(archive.homes) > 0 {
+		return archive, nil
+	}
+	// The totals outlast an uninstall.
+	left, err := bookkeeper.Homes(ctx, clients)
+	for _, home := range left {
+		archive.homes[home] = nil
+	}
+	if apierrors.IsForbidden(err) {
+		archive.unseen, err = true, nil
+	}
+	return archive, err
 }
 
 // Prices returns those of the installs, or the zero value. A note says why there are none, if some have been set.
@@ -175,6 +186,9 @@ func SumUp(sheets []stored.Sheet, q ledger.Query, prices *Prices, now time.Time)
 	}
 	if estimate, found := totals[true]; found {
 		daily.Estimate = new(saving(estimate))
+	}
+	if len(daily.Items) > 0 && !slices.ContainsFunc(daily.Items, func(item GroupSaving) bool { return item.Group != ledger.None }) {
+		daily.Notes = append(daily.Notes, fmt.Sprintf("none of these apps has the label %q, on its workload or on its Namespace", q.By))
 	}
 	if answer.Spread > 0 {
 		daily.Notes = append(daily.Notes, fmt.Sprintf("%d of the days have an even share of a longer time's savings, since those were not read daily", answer.Spread))

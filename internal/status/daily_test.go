@@ -43,6 +43,18 @@ func TestDailyCSVHasDatesAndGroupsAndNoFormula(t *testing.T) {
 	}
 }
 
+func TestReportByALabelThatNoAppHasSaysSo(t *testing.T) {
+	t.Parallel()
+	day := time.Date(2031, 3, 10, 0, 0, 0, 0, time.UTC)
+	sheets := []stored.Sheet{{First: day, Last: day, Rows: []stored.Row{{Labels: labels.Set{"team": "web"}, Totals: stored.Totals{Seconds: 100}}, {Totals: stored.Totals{Seconds: 100}}}}}
+	for by, want := range map[string]bool{"team": false, "tema": true} {
+		notes := SumUp(sheets, ledger.Query{Since: day, By: by, Selector: labels.Everything()}, nil, day).Notes
+		if strings.Contains(fmt.Sprint(notes), "none of these apps has the label") != want {
+			t.Errorf("by %s, the notes are %q", by, notes)
+		}
+	}
+}
+
 func TestTimelineIsOfOneWeekAndEndsInThePresent(t *testing.T) {
 	t.Parallel()
 	now := time.Unix(2e9, 0).UTC()

@@ -145,6 +145,9 @@ func wakesOn(a *app.App, lacksService bool, now time.Time) string {
 	if next := a.Settings.Awake.At(now).Next; !next.IsZero() && (!detached || byAutoscaler) {
 		text += ", or at " + next.UTC().Format(time.RFC3339)
 	}
+	if a.Record.LastFailure.Exists() {
+		text += "; its last start failed: " + a.Record.LastFailure.Detail
+	}
 	if gave := a.Record.GaveWay; gave.At.Equal(a.Record.Since) {
 		text += "; it gave way " + gave.Describe()
 	}

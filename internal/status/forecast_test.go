@@ -68,7 +68,8 @@ func TestStatusTellsOfWarmthTurnsAndTheQueue(t *testing.T) {
 		"wakes to 1 on a connection; it gave way to job/train": {
 			Phase: stored.PhaseAsleep, Since: now, WakeTo: 1, GaveWay: stored.GaveWay{At: now, To: "job/train"}, Queue: stored.Queue{Behind: true, Noted: now},
 		},
-		"wakes to 1 on a connection": {Phase: stored.PhaseAsleep, Since: now, WakeTo: 1, GaveWay: stored.GaveWay{At: idle, To: "job/train"}},
+		"wakes to 1 on a connection; its last start failed: it crashed":          {Phase: stored.PhaseAsleep, Since: now, WakeTo: 1, LastFailure: stored.Failure{At: idle, Detail: "it crashed"}},
+		"wakes to 1 on a connection":                                             {Phase: stored.PhaseAsleep, Since: now, WakeTo: 1, GaveWay: stored.GaveWay{At: idle, To: "job/train"}},
 		"is number 2 in the queue for nvidia.com/gpu: others have waited longer": {Phase: stored.PhaseAsleep, QueuedWake: stored.WakeCause{At: now}, Queue: queue},
 	} {
 		a := &app.App{Workload: &model.Workload{}, Settings: settings.Settings{IdleAfter: 15 * time.Minute, KeepWarm: time.Hour}, Record: new(lifecycle.FromStored(record))}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,9 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/torpor/torpor/internal/finder"
-
 	"github.com/torpor/torpor/internal/bookkeeper"
+	"github.com/torpor/torpor/internal/finder"
 	"github.com/torpor/torpor/internal/ledger"
 	"github.com/torpor/torpor/internal/settings"
 	"github.com/torpor/torpor/internal/status"
@@ -63,12 +63,18 @@ func TestCommandsTakeManyAppsAndGoOnPastAFailure(t *testing.T) {
 	if got := woken.Items; err == nil || len(got) != 3 || got[0].Result != "failed" || got[1].Result != "awake" || time.Until(got[2].Until) < 2*time.Hour || !strings.Contains(out, "1 of 3 have failed") {
 		t.Fatalf("wake ends with %v: %s", err, out)
 	}
+	first.torpor("wake", "group/"+first.namespace, "--for", "3h")
 	wantText(t, first.torpor("wake", web.Name, "--for", "1h"), "held until ")
-	if until, _ := time.Parse(time.RFC3339, web.current().Annotations[settings.AwakeUntilKey]); time.Until(until) > time.Hour || time.Until(until) < 0 {
-		t.Error("the later hold has left one until ", until)
+	for _, s := range []*subject{web, worker} {
+		if until, _ := time.Parse(time.RFC3339, s.current().Annotations[settings.AwakeUntilKey]); time.Until(until) > time.Hour || time.Until(until) < 0 {
+			t.Errorf("the later hold has left %s one until %s", s.Name, until)
+		}
 	}
-	if wantText(t, first.torpor("wake", web.Name, "--for", "0"), "no longer held"); metav1.HasAnnotation(web.current().ObjectMeta, settings.AwakeUntilKey) {
-		t.Error("the hold has not ended")
+	wantText(t, first.torpor("wake", web.Name, "--for", "0"), "no longer held")
+	for _, s := range []*subject{web, worker} {
+		if metav1.HasAnnotation(s.current().ObjectMeta, settings.AwakeUntilKey) {
+			t.Errorf("the hold of %s has not ended", s.Name)
+		}
 	}
 
 	wantText(t, first.torpor("sleep", "-A", "-l", team), web.Name, worker.Name, other.Name)
@@ -139,6 +145,10 @@ func TestThirteenMonthsOfTotalsAreKeptAndNoMore(t *testing.T) {
 		if len(month.BinaryData) > 4 || len(list.Items) > 15 {
 			t.Errorf("%s has %d sheets, among %d ConfigMaps", month.Name, len(month.BinaryData), len(list.Items))
 		}
+	}
+
+	if homes, err := bookkeeper.Homes(t.Context(), clients); !slices.Contains(homes, p.namespace) {
+		t.Errorf("totals without an install are not found: there are those of %v, and %v", homes, err)
 	}
 
 	p.kubectl("patch", "configmap", "torpor-savings", "-p", `{"binaryData": {"books": "AAAA"}}`)

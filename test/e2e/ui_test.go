@@ -128,7 +128,7 @@ func TestDeveloperRunsAnEnvironmentFromThePageByKeyboard(t *testing.T) {
 	page.press(p.namespace + " / shop")
 	page.await("A group of 1 app", "The last hour", web.Name+"."+p.namespace+":80")
 	page.press("Keep awake for")
-	page.await("Kept awake", "by torpor ui")
+	page.await("it is held awake until", "by torpor ui")
 	web.awaitDirect()
 	page.press("End the hold")
 	web.await("has no hold", func(now state) bool { return now.workload.Annotations[settings.AwakeUntilKey] == "" })

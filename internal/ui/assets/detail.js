@@ -26,7 +26,7 @@ function facts(app) {
     h("div", { className: "heading" }, h("h2", {}, `${app.kind.toLowerCase()}/${app.name}`), badge(app.phase)),
     h("dl", {},
       ...fact("Now", sentence(app.next), ...new Set(causes)),
-      ...fact("Kept awake", app.heldUntil && `Until ${localTime(app.heldUntil)}`),
+      ...fact("Kept awake", app.heldUntil && app.reason?.code !== "held-awake" && `Until ${localTime(app.heldUntil)}`),
       ...fact("Fell asleep", app.slept && localTime(app.slept.at) + (app.slept.detail && `, because ${app.slept.detail}`)),
       ...fact("Last woken", app.woke && `${localTime(app.woke.at)}, by ${app.woke.detail}`),
       ...fact("Failed starts", ...failures.slice(0, mostFailures).map((span) => `${localTime(span.from)}: ${failedBy[span.class ?? ""]}`),
@@ -71,7 +71,7 @@ export function detailView(query) {
   function refresh() {
     const apps = members(), activity = activityOf(namespace, target), group = apps[0]?.group
     const phase = apps.length > 0 ? leading(apps).phase : undefined
-    buttons.hidden = !phase
+    buttons.hidden = state.hidden = !phase
     const held = apps.some((app) => app.heldUntil)
     if (!held && document.activeElement === unhold) wake.focus()
     unhold.hidden = !held

@@ -77,8 +77,9 @@ export const choice = (options, chosen) =>
 export const blank = (title, ...more) =>
   h("section", { className: "card blank" }, h("img", { src: "moon.svg", alt: "", width: 40, height: 40 }), h("h2", {}, title), ...more)
 
-/** @param {string} text */
-export const sentence = (text) => (/^(torpor|\S+\/)/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1))
+/** Returns a message with a capital, and with the end of a hold or the next wake in local time. @param {string} text */
+export const sentence = (text) =>
+  (/^(torpor|\S+\/)/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1)).replace(/(?<=until |or at )\d{4}-\d\d-\d\dT[\d:]{8}Z/g, localTime)
 
 /** @param {string} time */
 export const localTime = (time) => new Date(time).toLocaleString([], { weekday: "short", day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" })

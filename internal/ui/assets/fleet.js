@@ -77,8 +77,8 @@ function apply(update) {
 /** The phases, with those that most need a look first. @type {Phase[]} */
 export const phases = ["Failed", "Waking", "Awake", "Drowsy", "Closing", "Asleep", "Stopped"]
 
-/** Returns the app that stands for several. @template {App} Some @param {Some[]} apps */
-export const leading = (apps) => apps.reduce((best, app) => (phases.indexOf(app.phase) < phases.indexOf(best.phase) ? app : best))
+/** Returns the app that stands for several: of those in the first phase, the one with the most to say. @template {App} Some @param {Some[]} apps */
+export const leading = (apps) => apps.reduce((best, app) => ((phases.indexOf(app.phase) - phases.indexOf(best.phase) || best.next.length - app.next.length) < 0 ? app : best))
 
 /** @param {string} namespace @param {string} target */
 export const linkTo = (namespace, target) => `#/detail?${new URLSearchParams({ namespace, target })}`

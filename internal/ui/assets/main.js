@@ -32,7 +32,7 @@ function refusal({ error, status }) {
     sessionStorage.setItem("namespace", namespace.value.trim())
     start()
   }
-  return blank("Which namespace is yours?", reason, form)
+  return blank("Which namespace is yours?", namespace.value ? reason : h("p", {}, "You may not see every namespace."), form)
 }
 
 function refresh() {

@@ -6,7 +6,7 @@ import { blank, choice, field, fill, h, reconcile, remember, sentence, showNotes
 import { fleet } from "./fleet.js"
 
 /** @param {number} value */
-const amount = (value) => value.toLocaleString([], value < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 })
+const amount = (value) => value.toLocaleString([], value < 0.01 ? { maximumSignificantDigits: 1 } : { minimumFractionDigits: value % 1 && value < 100 ? 2 : 0, maximumFractionDigits: value < 100 ? 2 : 0 })
 
 /** @param {DailySavings} savings @returns {(import("./charts.js").Measure & {key: string, label: string})[]} */
 function measures(savings) {
@@ -14,7 +14,7 @@ function measures(savings) {
   return [
     { key: "money", label: "Money", of: (/** @type {Saving} */ s) => s.money ?? 0, format: (/** @type {number} */ value) => `${amount(value)} ${savings.currency ?? ""}`.trim() },
     { key: "cpu", label: "CPU", of: (/** @type {Saving} */ s) => s.cpuHours, format: hours },
-    { key: "memory", label: "Memory, GiB", of: (/** @type {Saving} */ s) => s.memoryGiBHours, format: hours },
+    { key: "memory", label: "Memory", of: (/** @type {Saving} */ s) => s.memoryGiBHours, format: (/** @type {number} */ value) => `${amount(value)} GiB h` },
     { key: "gpu", label: "GPU", of: (/** @type {Saving} */ s) => s.gpuHours, format: hours },
   ].filter(({ key }) => (key !== "money" || savings.total.money !== undefined) && (key !== "gpu" || savings.total.gpuHours > 0))
 }

@@ -27,7 +27,7 @@ export function timeline(apps) {
     return [h("p", {}, h("b", {}, app.name), asleep), h("div", { className: "lane", role: "img", ariaLabel: `${scale.title} of ${app.name}: ${asleep}` }, ...spans)]
   })
   const ticks = []
-  for (const tick = new Date(new Date(start).setHours(0, 0, 0, 0)); tick.getTime() < now - scale.span / 10; tick.setMinutes(tick.getMinutes() + scale.step / minute)) {
+  for (const tick = new Date(new Date(start).setHours(0, 0, 0, 0)); tick.getTime() < now - scale.span / 7; tick.setMinutes(tick.getMinutes() + scale.step / minute)) {
     const label = scale === week ? tick.toLocaleDateString([], { weekday: "short" }) : tick.toLocaleTimeString([], { hour: "numeric", minute: "2-digit" })
     if (tick.getTime() >= start) ticks.push(place(h("span", {}, label), tick.getTime(), scale.step))
   }

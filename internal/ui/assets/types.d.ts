@@ -11,6 +11,7 @@ interface App {
   since?: string
   size: number
   next: string
+  reason?: { code: string; message: string }
   caution?: string
   guess?: string
   heldUntil?: string
