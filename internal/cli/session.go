@@ -86,8 +86,8 @@ func (c *cli) throughKubectl(cmd *cobra.Command) *cobra.Command {
 			switch err := child.Run(); {
 			case errors.As(err, &exit):
 				return command.Exit(max(exit.ExitCode(), 1))
-			case ctx.Err() != nil:
-				return nil
+			case errors.Is(err, context.Canceled):
+				return nil // It has ended well when it was told to.
 			default:
 				return fault.Wrap(err, "run kubectl")
 			}

@@ -26,7 +26,7 @@ func (c *cli) why() *cobra.Command {
 	var chosen choice
 	cmd := c.completing(&cobra.Command{
 		Use: "why [APP|group/NAME|namespace/NAME]...", Short: "Say why an app is up or asleep, what woke it last, or why it cannot start",
-		Long:    "Say why an app is up or asleep, what woke it last, or why it cannot start, with its pods, Services, Ingresses and newest 20 Warning Events.",
+		Long:    "Say why an app is up or asleep, what woke it last, or why it cannot start, with its pods, Services and Ingresses,\nand the Warning Events that say more.",
 		Example: "  torpor why shop\n  torpor why group/preview\n  torpor why -A -l team=web",
 		Args:    chosen.some,
 		RunE: c.run(nil, func(ctx context.Context, k *call, args []string) error {

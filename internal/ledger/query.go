@@ -100,7 +100,8 @@ func Ask(sheets []stored.Sheet, q Query) Answer {
 				if days(first) > 1 {
 					spread[day] = true
 				}
-				cell, share := Cell{Day: day, Group: q.group(sheet, row, day), DryRun: row.DryRun}, stored.Totals{}
+				cell := Cell{Day: day, Group: q.group(sheet, row, day), DryRun: row.DryRun}
+				var share stored.Totals
 				share, left = split(left, 1/days(day))
 				sums[cell] = Sum(sums[cell], share)
 			}

@@ -25,7 +25,7 @@ type page struct {
 
 func (c *crowd) openPage() *page {
 	p := &page{crowd: c}
-	server := exec.CommandContext(c.b.Context(), root+"bin/torpor", "ui", "--open=false", "-n", c.namespace)
+	server := exec.CommandContext(c.b.Context(), root+"bin/torpor", "ui", "--open=false", "-n", c.namespace) //nolint:gosec // The benchmark has made that name.
 	out, err := server.StdoutPipe()
 	check(c.b, err)
 	check(c.b, server.Start())
