@@ -3,6 +3,7 @@ package idle
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/torpor/torpor/internal/keepawake"
@@ -125,13 +126,7 @@ func (w *work) evidence(pod *model.Pod, rule workRule, unclaimed bool, now time.
 		}
 	}
 	name := "pod " + pod.Name
-	for kind, command := range [sessionKinds]string{exec: "kubectl exec", forward: "kubectl port-forward or attach"} {
-		doubt, use := w.inSession(sessionKind(kind))
-		if since := w.suspicions[kind].since; sessionKind(kind) == forward && unclaimed && !since.IsZero() && now.Sub(since) < unclaimedPatience {
-			doubt = true
-		}
-		object(keepawake.Session.Because("a "+command+" is open on node "+pod.Node+", and may lead to "+name), doubt, use)
-	}
+	e = w.sessionEvidence(pod, unclaimed, now)
 	probes := commandCPU * float64(pod.Background.CommandsPerSecond)
 	last, lasting := w.cpu.above(cmp.Or(rule.ownCPU, defaultCPU(pod)+probes))
 	object(keepawake.CPU.Because(name+" uses more CPU than its torpor/busy-cpu"), last, lasting)
@@ -144,6 +139,32 @@ func (w *work) evidence(pod *model.Pod, rule workRule, unclaimed bool, now time.
 		object(keepawake.Processes.Because(name+" runs more processes than it does at rest"), last, lasting)
 	}
 	return e
+}
+
+// sessionEvidence names each kind of session that holds the pod, since ending one of two would not let it sleep.
+func (w *work) sessionEvidence(pod *model.Pod, unclaimed bool, now time.Time) lifecycle.Evidence {
+	var used, doubted []string
+	for kind, command := range [sessionKinds]string{exec: "a kubectl exec", forward: "a kubectl port-forward or attach"} {
+		doubt, use := w.inSession(sessionKind(kind))
+		since := w.suspicions[kind].since
+		if use {
+			used = append(used, command)
+		} else if doubt || sessionKind(kind) == forward && unclaimed && !since.IsZero() && now.Sub(since) < unclaimedPatience {
+			doubted = append(doubted, command)
+		}
+	}
+	return lifecycle.Evidence{KeepAwake: sessionReason(used, pod), Doubt: sessionReason(doubted, pod)}
+}
+
+func sessionReason(commands []string, pod *model.Pod) keepawake.Reason {
+	if len(commands) == 0 {
+		return keepawake.Reason{}
+	}
+	verb := " is"
+	if len(commands) > 1 {
+		verb = " are"
+	}
+	return keepawake.Session.Because(strings.Join(commands, " and ") + verb + " open on node " + pod.Node + ", and may lead to pod " + pod.Name)
 }
 
 // defaultCPU is lower for a pod whose own limit would keep it under the default, however hard it worked.

@@ -20,6 +20,17 @@ type stretch struct {
 	execs, forwards float64
 }
 
+// play reads the pod named pod for each round of the stretches, starting from work.
+func (r *rig) play(work workReading, stretches []stretch) {
+	for _, did := range stretches {
+		for range did.rounds {
+			work.at, work.cpu, work.processes = r.now, work.cpu+uint64(did.cores*float64(readEvery)), did.processes
+			open := [sessionKinds]float64{exec: did.execs, forward: did.forwards}
+			r.round(map[types.UID]reading{"pod": {at: r.now, work: work}}, sessions{open: open, opened: open})
+		}
+	}
+}
+
 func TestWorkKeepsAnAppUpAndAnIdleRuntimeDoesNot(t *testing.T) {
 	t.Parallel()
 	rest := stretch{rounds: 6, cores: 0.01, processes: 2}
@@ -66,16 +77,33 @@ func TestWorkKeepsAnAppUpAndAnIdleRuntimeDoesNot(t *testing.T) {
 		if c.startsLate {
 			work.started = r.now.Add(readEvery + time.Second)
 		}
-		for _, did := range c.did {
-			for range did.rounds {
-				work.at, work.cpu, work.processes = r.now, work.cpu+uint64(did.cores*float64(readEvery)), did.processes
-				open := [sessionKinds]float64{exec: did.execs, forward: did.forwards}
-				r.round(map[types.UID]reading{"pod": {at: r.now, work: work}}, sessions{open: open, opened: open})
-			}
-		}
+		r.play(work, c.did)
 		code, use := r.against(s)
 		if got := string(code); got+map[bool]string{true: " in doubt"}[got != "" && !use] != c.want {
 			t.Errorf("%s: kept up by %q, as use: %t; want %q", name, got, use, c.want)
+		}
+	}
+}
+
+func TestEachKindOfSessionThatHoldsAPodIsNamed(t *testing.T) {
+	t.Parallel()
+	const both = "a kubectl exec and a kubectl port-forward or attach are open on node node, and may lead to pod pod"
+	const anExec = "a kubectl exec is open on node node, and may lead to pod pod"
+	const aForward = "a kubectl port-forward or attach is open on node node, and may lead to pod pod"
+	for name, c := range map[string]struct {
+		did        []stretch
+		use, doubt string
+	}{
+		"both, since before it was read": {did: []stretch{{1, 0.01, 3, 1, 1}}, use: both},
+		"after the exec has ended":       {did: []stretch{{4, 0.01, 3, 1, 1}, {1, 0.01, 3, 0, 1}}, use: aForward},
+		"after the other has ended":      {did: []stretch{{4, 0.01, 3, 1, 1}, {1, 0.01, 3, 1, 0}}, use: anExec},
+		"both, just opened":              {did: []stretch{{6, 0.01, 3, 0, 0}, {1, 0.01, 3, 1, 1}}, doubt: both},
+		"one of them just opened":        {did: []stretch{{6, 0.01, 3, 0, 1}, {1, 0.01, 3, 1, 1}}, use: aForward, doubt: anExec},
+	} {
+		r := newRig(t, probed("pod", nil, nil))
+		r.play(workReading{containers: 1, settled: true}, c.did)
+		if e := r.counters.Evidence(subject(r.pods[0]), r.now); e.KeepAwake.Message != c.use || e.Doubt.Message != c.doubt {
+			t.Errorf("%s: in use by %q, in doubt by %q; want %q and %q", name, e.KeepAwake.Message, e.Doubt.Message, c.use, c.doubt)
 		}
 	}
 }

@@ -202,16 +202,27 @@ func TestKubelet_ExecAndPortForwardKeepAnAppUp(t *testing.T) {
 		_, _ = fmt.Sscanf(lines.Text(), "Forwarding from %s", &address)
 		return s.repeat(time.Second, func() bool { return oneShot().do(t.Context(), http.MethodGet, address, nil).status == http.StatusOK }, end)
 	}
-	stopForward := forward()
+	ticker := func() (stop func()) {
+		lines, end := session("exec", "deployment/"+s.Name, "--", "sh", "-c", "while echo tick; do sleep 1; done")
+		return s.repeat(0, lines.Scan, end)
+	}
+	// Another test's session on the node may be named too, until it ends.
+	awaitOnly := func(open, closed string) {
+		s.await("is kept up by "+open+" alone", func(now state) bool {
+			return strings.Contains(now.KeptAwakeByEvidence, open) && !strings.Contains(now.KeptAwakeByEvidence, closed)
+		})
+	}
+	stopForward, stopExec := forward(), ticker()
 	s.torpor("enable", s.Name)
 	s.awaitKeptUp(keepawake.Session)
-	wantText(t, s.torpor("why", s.Name), "kubectl port-forward")
+	wantText(t, s.torpor("why", s.Name), "kubectl exec", "kubectl port-forward")
+	stopExec()
+	awaitOnly("kubectl port-forward", "kubectl exec")
 	forward()()
 
-	lines, end := session("exec", "deployment/"+s.Name, "--", "sh", "-c", "while echo tick; do sleep 1; done")
-	stopExec := s.repeat(0, lines.Scan, end)
+	stopExec = ticker()
 	stopForward()
-	s.await("is kept up by the exec", func(now state) bool { return strings.Contains(now.KeptAwakeByEvidence, "kubectl exec") })
+	awaitOnly("kubectl exec", "kubectl port-forward")
 	s.staysUpFor(15 * time.Second)
 	stopExec()
 	s.await("is drowsy", func(now state) bool { return now.Phase != stored.PhaseAwake })
