@@ -142,29 +142,30 @@ func (w *work) evidence(pod *model.Pod, rule workRule, unclaimed bool, now time.
 }
 
 // sessionEvidence names each kind of session that holds the pod, since ending one of two would not let it sleep.
-func (w *work) sessionEvidence(pod *model.Pod, unclaimed bool, now time.Time) lifecycle.Evidence {
-	var used, doubted []string
+func (w *work) sessionEvidence(pod *model.Pod, unclaimed bool, now time.Time) (e lifecycle.Evidence) {
+	var holding []string
+	var used, doubted bool
 	for kind, command := range [sessionKinds]string{exec: "a kubectl exec", forward: "a kubectl port-forward or attach"} {
 		doubt, use := w.inSession(sessionKind(kind))
-		since := w.suspicions[kind].since
-		if use {
-			used = append(used, command)
-		} else if doubt || sessionKind(kind) == forward && unclaimed && !since.IsZero() && now.Sub(since) < unclaimedPatience {
-			doubted = append(doubted, command)
+		if since := w.suspicions[kind].since; sessionKind(kind) == forward && unclaimed && !since.IsZero() && now.Sub(since) < unclaimedPatience {
+			doubt = true
+		}
+		if use || doubt {
+			holding, used, doubted = append(holding, command), used || use, doubted || !use
 		}
 	}
-	return lifecycle.Evidence{KeepAwake: sessionReason(used, pod), Doubt: sessionReason(doubted, pod)}
-}
-
-func sessionReason(commands []string, pod *model.Pod) keepawake.Reason {
-	if len(commands) == 0 {
-		return keepawake.Reason{}
-	}
 	verb := " is"
-	if len(commands) > 1 {
+	if len(holding) > 1 {
 		verb = " are"
 	}
-	return keepawake.Session.Because(strings.Join(commands, " and ") + verb + " open on node " + pod.Node + ", and may lead to pod " + pod.Name)
+	reason := keepawake.Session.Because(strings.Join(holding, " and ") + verb + " open on node " + pod.Node + ", and may lead to pod " + pod.Name)
+	if used {
+		e.KeepAwake = reason
+	}
+	if doubted {
+		e.Doubt = reason
+	}
+	return e
 }
 
 // defaultCPU is lower for a pod whose own limit would keep it under the default, however hard it worked.

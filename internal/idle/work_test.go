@@ -98,7 +98,8 @@ func TestEachKindOfSessionThatHoldsAPodIsNamed(t *testing.T) {
 		"after the exec has ended":       {did: []stretch{{4, 0.01, 3, 1, 1}, {1, 0.01, 3, 0, 1}}, use: aForward},
 		"after the other has ended":      {did: []stretch{{4, 0.01, 3, 1, 1}, {1, 0.01, 3, 1, 0}}, use: anExec},
 		"both, just opened":              {did: []stretch{{6, 0.01, 3, 0, 0}, {1, 0.01, 3, 1, 1}}, doubt: both},
-		"one of them just opened":        {did: []stretch{{6, 0.01, 3, 0, 1}, {1, 0.01, 3, 1, 1}}, use: aForward, doubt: anExec},
+		"one of them just opened":        {did: []stretch{{6, 0.01, 3, 0, 1}, {1, 0.01, 3, 1, 1}}, use: both, doubt: both},
+		"a count from the pod's start":   {did: []stretch{{1, 0.01, 1, 1, 1}}, use: both, doubt: both},
 	} {
 		r := newRig(t, probed("pod", nil, nil))
 		r.play(workReading{containers: 1, settled: true}, c.did)
