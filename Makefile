@@ -23,13 +23,15 @@ ARCHIVE := dist/torpor-$(VERSION)-image.tar
 RUN ?= .
 SKIP ?=
 CYCLES ?= 10000
+SEEDS ?= 500
+FIRST ?= 1
 # These tests take one step at a time, and ten times as long with the race detector.
 NO_RACE := /(simulation|test/make)$$
 # The first two files have the scaler in their own process. The third uses the core that those leave idle.
 export RACE_TESTS = $(shell grep -ho '^func Test[A-Za-z_]*' $(addprefix test/e2e/,scaler_test.go withdraw_test.go turns_test.go) | cut -c 6- | paste -sd '|')
 
 .PHONY: help modules tidy build programs plugin test-plugins test-images rootfs image push dist reference images props deploy demo
-.PHONY: test quick verify unit native race node e2e gitops upgrade soak bench replay clean
+.PHONY: test quick verify unit native race node e2e gitops upgrade soak twins bench replay clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -151,6 +153,9 @@ upgrade: props ## Upgrade the first release to this one under traffic, on fake n
 
 soak: props ## Run CYCLES of sleep and wake under traffic on fake nodes, while Torpor restarts and the API server fails
 	hack/e2e.sh native '' -test.run '^TestSoak$$' -test.timeout 4h -cycles $(CYCLES)
+
+twins: props ## Compare an enrolled app with a twin that is not, for SEEDS seeds from FIRST on, on fake nodes
+	hack/e2e.sh native '' -test.run '^TestNative_TwinsDoNotDiffer$$' -test.timeout 4h -twin-seeds $(SEEDS) -twin-first $(FIRST)
 
 bench: programs ## Measure Torpor beside its baselines; this replaces the local cluster
 	@hack/bench.sh '$(RUN)'

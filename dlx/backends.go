@@ -10,6 +10,7 @@ import (
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/probe"
 	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/stored"
 )
 
 // addBackends says in a view where each port leads: to the pods that are Ready, or pass their probes already. It takes
@@ -42,18 +43,48 @@ func addBackends(view *gate.View, servicePorts map[gate.ServicePort]*servicePort
 	}
 	for key, p := range servicePorts {
 		served := slices.ContainsFunc(pods, func(pod *model.Pod) bool { return pod.Serving() && p.selects(pod) })
-		if served && !slices.ContainsFunc(pods, func(pod *model.Pod) bool { return p.portOf(pod) != 0 }) {
+		if (served || p.pastLastPod(pods)) && !slices.ContainsFunc(pods, func(pod *model.Pod) bool { return p.portOf(pod) != 0 }) {
 			view.Closed[key] = true
+		}
+		// Only a start is waited for. Otherwise the Service means what it says.
+		if r := view.Record; p.publishesUnready() && len(view.Backends[key]) == 0 && r != nil && r.Phase() == stored.PhaseDrowsy && !r.Starting() {
+			view.Backends[key] = p.running(pods)
 		}
 	}
 }
 
-// addMembers says in a view which pods are behind the app's headless Services, in whatever state they are.
+// pastLastPod reports whether the port asks for one pod of a StatefulSet, and cannot mean one that is still to come.
+func (p *servicePort) pastLastPod(pods []*model.Pod) bool {
+	if !model.HasOrdinal(p.service.Spec.Selector) || len(p.apps) != 1 {
+		return false
+	}
+	w := p.apps[0].Workload
+	return w.Size > 0 && model.Count(pods, w.Runs) >= w.Size && !slices.ContainsFunc(pods, p.selects)
+}
+
+func (p *servicePort) publishesUnready() bool {
+	return p.host == nil && p.service.Spec.PublishNotReadyAddresses
+}
+
+// running returns where the port leads among pods, ready or not.
+func (p *servicePort) running(pods []*model.Pod) (backends []netip.AddrPort) {
+	for _, pod := range pods {
+		if ips := addresses(pod); len(ips) > 0 && p.selects(pod) {
+			backends = append(backends, netip.AddrPortFrom(ips[0], p.portOf(pod)))
+		}
+	}
+	return backends
+}
+
+// addMembers says in a view which pods are behind the Services through which the app's pods meet, in whatever state they are.
 func addMembers(view *gate.View, servicePorts map[gate.ServicePort]*servicePort, pods []*model.Pod) {
 	for key, p := range servicePorts {
+		if p.host == nil && !p.publishesUnready() {
+			continue
+		}
 		for _, pod := range pods {
 			ips := addresses(pod)
-			if p.host == nil || len(ips) == 0 || !p.selects(pod) {
+			if len(ips) == 0 || p.host != nil && !p.selects(pod) {
 				continue
 			}
 			if view.Members == nil {
@@ -62,7 +93,9 @@ func addMembers(view *gate.View, servicePorts map[gate.ServicePort]*servicePort,
 			for _, ip := range ips {
 				view.Members[ip] = true
 			}
-			view.Running[key] = append(view.Running[key], netip.AddrPortFrom(ips[0], p.portOf(pod)))
+		}
+		if running := p.running(pods); len(running) > 0 {
+			view.Running[key] = running
 		}
 	}
 }

@@ -3,13 +3,16 @@ package actions
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/risk"
 	"github.com/torpor/torpor/internal/settings"
 	"github.com/torpor/torpor/internal/stored"
 	"github.com/torpor/torpor/pkg/workload"
@@ -23,10 +26,20 @@ type KeptUpError struct {
 
 func (e *KeptUpError) Error() string { return e.App + " stays up: " + e.Reason }
 
+// ErrLosesData is a KeptUpError of an app whose sleep would delete data, in itself or in its group.
+var ErrLosesData = errors.New("a sleep would delete data")
+
+// Is reports whether the error is ErrLosesData. A refusal is stored with no more than its code and its message.
+func (e *KeptUpError) Is(target error) bool {
+	return target == ErrLosesData && strings.Contains(e.Reason, "risk "+string(risk.LosesData)+":")
+}
+
 // SleepOptions say who asks for sleep, and how hard.
 type SleepOptions struct {
 	// Manual means that a person asks, who thereby overrules the app's hours and accepts the risks that can be accepted.
 	Manual bool
+	// LosesData accepts that risk too.
+	LosesData bool
 	// Force gives pods one second to stop.
 	Force bool
 	// IdleFor is for how long the app was found idle, if its traffic was judged.
@@ -53,7 +66,7 @@ func (c *Client) Sleep(ctx context.Context, ref workload.Ref, options SleepOptio
 		}
 	}
 	rule := a.Record.Rule
-	request := lifecycle.SleepRequest{ID: rand.Text()[:12], Manual: options.Manual, IdleFor: options.IdleFor}
+	request := lifecycle.SleepRequest{ID: rand.Text()[:12], Manual: options.Manual, LosesData: options.LosesData, IdleFor: options.IdleFor}
 	record, err := c.write(ctx, w, func(w *model.Workload, r lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
 		if w.Size == 0 && !r.Runs() {
 			return lifecycle.Step{}, nil

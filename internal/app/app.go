@@ -11,6 +11,7 @@ import (
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/scaling"
 	"github.com/torpor/torpor/internal/settings"
+	"github.com/torpor/torpor/internal/stored"
 )
 
 // An App is a workload with its settings and its record. It need not be enrolled.
@@ -59,7 +60,7 @@ func ownerAmong(w *model.Workload, kinds []model.Kind) (scaling.Owner, int) {
 
 // Known reports whether the app is enrolled, or was and is not restored yet.
 func (a *App) Known() bool {
-	return a.Settings.Enabled && !a.Workload.Finished() || a.Record != nil || a.Unreadable != nil
+	return a.Settings.Enabled && !a.Workload.Finished() || a.Record != nil || a.Unreadable != nil || stored.HasCopy(a.Workload.ObjectMeta)
 }
 
 // Enrollable reports whether a command may enrol the workload without being given its name.

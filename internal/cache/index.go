@@ -118,8 +118,11 @@ func (c *Cache) mirrorApps() {
 			}
 			return keys
 		},
-		Rarest:   serviceChoices(scaling.AllRoleLabels()),
-		OnChange: onChange(c, c.notifyService),
+		Rarest: serviceChoices(scaling.AllRoleLabels()),
+		OnChange: onChange(c, func(service *corev1.Service) {
+			c.notifyService(service)
+			c.notifyNamed(service)
+		}),
 	})
 	c.slices = kube.NewPackedMirror(typed.Slices.EndpointSlices(scope), kube.Source[*discoveryv1.EndpointSlice, *discoveryv1.EndpointSlice]{
 		What: "endpointslices", Labels: routing.SliceSelector, Keep: trim[*discoveryv1.EndpointSlice],

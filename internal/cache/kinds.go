@@ -65,18 +65,28 @@ func (c *Cache) mirrorBuiltInKinds() {
 func partKey(namespace, owner string) string { return "part " + namespace + " " + owner }
 
 func workloadKeys(w *model.Workload) []string {
-	keys := append(labelKeys(w.Namespace, w.PodLabels), uidKey(w.UID), namespaceKey(w.Namespace), ownerKey(w.Namespace, w.String()), memberKey(w))
+	keys := append(labelKeys(w.Namespace, w.ForeseenLabels()), uidKey(w.UID), namespaceKey(w.Namespace), ownerKey(w.Namespace, w.String()), memberKey(w))
 	if owner, owned := scaling.OwnerOf(w); owned {
 		keys = append(keys, partKey(w.Namespace, owner.String()))
+	}
+	if w.TemplateFrom != "" {
+		keys = append(keys, borrowersKey(w.Namespace, w.TemplateFrom))
 	}
 	return keys
 }
 
+// borrowersKey finds the workloads that run the pod template of KIND/NAME.
+func borrowersKey(namespace, lender string) string { return "borrows " + namespace + " " + lender }
+
 func (c *Cache) mirrorKind(kind model.Kind) workloadMirror {
 	changed := onChange(c, func(w *model.Workload) {
 		c.notifyWorkload(w)
+		for _, lender := range c.lookup(ownerKey(w.Namespace, w.TemplateFrom)) {
+			c.notify(lender.UID)
+		}
 		for _, service := range c.servicesOf(w) {
 			c.notifyService(service)
+			c.notifyNamed(service)
 		}
 		for _, one := range c.companionsOf(w) {
 			if one.Mark != nil {
@@ -106,7 +116,8 @@ func (c *Cache) mirrorKind(kind model.Kind) workloadMirror {
 
 // concernTheSame reports whether two versions of a workload have the same Services and the same group.
 func concernTheSame(a, b *model.Workload) bool {
-	return a != nil && b != nil && a.UID == b.UID && a.Metadata == b.Metadata && a.Selector == b.Selector && maps.Equal(a.PodLabels, b.PodLabels) &&
+	return a != nil && b != nil && a.UID == b.UID && a.Metadata == b.Metadata && a.Selector == b.Selector && a.TemplateFrom == b.TemplateFrom &&
+		maps.Equal(a.PodLabels, b.PodLabels) &&
 		a.Finished() == b.Finished() && a.DeletionTimestamp.Equal(b.DeletionTimestamp) && reflect.DeepEqual(a.OwnerReferences, b.OwnerReferences)
 }
 

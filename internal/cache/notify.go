@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/companion"
+	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/routing"
 	"github.com/torpor/torpor/internal/scaling"
 )
@@ -26,9 +27,26 @@ func (c *Cache) notifyService(service *corev1.Service) {
 	}
 }
 
+// notifyNamed tells the apps whose pods a Service may select by a label that those get as they run.
+func (c *Cache) notifyNamed(service *corev1.Service) {
+	selector := selectorOf(service)
+	var named []*model.Workload
+	for _, m := range c.workloads() {
+		named = append(named, selecting(m.Mirror, service.Namespace, selector)...)
+	}
+	for _, pod := range narrowest(c.pods, service.Namespace, selector) {
+		if selects(selector, pod.Labels) {
+			named = append(named, c.runners(pod)...)
+		}
+	}
+	for _, w := range named {
+		c.notify(w.UID)
+	}
+}
+
 // notifySelecting tells the apps whose Services would also select a pod with these labels.
 func (c *Cache) notifySelecting(namespace string, podLabels map[string]string) {
-	for _, service := range selecting(c.services, namespace, podLabels) {
+	for _, service := range selecting(c.services, namespace, model.AnyOrdinal(podLabels)) {
 		if selects(selectorOf(service), labels.Set(podLabels)) {
 			c.notifyService(service)
 		}

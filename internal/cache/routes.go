@@ -110,7 +110,7 @@ func (c *Cache) observePods(seen *lifecycle.Route, service Service, own *app.App
 
 // awaitsPod reports whether a Service selects none of a workload's ready pods, and one may yet come or be given the role.
 func (c *Cache) awaitsPod(service Service, w *model.Workload) bool {
-	if !w.HasRoles() {
+	if !w.HasRoles() && !model.HasOrdinal(service.Spec.Selector) {
 		return false
 	}
 	serving := slices.DeleteFunc(c.Pods(w), func(pod *model.Pod) bool { return !pod.Serving() })

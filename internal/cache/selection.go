@@ -41,7 +41,7 @@ func withoutRoles(selector map[string]string, roles []string) map[string]string 
 // serviceChoices files a Service once more for each kind by whose roles it selects, since no template has those labels.
 func serviceChoices(allRoles [][]string) func(*corev1.Service) [][]string {
 	return func(service *corev1.Service) [][]string {
-		selector := selectorOf(service)
+		selector := model.AnyOrdinal(selectorOf(service))
 		choices := [][]string{selectorKeys(service.Namespace, selector)}
 		for _, roles := range allRoles {
 			if slices.ContainsFunc(roles, labels.Set(selector).Has) {
@@ -52,11 +52,11 @@ func serviceChoices(allRoles [][]string) func(*corev1.Service) [][]string {
 	}
 }
 
-// looseKey finds the workloads of custom kinds whose selectors require no one label.
+// looseKey finds the workloads whose selectors require no one label.
 func looseKey(namespace string) string { return "loose " + namespace }
 
 func workloadChoices(w *model.Workload) [][]string {
-	if !w.PodsBySelector {
+	if w.Job != nil {
 		return nil
 	}
 	if keys := selectorKeys(w.Namespace, w.RequiredLabels()); len(keys) > 0 {
@@ -138,7 +138,7 @@ func (c *Cache) Pods(w *model.Workload) []*model.Pod {
 
 // servicesOf returns the Services that lead to a workload's pods, by name.
 func (c *Cache) servicesOf(w *model.Workload) []*corev1.Service {
-	found := selecting(c.services, w.Namespace, w.PodLabels)
+	found := selecting(c.services, w.Namespace, w.ForeseenLabels())
 	if len(w.RoleLabels) > 0 {
 		found = append(found, selecting(c.services, w.Namespace, w.PodLabels, w.RoleLabels...)...)
 	}
@@ -153,11 +153,37 @@ func (c *Cache) servicesOf(w *model.Workload) []*corev1.Service {
 func (c *Cache) selected(service *corev1.Service) (all []*model.Workload) {
 	original := routing.Original(service)
 	for _, m := range c.workloads() {
-		found := narrowest(m.Mirror, service.Namespace, withoutRoles(original.Spec.Selector, m.roles))
+		found := narrowest(m.Mirror, service.Namespace, withoutRoles(model.AnyOrdinal(original.Spec.Selector), m.roles))
 		if m.kind.Operated() {
 			found = append(found, selecting(m.Mirror, service.Namespace, leadsBy(original))...)
 		}
 		all = append(all, distinct(slices.DeleteFunc(found, func(w *model.Workload) bool { return w.Selection(original) == nil }))...)
 	}
 	return all
+}
+
+// byPodLabel names the Services that are not a workload's own, and select its pods all the same. Without a pod to look
+// at, that is taken of one which names the workload and leads to no other.
+func (c *Cache) byPodLabel(w *model.Workload, pods []*model.Pod) (names []string) {
+	keys := map[string]bool{}
+	for _, pod := range pods {
+		for _, key := range selectorKeys(w.Namespace, model.AnyOrdinal(maps.Collect(pod.Labels.All()))) {
+			keys[key] = true
+		}
+	}
+	found := narrowest(c.services, w.Namespace, w.RequiredLabels())
+	for key := range keys {
+		found = append(found, c.services.Lookup(key)...)
+	}
+	for _, service := range distinct(found) {
+		selector := selectorOf(service)
+		if len(selector) == 0 || w.Selection(routing.Original(service)) != nil {
+			continue
+		}
+		if slices.ContainsFunc(pods, func(pod *model.Pod) bool { return pod.Live() && selects(selector, pod.Labels) }) ||
+			w.MaySelect(selector) && len(c.selected(service)) == 0 {
+			names = append(names, service.Name)
+		}
+	}
+	return names
 }

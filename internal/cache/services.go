@@ -56,7 +56,8 @@ func (c *Cache) Services(a *app.App) []Service {
 	var all []Service
 	for _, current := range c.servicesOf(a.Workload) {
 		s := Service{Service: routing.Original(current), Apps: c.behind(current, a), Redirects: routing.CanRedirect(current), current: current}
-		s.keepsPods = slices.ContainsFunc(s.Apps, func(a *app.App) bool { return slices.Contains(a.Workload.FixedSelectors, s.Name) })
+		// CloudNativePG up to 1.28.1 deletes such a Service at any change, and its address with it.
+		s.keepsPods = current.Annotations["cnpg.io/updateStrategy"] == "replace" || slices.ContainsFunc(s.Apps, func(a *app.App) bool { return slices.Contains(a.Workload.FixedSelectors, s.Name) })
 		if len(s.Spec.Selector) == 0 {
 			s.Service, s.keepsPods = s.DeepCopy(), true
 			s.Spec.Selector = a.Workload.Selection(s.Service)

@@ -43,6 +43,7 @@ func (c *Cache) surroundings(a *app.App, services []Service, group app.Group) ri
 	w := a.Workload
 	around := risk.App{
 		Workload: w, Routing: c.routingOf(a), HasOtherWaker: c.wakesItself(a) || c.canWake(group),
+		ByPodLabel: c.byPodLabel(w, c.Pods(w)), Parts: c.lookup(ownerKey(w.Namespace, w.TemplateFrom)),
 		Addons: c.addonsOf(w, services), Programs: c.programs(), NamespaceLabels: c.namespaceLabels(w.Namespace),
 	}
 	if w.Kind.Operated() {
@@ -70,7 +71,7 @@ func (c *Cache) strangers(own *app.App, s Service) (others []string) {
 	}
 	for _, other := range c.selected(s.current) {
 		if other.Job == nil && !among(func(w *model.Workload) bool {
-			return other.UID == w.UID || scaling.IsPart(other, w) || w.IdentifiedBy(other.PodLabels)
+			return other.UID == w.UID || scaling.IsPart(other, w) || w.IdentifiedBy(other.PodLabels) || other.Size == 0 && w.TemplateFrom == other.String()
 		}) {
 			others = append(others, other.String())
 		}

@@ -11,10 +11,11 @@ import (
 	"github.com/torpor/torpor/internal/stored"
 )
 
-// Save makes a Save or Forget step, and shows its result in the cache at once. After a conflict it shows what was in the way.
+// Save writes the record of a step, or removes it for Forget,
+// and shows the result in the cache at once. After a conflict it shows what was in the way.
 func (c *Cache) Save(ctx context.Context, w *model.Workload, step lifecycle.Step) error {
-	change := kube.Change{Size: step.Size, Annotations: map[string]*string{stored.RecordKey: nil}}
-	if step.Action == lifecycle.Save {
+	change := kube.Change{Size: step.Size, Switch: step.Switch, Annotations: map[string]*string{stored.RecordKey: nil}}
+	if step.Action != lifecycle.Forget {
 		change.SaveRecord(w, step.Record.Stored())
 	}
 	saved, err := kube.Write(ctx, c.Clients, w, change)

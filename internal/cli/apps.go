@@ -2,15 +2,19 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/internal/actions"
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/finder"
+	"github.com/torpor/torpor/internal/risk"
 	"github.com/torpor/torpor/internal/settings"
 	"github.com/torpor/torpor/internal/stored"
 	"github.com/torpor/torpor/pkg/workload"
@@ -139,10 +143,19 @@ func (c *cli) sleep() *cobra.Command {
 		Example: "  torpor sleep shop\n  torpor sleep group/preview --force\n  torpor sleep -A -l team=web",
 		Long: "Put an app to sleep now, with its group, and wait until its pods are gone. If the app stays up, this fails and says why.\n" +
 			"It overrules torpor/awake and torpor/awake-until, and accepts for this one sleep the risks that can be accepted.\n" +
+			"It does not delete data that ends with a pod, unless you give --accept loses-data.\n" +
 			"A kubelet ignores a shorter grace for a pod that it has begun to stop. If one is still there after 20 s, --force removes it\n" +
 			"from the API, with a warning that it may still run. It never does so for a StatefulSet.",
 	}
 	cmd.Flags().BoolVar(&options.Force, "force", false, "give its pods one second to stop")
+	cmd.Flags().Func("accept", "`RISKS` to accept that a sleep does not by itself: "+string(risk.LosesData), func(text string) error {
+		accepted := settings.Read(metav1.ObjectMeta{Annotations: map[string]string{risk.AcceptKey: text}}, metav1.ObjectMeta{})
+		if accepted.Invalid != "" {
+			return errors.New(accepted.Invalid)
+		}
+		options.LosesData = options.LosesData || slices.Contains(accepted.Accept, risk.LosesData)
+		return nil
+	})
 	return c.changing(cmd, timeoutFlag(cmd, 10*time.Minute), takesPart, func(k *call) change {
 		return func(ctx context.Context, ref workload.Ref) (outcome, error) {
 			apps, err := k.EachMember(ctx, ref, func(ctx context.Context, member workload.Ref) (*app.App, error) { return k.Sleep(ctx, member, options) })

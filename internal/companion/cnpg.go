@@ -2,6 +2,7 @@ package companion
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -13,10 +14,14 @@ import (
 // A backup has the fields of CloudNativePG's Backup and ScheduledBackup.
 type backup struct {
 	Spec struct {
-		Cluster struct{ Name string }
-		Suspend bool
+		Cluster         struct{ Name string }
+		Method          string
+		Suspend, Online bool
 	}
-	Status struct{ Phase string }
+	Status struct {
+		Phase            string
+		NextScheduleTime time.Time
+	}
 }
 
 func cnpgKind(name, resource string) model.Kind {
@@ -28,9 +33,13 @@ func scheduledBackups() Kind {
 	return Kind{
 		Kind: cnpgKind("ScheduledBackup", "scheduledbackups"), switches: []stored.Switched{{Switch: suspend}},
 		read: func(raw *unstructured.Unstructured, c *Companion) {
-			spec := model.Decode[backup](raw).Spec
-			if c.Target = model.KindName("Cluster", spec.Cluster.Name); !spec.Suspend {
-				c.Role, c.Switch = Schedule, suspend
+			b := model.Decode[backup](raw)
+			if c.Target = model.KindName("Cluster", b.Spec.Cluster.Name); b.Spec.Suspend {
+				return
+			}
+			// A cold snapshot stops the database. One that does not say has the Cluster's default, which may be that.
+			if c.Role, c.Switch = Schedule, suspend; b.Spec.Method == "volumeSnapshot" && !b.Spec.Online {
+				c.Due = b.Status.NextScheduleTime
 			}
 		},
 	}

@@ -4,6 +4,7 @@ package companion
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -51,8 +52,10 @@ type Companion struct {
 	OwnZeroOnly bool
 	// Stops means that a person wants the app at zero.
 	Stops bool
-	// Paused means that its controller reports that it has seen the switch.
-	Paused bool
+	// Unconfirmed means that its controller would report a switch that is set, and reports none.
+	Unconfirmed bool
+	// Due is when a Schedule next starts work that would stop a woken app, if it made up for it then.
+	Due time.Time
 
 	// Poller is the name by which the pods are labelled that ask the app's queue for it, if any do.
 	Poller string

@@ -96,3 +96,15 @@ func TestMarkThatNamesAnotherSwitchIsNone(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyASnapshotThatMayBeColdIsDue(t *testing.T) {
+	t.Parallel()
+	for spec, due := range map[string]bool{
+		"method: volumeSnapshot": true, "method: volumeSnapshot, online: false": true,
+		"method: volumeSnapshot, online: true": false, "method: plugin": false, "method: volumeSnapshot, suspend: true": false,
+	} {
+		if one := read(t, scheduledBackups(), "spec: {"+spec+"}, status: {nextScheduleTime: '2031-01-01T03:00:00Z'}"); one.Due.IsZero() == due {
+			t.Errorf("with %s, it is due at %s", spec, one.Due)
+		}
+	}
+}

@@ -64,7 +64,7 @@ func scaledObjects() Kind {
 			default:
 				c.Role, c.Switch = Zeroer, keepPods
 			}
-			c.WantsPods, c.Paused = byEvents && holds(so.Status.Conditions, "Active"), holds(so.Status.Conditions, "Paused")
+			c.WantsPods, c.Unconfirmed = byEvents && holds(so.Status.Conditions, "Active"), !holds(so.Status.Conditions, "Paused")
 		},
 	}
 }

@@ -118,6 +118,9 @@ func (c *controller) step(ctx context.Context, a *app.App) (_ time.Duration, err
 		if len(snapshot.Helpers) > 0 && snapshot.Enrolled && !a.Settings.DryRun && m.refusal == "" {
 			return soon, m.noteRefusal(a, c.cache.SaveHelper(ctx, snapshot.Helpers[0]))
 		}
+		if step.Quiet {
+			return step.After, nil
+		}
 		return step.After, c.disown(ctx, a, snapshot.Objects)
 	case lifecycle.ConfirmOldPods:
 		return soon, c.confirmOldPods(ctx, w)
@@ -127,6 +130,11 @@ func (c *controller) step(ctx context.Context, a *app.App) (_ time.Duration, err
 		return soon, c.setSwitch(ctx, a, m, snapshot.Companions[step.Companion])
 	case lifecycle.RestoreSwitch:
 		return soon, c.restoreSwitch(ctx, snapshot.Companions[step.Companion])
+	case lifecycle.ResumeRelease:
+		err = c.resumeSets(ctx, w, a.Record.Resume)
+		if err != nil {
+			return 0, err
+		}
 	case lifecycle.Forget:
 		if err := c.disownRoutes(ctx, snapshot.Objects); err != nil {
 			return 0, err
@@ -143,6 +151,9 @@ func (c *controller) step(ctx context.Context, a *app.App) (_ time.Duration, err
 	}
 	if err := c.cache.Save(ctx, w, step); err != nil {
 		return 0, err
+	}
+	if saved := c.cache.App(w.UID); saved != nil && saved.Record != nil {
+		m.Saved(saved.Workload)
 	}
 	c.noteMutation(m, w)
 	if a.Record == nil || a.Record.Phase() != step.Record.Phase() {

@@ -69,13 +69,13 @@ func (n *neighbourhood) matchServices() {
 			withRoles = append(withRoles, a)
 			continue
 		}
-		for key, value := range a.Workload.PodLabels {
+		for key, value := range a.Workload.ForeseenLabels() {
 			byLabel[[2]string{key, value}] = append(byLabel[[2]string{key, value}], a)
 		}
 	}
 	for _, service := range n.services {
 		var choices [][]*app.App
-		for key, value := range service.Spec.Selector {
+		for key, value := range model.AnyOrdinal(service.Spec.Selector) {
 			choices = append(choices, byLabel[[2]string{key, value}])
 		}
 		selected := slices.Clone(withRoles)

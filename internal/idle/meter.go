@@ -99,7 +99,7 @@ func (m *meter) evidence(pods, group []*model.Pod, busyBytes int64, now time.Tim
 		if !metered(pod) {
 			continue
 		}
-		c, limit := m.counters[pod.UID], float64(busyBytes)+m.explained(pod, group)
+		c, limit := m.counters[pod.UID], float64(busyBytes)+float64(pod.Background.LeaseRate)+m.explained(pod, group)
 		switch {
 		case m.problems[pod.Node] != "":
 			evidence.Counted, evidence.Uncounted = false, m.problems[pod.Node]

@@ -44,6 +44,7 @@ const (
 	Warm            Code = "warm"
 	DryRun          Code = "dry-run"
 	Starting        Code = "starting"
+	Unfinished      Code = "unfinished-release"
 	Risk            Code = "risk"
 	BadSetting      Code = "bad-setting"
 	Unsupported     Code = "unsupported"
@@ -97,17 +98,18 @@ func Catalogue() []Entry {
 		{Group, "Another app or a Job of its group stays up"},
 		{Autoscaler, "Its [ScaledObject or HPA](autoscalers.md) asks for pods, has not taken it to zero, or has been paused at a size"},
 		{Backup, "A [backup of its operator's](operators.md#cloudnativepg) has not ended"},
-		{CannotPause, "The API server has refused Torpor's change to its autoscaler or its ScheduledBackup"},
+		{CannotPause, "The API server has refused Torpor's change to its autoscaler or its ScheduledBackup, or KEDA has not confirmed it"},
 		{Never, "`torpor/idle-after` is `never`"},
 		{HeldAwake, "It is within `torpor/awake` or `torpor/awake-until`"},
 		{Warm, "It is idle, and [stays up](room.md#staying-warm) for its `torpor/keep-warm`"},
 		{DryRun, "`torpor/dry-run` is set"},
 		{Starting, "A start or a rollout is under way, or a rollout has stalled and its deadline has not passed"},
+		{Unfinished, "Its newest release has not taken over, and a sleep would [end the older one for good](releases.md)"},
 		{Risk, "Sleep could harm it: see [risks](settings.md#risks)"},
 		{BadSetting, "A setting cannot be read"},
-		{Unsupported, "It is of a custom kind, and has no size or no selector"},
+		{Unsupported, "It is of a custom kind, and has no size, no selector, or no pod template that Torpor can read"},
 		{CannotRedirect, "Its routing does not suit it, the API server has refused the redirect, or a pod behind its headless Service does not get ready"},
-		{RedirectUndone, "A tool has undone its redirect in the last half minute"},
+		{RedirectUndone, "A tool has undone its redirect or replaced its record in the last half minute"},
 		{NoDLX, "No DLX pod is ready"},
 		{ForeignDLX, "The DLX is another project's, and needs header routing"},
 		{DLXNotListening, "A DLX pod does not listen on the app's ports"},

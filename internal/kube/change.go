@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"math"
 	"strings"
 	"time"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
@@ -23,7 +25,7 @@ type Change struct {
 	// ResourceVersion is the version that it was decided on. At any other, it fails with a conflict.
 	ResourceVersion string
 	Size            *int32
-	// Switch is given its Value. A change has that or a Size.
+	// Switch is given its Value.
 	Switch model.Switch
 	// Labels and Annotations set a key, or remove it for nil.
 	Labels, Annotations map[string]*string
@@ -61,6 +63,9 @@ func Patch(ctx context.Context, clients *Clients, target Target, change Change, 
 	if change.Size != nil {
 		way := scaling.Of(target.Kind)
 		patch.Spec, subresource = way.Resize(*change.Size), strings.Fields(way.Traits().Subresource)
+	}
+	if change.Switch.Path != "" && patch.Spec != nil {
+		patch.Spec, _ = jsonpatch.MergeMergePatches(patch.Spec, change.Switch.SpecPatch()) // Both are JSON objects.
 	} else if change.Switch.Path != "" {
 		patch.Spec = change.Switch.SpecPatch()
 	}
@@ -75,9 +80,14 @@ func Patch(ctx context.Context, clients *Clients, target Target, change Change, 
 // Disown takes Torpor out of an object's managedFields, with no retry. Until then, a server-side apply that sets one of
 // the written fields fails with a conflict.
 func Disown(ctx context.Context, clients *Clients, target Target) error {
+	return disown(ctx, clients, target, math.MaxInt64)
+}
+
+// disown leaves an object alone that is past a generation.
+func disown(ctx context.Context, clients *Clients, target Target, generation int64) error {
 	resource := clients.Workloads(target.Kind, target.Namespace)
 	current, err := resource.get(ctx, target.Name)
-	if err != nil || !ownership.Owns(current.(metav1.Object).GetManagedFields()) {
+	if err != nil || !ownership.Owns(current.(metav1.Object).GetManagedFields()) || current.(metav1.Object).GetGeneration() > generation {
 		return fault.Wrap(err, "read "+target.String())
 	}
 	patch, err := ownership.DisownPatch(current.(metav1.Object))
@@ -87,12 +97,15 @@ func Disown(ctx context.Context, clients *Clients, target Target) error {
 	return fault.Wrap(err, "clear the managedFields of "+target.String())
 }
 
-// DisownWorkload takes Torpor out of a workload's managedFields, if it is in them.
+// DisownWorkload takes Torpor out of a workload's managedFields, if it is in them. One that has changed meanwhile is left
+// for the controller's next look, since that change may be a release which is just being taken up.
 func DisownWorkload(ctx context.Context, clients *Clients, w *model.Workload) error {
 	if !w.ManagedByTorpor {
 		return nil
 	}
-	return Retry{Interval: 10 * time.Millisecond}.Do(ctx, func(ctx context.Context) error { return Disown(ctx, clients, TargetOf(w)) })
+	return Retry{Interval: 10 * time.Millisecond}.Do(ctx, func(ctx context.Context) error {
+		return disown(ctx, clients, TargetOf(w), w.Generation)
+	})
 }
 
 // Write makes a change on the version of the workload that it was decided on, and returns the new version.

@@ -66,8 +66,27 @@ func (d *decision) companionsRest() bool {
 		if !c.Switch.Exists() || c.OwnZeroOnly || !d.holds(c) {
 			return false
 		}
-		return !c.Held() || c.Role != companion.Zeroer && !c.Paused && !d.passed(d.record.Since, d.Settle)
+		return !c.Held() || c.Unconfirmed || c.Role == companion.Schedule && !d.passed(d.record.Since, d.Settle)
 	})
+}
+
+// unconfirmed says which autoscaler has had its time to confirm its switch, and has not.
+func (d *decision) unconfirmed() string {
+	c := d.firstCompanion(func(c *companion.Companion) bool { return c.Held() && c.Unconfirmed })
+	if c == nil || !d.passed(d.record.Since, answerPatience) {
+		return ""
+	}
+	return c.String() + " does not report the condition Paused, so it may undo a sleep or a wake: check that KEDA runs, in version 2.18.2 or later"
+}
+
+// backupWake wakes an app for a backup that must not be left for its next wake.
+func (d *decision) backupWake() stored.WakeCause {
+	for _, c := range d.Companions {
+		if c.Due.After(d.record.LastWake.At) && d.passed(c.Due, 0) {
+			return stored.WakeCause{At: d.now, By: c.String(), Scheduled: true}
+		}
+	}
+	return stored.WakeCause{}
 }
 
 // firstCompanion returns the first with a quality, or nil.

@@ -19,7 +19,7 @@ func TestCompanionsFollowTheState(t *testing.T) {
 	held := func(_ *Observation, c *companion.Companion) {
 		c.Mark, c.Undo = &stored.Switched{Switch: c.Switch}, c.Switch.To("")
 	}
-	paused := func(_ *Observation, c *companion.Companion) { c.Paused = true }
+	unconfirmed := func(_ *Observation, c *companion.Companion) { c.Unconfirmed = true }
 	wants := func(_ *Observation, c *companion.Companion) { c.WantsPods = true }
 	hpa := func(_ *Observation, c *companion.Companion) { c.OwnZeroOnly = true }
 	stops := func(_ *Observation, c *companion.Companion) { c.Stops = true }
@@ -40,9 +40,12 @@ func TestCompanionsFollowTheState(t *testing.T) {
 	}{
 		{"a running app is left to its autoscaler", raiser, stored.PhaseDrowsy, nil, "wait 0s"},
 		{"the pause comes before the zero", raiser, stored.PhaseClosing, nil, "set switch"},
-		{"which waits until the pause is seen", raiser, stored.PhaseClosing, []change{held}, "wait 9s"},
-		{"by the autoscaler's own word", raiser, stored.PhaseClosing, []change{held, paused}, "Asleep at 0 Asleep"},
-		{"or else by the clock", schedule, stored.PhaseClosing, []change{held, late}, "Asleep at 0 Asleep"},
+		{"which waits until the pause is seen", raiser, stored.PhaseClosing, []change{held, unconfirmed}, "wait 19s"},
+		{"by the autoscaler's own word", raiser, stored.PhaseClosing, []change{held}, "Asleep at 0 Asleep"},
+		{"without which the app stays up", raiser, stored.PhaseClosing, []change{held, unconfirmed, late}, "Drowsy KeptUp"},
+		{"also under one that goes to zero", zeroer, stored.PhaseClosing, []change{held, unconfirmed, late}, "Drowsy KeptUp"},
+		{"a schedule has no word to give", schedule, stored.PhaseClosing, []change{held}, "wait 9s"},
+		{"so the clock decides", schedule, stored.PhaseClosing, []change{held, late}, "Asleep at 0 Asleep"},
 		{"a pause that is taken away during sleep is set again", raiser, stored.PhaseAsleep, nil, "set switch"},
 		{"a wake ends the pause", raiser, stored.PhaseWaking, []change{held}, "restore switch"},
 		{"but no backup runs before a pod does", schedule, stored.PhaseWaking, []change{held}, "wait 1h0m0s"},

@@ -10,8 +10,8 @@ import (
 
 // This file converts between a record and its stored format.
 
-// ReadRecord returns the workload's record. It returns nil if there is none, or if it is damaged or another workload's.
-// A record of a newer format is an error, and must be left as it is.
+// ReadRecord returns the workload's record. It returns nil if there is none, or if it is damaged, another workload's or a
+// copy. A record of a newer format is an error, and must be left as it is.
 func ReadRecord(workload metav1.ObjectMeta) (*Record, error) {
 	s, err := stored.ReadRecord(workload)
 	if s == nil {
@@ -25,18 +25,19 @@ func ReadRecord(workload metav1.ObjectMeta) (*Record, error) {
 func FromStored(s stored.Record) Record {
 	r := Record{
 		state: loadState(s), Since: s.Since, Install: s.Install, UID: s.UID,
-		Release: Release{Template: s.Template, Revision: s.Revision, Previous: s.Previous, Seen: s.Updated, Unproven: s.Unproven},
+		Release: Release{Template: s.Template, Revision: s.Revision, Seen: s.Updated, Unproven: s.Unproven},
 		Size:    s.Size, WakeTo: s.WakeTo, IdleSince: s.IdleSince, OldPods: s.OldPods,
 		Refusal: Refusal{s.Refusal.ID, stored.Reason(s.Refusal.Code, s.Refusal.Reason)}, Answered: s.Answered,
 		LastWake: s.LastWake, LastSleep: s.LastSleep, LastStarted: s.Started, LastFailure: s.LastFailure, ScaleConflict: s.ScaleConflict,
 		Rule: stored.Reason(s.RuleCode, s.KeptAwakeByRule), Evidence: stored.Reason(s.EvidenceCode, s.KeptAwakeByEvidence),
 		Savings: s.Savings, DryRun: s.DryRun, MissingPolicies: s.MissingPolicies, QueryFault: s.QueryFault,
 		WarmSince: s.WarmSince, GaveWay: s.GaveWay, Queue: s.Queue, Originals: s.Originals, SizeGuessed: s.SizeGuessed,
+		Resume: s.Resume, Partition: s.Partition, Lingers: s.Lingers, PutBack: s.PutBack,
 	}
 	if request := s.SleepRequest; request.ID != "" {
 		r.Request = SleepRequest{
 			ID: request.ID, Manual: request.Manual, IdleFor: request.IdleFor.Duration, Made: request.Made,
-			For: request.For, EndsTurn: request.EndsTurn, AwaitsProbe: request.AwaitsProbe,
+			For: request.For, EndsTurn: request.EndsTurn, AwaitsProbe: request.AwaitsProbe, LosesData: request.LosesData,
 		}
 	}
 	return r
@@ -85,17 +86,18 @@ func loadState(s stored.Record) State {
 func (r Record) Stored() stored.Record {
 	s := stored.Record{
 		Version: stored.RecordVersion, Phase: r.Phase(), Since: r.Since, Install: r.Install, UID: r.UID,
-		Template: r.Release.Template, Revision: r.Release.Revision, Previous: r.Release.Previous, Updated: r.Release.Seen, Unproven: r.Release.Unproven,
+		Template: r.Release.Template, Revision: r.Release.Revision, Updated: r.Release.Seen, Unproven: r.Release.Unproven,
 		Size: r.Size, WakeTo: r.WakeTo, IdleSince: r.IdleSince, OldPods: r.OldPods,
 		SleepRequest: stored.SleepRequest{
 			ID: r.Request.ID, Manual: r.Request.Manual, IdleFor: metav1.Duration{Duration: r.Request.IdleFor}, Made: r.Request.Made,
-			For: r.Request.For, EndsTurn: r.Request.EndsTurn, AwaitsProbe: r.Request.AwaitsProbe,
+			For: r.Request.For, EndsTurn: r.Request.EndsTurn, AwaitsProbe: r.Request.AwaitsProbe, LosesData: r.Request.LosesData,
 		},
 		Refusal: stored.Refusal{ID: r.Refusal.ID, Reason: r.Refusal.Reason.Message, Code: r.Refusal.Reason.Code}, Answered: r.Answered,
 		LastWake: r.LastWake, LastSleep: r.LastSleep, Started: r.LastStarted, LastFailure: r.LastFailure, ScaleConflict: r.ScaleConflict,
 		KeptAwakeByRule: r.Rule.Message, RuleCode: r.Rule.Code, KeptAwakeByEvidence: r.Evidence.Message, EvidenceCode: r.Evidence.Code,
 		Savings: r.Savings, DryRun: r.DryRun, MissingPolicies: r.MissingPolicies, QueryFault: r.QueryFault,
 		WarmSince: r.WarmSince, GaveWay: r.GaveWay, Queue: r.Queue, Originals: r.Originals, SizeGuessed: r.SizeGuessed,
+		Resume: r.Resume, Partition: r.Partition, Lingers: r.Lingers, PutBack: r.PutBack,
 	}
 	r.state.store(&s)
 	return s

@@ -1,10 +1,13 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
+	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/routing"
+	"github.com/torpor/torpor/internal/stored"
 )
 
 // deployPause is how long a deploy has an app's objects to itself. A deploy writes them one by one, and the answer to
@@ -22,4 +25,44 @@ func (seen *Observation) amidDeploy() bool {
 	}
 	watch, _ := seen.Record.Watch()
 	return watch.FullyRedirected && (seen.Record.Release.Template != seen.Workload.Template || !seen.proxyOnly())
+}
+
+// These bound the wait for a workload's controller. Nothing shows when an operator has taken up a release.
+const answerPatience, operatorPause = 20 * time.Second, 5 * time.Second
+
+// unanswered reports whether the workload's controller has yet to act on a release, or its operator on a new size.
+// Each begins with a write of the status at the version that it has seen, which any write of Torpor's would fail. A
+// Deployment's deadline then never starts, and Zalando's operator drops the change.
+func (seen *Observation) unanswered() bool {
+	r, w := cmp.Or(seen.Record, seen.Lost), seen.Workload
+	switch {
+	case r == nil:
+		return w.Size > 0 && !w.Observed
+	case !w.Kind.Operated():
+		// A controller whose release is held back waits for Torpor.
+		newRelease := r.Release.Template != w.Template || r.Release.Unproven == stored.InRollout && r.Release.Revision == ""
+		return newRelease && w.Size > 0 && !w.Observed && !r.Resume.Exists() && !r.Lingers
+	}
+	live := model.Count(seen.Pods, (*model.Pod).Live)
+	return r.Release.Template != w.Template || (w.Size == 0) != (live == 0) || w.Size > max(r.Size, live)
+}
+
+func (d *decision) leavesToController() bool {
+	patience := answerPatience
+	if last := cmp.Or(d.Record, d.Lost); d.Workload.Kind.Operated() && last != nil && last.Release.Template != d.Workload.Template {
+		patience = operatorPause
+	}
+	return !d.passed(d.UnansweredSince, patience)
+}
+
+// stayQuiet makes the steps that write other objects than the workload.
+func (d *decision) stayQuiet() Step {
+	if d.Record != nil {
+		for _, decide := range []func() Step{d.reroute, d.switchCompanions} {
+			if step := decide(); step.Action != Wait {
+				return step
+			}
+		}
+	}
+	return Step{After: d.after, Quiet: true}
 }

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/torpor/torpor/internal/stored"
@@ -9,41 +8,35 @@ import (
 
 const foundAtZero = "it was at zero when Torpor took it up"
 
-// enrol writes an app's first record, or a new one in place of one that a deploy has dropped.
+// enrol writes an app's first record, or a new one in place of one that is gone and not remembered.
 func (d *decision) enrol() Step {
+	w := d.Workload
 	if !d.Enrolled && !d.redirected() {
+		if stored.HasCopy(w.ObjectMeta) {
+			return Step{Action: Forget}
+		}
 		return Step{}
 	}
-	w, lost := d.Workload, *cmp.Or(d.Lost, &Record{})
 	r := Record{
 		state: Awake{HandingBack: d.redirected()}, Install: d.Install, UID: w.UID,
-		Release: Release{Template: w.Template, Previous: w.Revision, Seen: d.now, Unproven: stored.InRollout},
-		Size:    max(w.Size, 1), IdleSince: d.now, Savings: d.Savings,
+		Release: Release{Template: w.Template, Seen: d.now, Unproven: stored.InRollout},
+		Size:    max(w.Size, 1), IdleSince: d.now, Savings: stored.Savings{Since: d.now},
 	}
-	r.Savings.Since = cmp.Or(r.Savings.Since, d.now)
 	if w.Size == 0 {
 		r.Release.Unproven = stored.NeverStarted
 	}
 	if step := d.enrolFromRemains(r); step.Action != Wait {
 		return step
 	}
-	if w.Size == 0 && d.Lost != nil && !lost.Runs() {
-		r.Size, r.SizeGuessed = lost.Size, lost.SizeGuessed
-	}
-	if w.Size == 0 && lost.Phase() == stored.PhaseAsleep {
-		// If what dropped the record also brought a release, the next step wakes the app for it.
-		r.Release.Template, r.Release.Unproven = lost.Release.Template, lost.Release.Unproven
-	}
-	switch watch, _ := lost.Watch(); {
-	case w.Size > 0 && (d.redirected() || lost.Redirected()) && !d.serving():
-		// The deploy that dropped the record may have undone the redirect too.
+	switch {
+	case w.Size > 0 && d.redirected() && !d.serving():
 		return save(r.toWaking("a change to its manifest", d.now))
 	case w.Size > 0:
-		return save(d.toRollout(r, d.redirected() || watch.FullyRedirected))
-	case lost.Phase() == stored.PhaseStopped || !d.Enrolled || d.Settings.DryRun || len(d.risks(true)) > 0:
+		return save(d.toRollout(r, d.redirected()))
+	case !d.Enrolled || d.Settings.DryRun || d.LendsTemplate || len(d.risks(true)) > 0:
 		return save(r.toStopped(d.now))
 	}
-	return save(d.toSleep(r, Sleep{Manual: true, DetachedFromGroup: lost.Sleep().DetachedFromGroup || d.Lost == nil && d.groupRuns()}, foundAtZero))
+	return save(d.toSleep(r, Sleep{Manual: true, DetachedFromGroup: d.groupRuns()}, foundAtZero))
 }
 
 func (d *decision) groupRuns() bool {

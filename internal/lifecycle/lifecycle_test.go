@@ -65,6 +65,8 @@ func (s Step) short() string {
 		return "forget"
 	case ConfirmOldPods:
 		return "confirm old pods"
+	case ResumeRelease:
+		return "resume"
 	case SetSwitch:
 		return "set switch"
 	case RestoreSwitch:
@@ -115,9 +117,6 @@ func TestNext(t *testing.T) {
 		{"a final cause fails a start", stored.PhaseWaking, func(o *Observation) { o.Pods[0].Finding = diagnose.Finding{Final: true, Detail: "no image"} }, "Waking StartFailed"},
 		{"waiting for a node does not", stored.PhaseWaking, func(o *Observation) { o.Pods[0].Finding = diagnose.Finding{Detail: "no node"} }, "wait 1h0m0s"},
 		{"a new release wakes", stored.PhaseAsleep, func(o *Observation) { o.Workload.Template = "new" }, "Waking at 3"},
-		{"so does a rollback", stored.PhaseAsleep, func(o *Observation) { o.Record.Release.Revision, o.Workload.Revision = "1", "3" }, "Waking at 3"},
-		{"also to a record from before its revision was known", stored.PhaseAsleep, func(o *Observation) { o.Workload.Revision = "3" }, "Waking at 3"},
-		{"a release's own revision is none", stored.PhaseAsleep, func(o *Observation) { o.Record.Release.Previous, o.Workload.Revision = "2", "3" }, "Asleep"},
 		{"a deploy that replaces record and redirect is a wake", stored.PhaseAsleep, func(o *Observation) {
 			o.Lost, o.Record, o.Workload.Size, o.Routes[0].Position = o.Record, nil, 3, routing.PodsOnly
 		}, "Waking"},
@@ -161,12 +160,12 @@ func TestRollbackThatDropsTheRecordWakesToTheOldSize(t *testing.T) {
 	t.Parallel()
 	var memory Memory
 	seen := at(stored.PhaseAsleep)
+	seen.Workload.Annotations = map[string]string{stored.RecordKey: seen.Record.String()}
 	memory.Fill(&seen, ago(time.Minute))
-	seen.Record, seen.Workload.Template = nil, "from before the enrolment"
+	seen.Record, seen.Workload.Annotations, seen.Workload.Template = nil, nil, "from before the enrolment"
 	memory.Fill(&seen, ago(0))
-	seen.Record = new(Next(seen, ago(0)).Record)
 	if got := Next(seen, ago(0)).short(); got != "Waking at 3" {
-		t.Errorf("the step after the new record is %q", got)
+		t.Errorf("the next step is %q", got)
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/routing"
 	"github.com/torpor/torpor/internal/stored"
@@ -13,9 +15,9 @@ import (
 // Memory knows how long what is observed has been so. Losing it is safe: every wait starts again. It needs no clock but
 // the observer's own.
 type Memory struct {
-	routes  []Route
-	last    lastRecord
-	savings stored.Savings
+	routes []Route
+	// last is the text of the last record. The cache has the same text, so it takes no memory of its own.
+	last string
 	// waits is nil while all of them are zero, as they are for the thousands of apps that sleep.
 	waits *waits
 	// sleptWith is the Metadata that the workload had at zero.
@@ -27,7 +29,7 @@ type Memory struct {
 
 // waits say since when conditions have held.
 type waits struct {
-	serving, risky, unbound, deployed time.Time
+	serving, risky, unbound, deployed, unanswered time.Time
 	// start is the record's time of the start that is under way, which another machine may have written.
 	start, startSeen time.Time
 	excusedRestarts  int32
@@ -36,22 +38,6 @@ type waits struct {
 	// members is when incomplete last changed.
 	members    time.Time
 	incomplete bool
-}
-
-// A lastRecord is as much of a record as enrol needs, should a deploy drop it.
-type lastRecord struct {
-	state       State
-	size        int32
-	template    string
-	unproven    stored.Unproven
-	sizeGuessed time.Time
-}
-
-func (l lastRecord) record() *Record {
-	if l.state == nil {
-		return nil
-	}
-	return &Record{state: l.state, Size: l.size, Release: Release{Template: l.template, Unproven: l.unproven}, SizeGuessed: l.sizeGuessed}
 }
 
 // A stage tells apart the states that move an app's routes.
@@ -73,19 +59,19 @@ func (m *Memory) Rerouted(r Route, to routing.Position) {
 	}
 }
 
+// Saved notes a workload whose record Torpor has written.
+func (m *Memory) Saved(w *model.Workload) { m.last = w.Annotations[stored.RecordKey] }
+
 // Fill fills in the times of an observation.
 func (m *Memory) Fill(seen *Observation, now time.Time) {
-	switch r := seen.Record; {
+	switch {
 	case !seen.Enrolled:
-		m.last, m.savings = lastRecord{}, stored.Savings{}
-	case r == nil:
-		seen.Lost = m.last.record()
+		m.last = ""
+	case seen.Record != nil:
+		m.Saved(seen.Workload)
 	default:
-		if m.last = (lastRecord{r.state, r.Size, r.Release.Template, r.Release.Unproven, r.SizeGuessed}); r.Savings.Entries >= m.savings.Entries {
-			m.savings = r.Savings
-		}
+		seen.Lost, _ = ReadRecord(metav1.ObjectMeta{UID: seen.Workload.UID, Annotations: map[string]string{stored.RecordKey: m.last}})
 	}
-	seen.Savings = m.savings
 	next := *cmp.Or(m.waits, &waits{})
 	next.fill(seen, now)
 	if m.waits = nil; next != (waits{}) {
@@ -116,6 +102,7 @@ func (w *waits) fill(seen *Observation, now time.Time) {
 	seen.RiskySince = since(&w.risky, len(seen.Risks) > 0)
 	seen.UnboundSince = since(&w.unbound, seen.dlxReady() && slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Wanted && !r.LacksPort && !r.Bound }))
 	seen.DeployedSince = since(&w.deployed, seen.amidDeploy())
+	seen.UnansweredSince = since(&w.unanswered, seen.unanswered())
 	if w.incomplete != seen.incomplete() || w.incomplete && !seen.serving() {
 		w.members, w.incomplete = now, seen.incomplete()
 	}

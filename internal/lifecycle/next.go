@@ -13,29 +13,33 @@ func Next(seen Observation, now time.Time) Step {
 	// 1. A deploy that is under way is left to finish.
 	case !d.passed(seen.DeployedSince, deployPause):
 		return Step{After: d.after}
-	// 2. An app without a record gets one.
+	// 2. So is the workload's own controller, as it takes up a change.
+	case d.leavesToController():
+		return d.stayQuiet()
+	// 3. An app without a record gets its last one back, or its first.
+	case seen.Record == nil && seen.Lost != nil:
+		return d.putBack()
 	case seen.Record == nil:
 		return d.enrol()
-	// 3. Nothing is decided while a size of zero could mean two things.
-	case d.zeroIsUnexplained():
-		return Step{}
 	}
 	for _, decide := range []func() Step{
 		// 4. What others have done to the workload overrules the state: a release, a change of size, a deletion.
 		d.followOwner,
 		// 5. A request for sleep spreads through the group, and so does its refusal.
 		d.followGroup,
-		// 6. The state makes its own move.
+		// 6. What holds back the pods of a wake is taken away.
+		d.resume,
+		// 7. The state makes its own move.
 		func() Step { return d.record.state.advance(d) },
-		// 7. The Services follow the state.
+		// 8. The Services follow the state.
 		d.reroute,
-		// 8. An app that has opted out and is restored loses its record.
+		// 9. An app that has opted out and is restored loses its record.
 		d.forget,
-		// 9. What others read from the record is brought up to date. It comes late, so that it delays no wake.
+		// 10. What others read from the record is brought up to date. It comes late, so that it delays no wake.
 		d.announceWake, d.updateNotes,
-		// 10. Its autoscalers and backups follow the state. A write that is refused there holds up nothing above.
+		// 11. Its autoscalers and backups follow the state. A write that is refused there holds up nothing above.
 		d.switchCompanions,
-		// 11. Pods that have survived a short sleep are trusted again.
+		// 12. Pods that have survived a short sleep are trusted again.
 		d.confirmOldPods,
 	} {
 		if step := decide(); step.Action != Wait {
@@ -58,9 +62,6 @@ func newDecision(seen Observation, now time.Time) *decision {
 	d := &decision{Observation: seen, now: now}
 	if seen.Record != nil {
 		d.record = *seen.Record
-	}
-	if seen.Savings.Entries > d.record.Savings.Entries {
-		d.record.Savings = seen.Savings
 	}
 	return d
 }

@@ -53,6 +53,8 @@ type Observation struct {
 	Group    Group
 	// Neighbours are the other pods of its namespace. They are left out unless one of its own has crashed.
 	Neighbours []*model.Pod
+	// LendsTemplate means that another workload runs its pod template.
+	LendsTemplate bool
 	// Headless means that a headless Service selects its pods.
 	Headless bool
 	// HasAffinity means that each of its callers is to be kept on one pod.
@@ -62,8 +64,8 @@ type Observation struct {
 	// NextClosingID is random, and names the next Closing. It must not be empty.
 	NextClosingID string
 
-	// ServingSince, RiskySince, UnboundSince and DeployedSince say how long a condition has held. Memory fills them in.
-	ServingSince, RiskySince, UnboundSince, DeployedSince time.Time
+	// These say how long a condition has held. Memory fills them in.
+	ServingSince, RiskySince, UnboundSince, DeployedSince, UnansweredSince time.Time
 	// MembersSince is when a Route last became Incomplete, or all ceased to be. Memory fills it in.
 	MembersSince time.Time
 	// QueueSince is when the record's Queue was last written. Memory fills it in.
@@ -74,10 +76,8 @@ type Observation struct {
 	StartSeen time.Time
 	// ExcusedRestarts is the count of restarts below which a crash may not be the app's own fault. Memory fills it in.
 	ExcusedRestarts int32
-	// Lost is the record that the workload had before a deploy dropped it, or nil. Memory fills it in.
+	// Lost is the record that the workload had before a deploy dropped or replaced it, or nil. Memory fills it in.
 	Lost *Record
-	// Savings are the newest that the app's record has had, which a rollback does not set back. Memory fills them in.
-	Savings stored.Savings
 }
 
 // A Route is where one Service leads.
@@ -102,7 +102,7 @@ type Route struct {
 	// KeepsPods means that the pods cannot be taken out of the Service, so it stays at PodsAndProxy. Memory sets it too,
 	// for an Operated one that is put back each time.
 	KeepsPods bool
-	// AwaitsPod means that the Service selects by a role, which none of the ready pods has yet.
+	// AwaitsPod means that the Service selects by a role or an ordinal, which none of the ready pods has yet.
 	AwaitsPod bool
 	// PublishesUnready means that the Service sends traffic to pods that are not ready.
 	PublishesUnready bool

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/torpor/torpor/internal/keepawake"
@@ -20,7 +19,7 @@ const (
 )
 
 func (d *decision) followOwner() Step {
-	r, w, rolledBack := d.record, d.Workload, d.rolledBack()
+	r, w := d.record, d.Workload
 	switch _, watched := r.Watch(); {
 	case r.Install != d.Install:
 		r.Install = d.Install
@@ -29,8 +28,11 @@ func (d *decision) followOwner() Step {
 		return save(r.toStopped(d.now).refuse(keepawake.Ended.Because("it has ended")))
 	case d.ended():
 		return Step{}
-	case r.Release.Template != w.Template || rolledBack:
-		return d.newRelease(rolledBack)
+	case w.Size == 0 && d.LendsTemplate && r.Phase() != stored.PhaseStopped:
+		// Its pods would serve a release that the other workload has not accepted.
+		return save(r.toStopped(d.now))
+	case r.Release.Template != w.Template:
+		return d.keepLowerPods(d.newRelease())
 	case w.Size == 0 && r.Phase() != stored.PhaseAsleep && d.zeroIsAutoscalers():
 		return d.sleepByAutoscaler()
 	case w.Size == 0 && (r.Runs() || r.Phase() == stored.PhaseAsleep && d.stoppedThroughAutoscaler()):
@@ -45,29 +47,8 @@ func (d *decision) followOwner() Step {
 	return Step{}
 }
 
-// zeroIsUnexplained reports whether it is too early to tell a scale to zero by hand from a rollback during sleep, which
-// brings back the record of a running app. The Deployment's controller tells them apart, by raising the revision.
-func (d *decision) zeroIsUnexplained() bool {
-	return d.Workload.Size == 0 && d.record.Runs() && !d.Workload.Observed && !d.ended()
-}
-
 // ended reports whether the workload will never run again.
 func (d *decision) ended() bool { return d.Workload.DeletionTimestamp != nil || d.Workload.Finished() }
-
-// rolledBack reports whether the record has come back together with its template.
-func (d *decision) rolledBack() bool {
-	recorded, w := d.record.Release, d.Workload
-	if recorded.Template != w.Template || w.Revision == "" {
-		return false
-	}
-	if recorded.Revision != "" {
-		return recorded.Revision != w.Revision
-	}
-	// The record's own release raises the revision by one at most. Leaving it and coming back raises it by two.
-	previous, _ := strconv.Atoi(recorded.Previous)
-	current, _ := strconv.Atoi(w.Revision)
-	return current > previous+1
-}
 
 func (d *decision) stop(r Record) Step {
 	r = r.toStopped(d.now).refuse(keepawake.ScaledByHand.Because("it was scaled to zero by hand"))
@@ -75,32 +56,28 @@ func (d *decision) stop(r Record) Step {
 }
 
 // newRelease starts the app, so that a broken release shows at once.
-func (d *decision) newRelease(rolledBack bool) Step {
+func (d *decision) newRelease() Step {
 	const by = "a new release"
 	r, w := d.record.refuse(keepawake.NewRelease.Because("a new release came")), d.Workload
-	r.Release, r.LastFailure = Release{Template: w.Template, Previous: w.Revision, Seen: d.now, Unproven: stored.InRollout}, stored.Failure{}
+	r.Release, r.LastFailure = Release{Template: w.Template, Seen: d.now, Unproven: stored.InRollout}, stored.Failure{}
 	r.Queue = stored.Queue{} // At zero, the release would look as if it had rolled out.
 	asleep := r.Phase() == stored.PhaseAsleep
-	if rolledBack {
-		// The record is as old as the template, and says nothing about the present.
-		asleep = d.redirected() || !d.hasRoutes() && r.Phase() != stored.PhaseStopped
-	}
 	switch sleep := r.Sleep(); {
 	case w.Size == 0 && asleep && d.Settings.DryRun:
+		r.Resume = stored.Resume{}
 		return save(d.toSleep(r, Sleep{SkipHoursUntil: sleep.SkipHoursUntil, DetachedFromGroup: sleep.DetachedFromGroup}, "a dry run does not wake it for a release"))
-	case w.Size == 0 && asleep && r.Phase() == stored.PhaseAsleep:
-		return d.wakeInOrder(r, stored.WakeCause{At: d.now, By: by})
 	case w.Size == 0 && asleep:
-		return wakeTo(r, d.wakeSize(r), by, d.now)
+		return d.wakeInOrder(r, stored.WakeCause{At: d.now, By: by})
 	case w.Size == 0 && r.Phase() == stored.PhaseStopped:
 		return save(r)
 	case w.Size == 0:
 		return d.stop(r)
-	case d.redirected() && !d.serving():
+	case (d.redirected() || asleep && d.hasRoutes()) && !d.serving():
 		return save(r.toWaking(by, d.now))
 	}
+	watch, _ := r.Watch()
 	r.Size = w.Size
-	return save(d.toRollout(r, d.redirected()))
+	return save(d.toRollout(r, d.redirected() || watch.FullyRedirected))
 }
 
 func (d *decision) scaledUp() Step {

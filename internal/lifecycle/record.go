@@ -28,6 +28,13 @@ type Record struct {
 	IdleSince time.Time
 	// OldPods are the pods that the write to zero may have doomed. They get no traffic, however Ready they look.
 	OldPods []types.UID
+	// Lingers means that no new pod may start until those have ended.
+	Lingers   bool
+	Resume    stored.Resume
+	Partition stored.Partition
+	// PutBack is when the record was last written again in place of a copy. By this change the write takes the
+	// annotation from that copy's field manager.
+	PutBack time.Time
 
 	// Request is the request for sleep that is under way, and Refusal the answer to the last one that was refused.
 	Request SleepRequest
@@ -66,11 +73,8 @@ type Record struct {
 
 // A Release is one pod template of the app.
 type Release struct {
-	// Template is its hash. A rollback brings back an old record with its matching template, so only Revision shows it.
+	// Template is its hash. Revision is its name by the workload's controller, once that has acted on it.
 	Template, Revision string
-	// Previous is the revision that the workload had when the release was first seen. It stands in for Revision until
-	// the workload's controller has counted the release.
-	Previous string
 	// Seen is when it was first seen, or when the app was enrolled.
 	Seen     time.Time
 	Unproven stored.Unproven

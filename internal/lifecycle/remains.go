@@ -17,17 +17,17 @@ const guessShown = 7 * 24 * time.Hour
 const SizeGuess = "its " + stored.RecordKey + " was damaged or removed at zero, so its size before is not known, and Torpor has taken 1: " +
 	"if that is wrong, scale it"
 
-// enrolFromRemains completes an app's first record. It passes where the controller remembers the last one, or there never was one.
+// enrolFromRemains completes an app's first record. It passes where there never was one.
 func (d *decision) enrolFromRemains(r Record) Step {
 	remains := stored.ReadRemains(d.Workload.ObjectMeta)
 	if remains == nil && d.RedirectedForIt && d.Enrolled {
 		remains = &stored.Remains{Damaged: true}
 	}
-	if remains == nil || d.Lost != nil || d.Workload.Size > 0 {
+	if remains == nil || d.Workload.Size > 0 {
 		return Step{}
 	}
-	phase := remains.Phase
-	if remains.Damaged && phase != stored.PhaseAsleep && phase != stored.PhaseStopped {
+	phase, copied := remains.Phase, stored.HasCopy(d.Workload.ObjectMeta)
+	if copied && d.hasRoutes() || (copied || remains.Damaged) && phase != stored.PhaseAsleep && phase != stored.PhaseStopped {
 		// Only a sleeping app's Services lead to the DLX.
 		if phase = stored.PhaseAsleep; d.hasRoutes() && !d.redirected() {
 			phase = stored.PhaseStopped
@@ -55,6 +55,8 @@ func (d *decision) enrolFromRemains(r Record) Step {
 	switch {
 	case remains.Size < 1:
 		return save(r).warning("DamagedRecord", fmt.Sprintf("It is %s, and %s", r.Phase(), SizeGuess))
+	case copied:
+		return save(r).warning("DamagedRecord", "A copy of any age has replaced its "+stored.RecordKey+" while Torpor did not run. By that and its Services, "+found)
 	case remains.Damaged:
 		return save(r).warning("DamagedRecord", "Its "+stored.RecordKey+" was damaged. By what is left, "+found)
 	}

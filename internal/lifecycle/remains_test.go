@@ -42,7 +42,10 @@ func TestAppAtZeroKeepsWhatIsLeftOfItsRecord(t *testing.T) {
 		{"with a value of the wrong type", strings.Replace(asleep, `"wakeTo":3`, `"wakeTo":"3"`, 1), nothing, "Asleep DamagedRecord, 3"},
 		{"removed", "", func(o *Observation) { o.Workload.Annotations, o.RedirectedForIt = nil, true }, "Asleep DamagedRecord, 1 guessed"},
 		{"removed together with the opt-in", "", func(o *Observation) { o.Workload.Annotations, o.RedirectedForIt, o.Enrolled = nil, true, false }, "Stopped, 1"},
-		{"cut short while the controller looks on", asleep[:20], func(o *Observation) { o.Lost = at(stored.PhaseAsleep).Record }, "Asleep, 3"},
+		{"cut short while the controller looks on", asleep[:20], func(o *Observation) {
+			o.Lost = at(stored.PhaseAsleep).Record
+			o.Lost.UID = "new"
+		}, "Asleep, 3"},
 	} {
 		seen := withText(c.text)
 		c.change(&seen)

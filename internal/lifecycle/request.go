@@ -16,6 +16,8 @@ type SleepRequest struct {
 	ID string
 	// Manual means that a person asks, who thereby overrules the app's hours and accepts the risks that can be accepted.
 	Manual bool
+	// LosesData means that this person accepts that risk too.
+	LosesData bool
 	// IdleFor is for how long the app was found idle. Each DLX pod checks that by its own clock, before it agrees.
 	IdleFor time.Duration
 	// Made is when the controller first accepted the request, for any app of the group.
@@ -43,7 +45,7 @@ func RequestSleep(r Record, request SleepRequest) Step {
 		r.Request = request
 	}
 	if request.Manual {
-		r.Request.Manual, r.Request.IdleFor = true, 0
+		r.Request.Manual, r.Request.IdleFor, r.Request.LosesData = true, 0, r.Request.LosesData || request.LosesData
 	}
 	return save(r)
 }

@@ -63,7 +63,11 @@ func (d *decision) towardDLX(r Route) routing.Position {
 // towardPods returns the next position of a route that is being handed back.
 func (d *decision) towardPods(r Route) routing.Position {
 	switch {
-	case !d.dlxReady() || r.Position == routing.PodsOnly || r.Routing.Traits().OneStep && (d.serving() || !d.Enrolled):
+	case !d.dlxReady() || r.Position == routing.PodsOnly:
+		return routing.PodsOnly
+	case r.Position == routing.ProxyOnly && d.Enrolled && d.serving() && d.wouldFail(r) && !d.passed(d.ServingSince, memberPatience):
+		return r.Position
+	case r.Routing.Traits().OneStep && (d.serving() || !d.Enrolled):
 		return routing.PodsOnly
 	case !d.serving() && d.Enrolled:
 		return r.Position
@@ -75,6 +79,12 @@ func (d *decision) towardPods(r Route) routing.Position {
 		return routing.PodsOnly
 	}
 	return routing.PodsAndProxy
+}
+
+// wouldFail reports whether a Service that got its pods back now would lead to none, or to one that is still starting.
+func (d *decision) wouldFail(r Route) bool {
+	return r.AwaitsPod && r.Routing.Traits().OneStep ||
+		r.PublishesUnready && !r.Headless && model.Count(d.Pods, (*model.Pod).Serving) < d.Workload.Size
 }
 
 // withoutPods returns the position of a route whose app has no pod to serve yet.

@@ -42,6 +42,8 @@ func (d *decision) followRollout() Step {
 		return Step{}
 	}
 	switch reason := d.keepAwake(false); {
+	case d.Workload.Unfinished && d.serving() && d.finding().Detail == "":
+		return save(r.endRollout(stored.Failure{}, d.now)) // It is paused, or waits to be promoted.
 	case !d.serving() && (!reason.Exists() || reason.Code == keepawake.Starting):
 		return d.fail(failure)
 	case r.Starting():

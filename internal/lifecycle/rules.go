@@ -64,6 +64,8 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 		return keepawake.DLXNotListening.Because(d.notListening())
 	case byCompanion.Exists():
 		return byCompanion
+	case d.Workload.Unfinished:
+		return keepawake.Unfinished.Because("its newest release has not taken over, and a sleep would end the older one for good: finish the rollout, or undo it")
 	case manual:
 	case objector != "":
 		return keepawake.Group.Because(objector)
@@ -104,6 +106,8 @@ func (d *decision) faultAtZero() keepawake.Reason {
 		return keepawake.CannotWake.Because(d.CannotRedirect)
 	case d.notListening() != "":
 		return keepawake.CannotWake.Because(cmp.Or(d.CannotRedirect, d.notListening()))
+	case d.unconfirmed() != "":
+		return keepawake.CannotWake.Because(d.unconfirmed())
 	}
 	return keepawake.CannotRedirect.Because(d.CannotRedirect)
 }
@@ -111,11 +115,14 @@ func (d *decision) faultAtZero() keepawake.Reason {
 // allowsDLX reports whether an app may stay behind the DLX for all that reason says, since it forbids only sleep.
 func allowsDLX(reason keepawake.Reason) bool {
 	return !reason.Exists() || slices.Contains([]keepawake.Code{
-		keepawake.HeldAwake, keepawake.ScaleConflict, keepawake.Starting, keepawake.Autoscaler, keepawake.Backup, keepawake.CannotPause,
+		keepawake.HeldAwake, keepawake.ScaleConflict, keepawake.Starting, keepawake.Unfinished,
+		keepawake.Autoscaler, keepawake.Backup, keepawake.CannotPause,
 	}, reason.Code)
 }
 
-// risks returns the app's risks. For a manual sleep, it leaves out those that can be accepted.
+// risks returns the app's risks. For a manual sleep, it leaves out those that the person accepts.
 func (d *decision) risks(manual bool) []risk.Risk {
-	return slices.DeleteFunc(slices.Clone(d.Risks), func(found risk.Risk) bool { return manual && found.Acceptable })
+	return slices.DeleteFunc(slices.Clone(d.Risks), func(found risk.Risk) bool {
+		return manual && found.Acceptable && (found.Name != risk.LosesData || d.record.Request.LosesData)
+	})
 }

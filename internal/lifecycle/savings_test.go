@@ -20,9 +20,10 @@ func TestSavingsAddUpASleepAndOutliveARollback(t *testing.T) {
 	seen.Record = new(WakeByTraffic(asleep, 0, "a request", ago(-2*time.Hour)).Record)
 	seen.Record.LastWake.Announced = true
 	seen.Record = new(Next(seen, ago(-2*time.Hour-7*time.Second)).Record)
+	seen.Workload.Annotations = map[string]string{stored.RecordKey: seen.Record.String()}
 	memory.Fill(&seen, ago(-3*time.Hour))
 
-	seen.Record = &asleep
+	seen.Record = nil // The rollback's copy counts as none.
 	memory.Fill(&seen, ago(-4*time.Hour))
 	got := Next(seen, ago(-4*time.Hour)).Record.Savings
 	if got.Seconds != 7200 || got.Wakes != 1 || got.Saved != (model.Requests{CPU: 3, Memory: 12, GPU: 6}) || got.MedianStart() != 7*time.Second || !got.From.IsZero() {

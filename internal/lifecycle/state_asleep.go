@@ -21,7 +21,9 @@ type Asleep struct {
 // Phase is a part of State.
 func (Asleep) Phase() stored.Phase { return stored.PhaseAsleep }
 
-func (Asleep) advance(d *decision) Step { return d.wakeIfCaused(d.groupWake(), d.scheduledWake()) }
+func (Asleep) advance(d *decision) Step {
+	return d.wakeIfCaused(d.groupWake(), d.scheduledWake(), d.backupWake())
+}
 
 func (Asleep) position(d *decision, r Route) routing.Position { return d.withoutPods(r) }
 
@@ -57,6 +59,8 @@ func (d *decision) wakeIfUnsafe() Step {
 	r := d.record
 	var step Step
 	switch risks := d.risks(r.Sleep().Manual); {
+	case d.lingers():
+		return Step{}
 	case !d.Enrolled:
 		step = wakeTo(r, max(r.Size, d.MinSize), restoredBy, d.now)
 	case len(risks) > 0 && d.passed(d.RiskySince, d.Settle):
@@ -77,7 +81,7 @@ func (d *decision) sleepOn(r Record) Step {
 	sleep.HasDependencies = d.hasDependencies()
 	sleep.PodsRemain = sleep.PodsRemain && (!d.Workload.Observed || slices.ContainsFunc(d.Pods, (*model.Pod).Exists))
 	r.state, r.Request, r.WakeTo = r.withSleep(sleep), SleepRequest{}, d.wakeSize(r)
-	if reflect.DeepEqual(r, d.record) {
+	if r = d.holdReleases(r); reflect.DeepEqual(r, d.record) {
 		return Step{}
 	}
 	return save(r)

@@ -37,6 +37,8 @@ func (s Closing) advance(d *decision) Step {
 		return d.awaitOpenWork()
 	case awaited != "" && d.passed(r.Since, closingPatience):
 		return d.giveUpClosing(keepawake.DLXSilent.Because("DLX pod " + awaited + " does not answer: check it, or delete it"))
+	case d.unconfirmed() != "":
+		return d.giveUpClosing(keepawake.CannotPause.Because(d.unconfirmed()))
 	case !d.mayGoToZero(s):
 		return Step{}
 	case zeroer != nil && zeroer.OwnZeroOnly:

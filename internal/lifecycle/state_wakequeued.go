@@ -5,8 +5,9 @@ import (
 	"github.com/torpor/torpor/internal/stored"
 )
 
-// WakeQueued is an app that has been woken, and stays at zero until the lower orders of its group have started, or
-// those that have waited longer have their room. It is stored as Asleep, and torpor status shows it as Waking.
+// WakeQueued is an app that has been woken, and stays at zero until the lower orders of its group have started,
+// those that have waited longer have their room, or its last pod has ended. It is stored as Asleep, and torpor status
+// shows it as Waking.
 type WakeQueued struct {
 	Sleep
 	// AfterFailure means that it went to zero because its start had failed.
@@ -37,7 +38,7 @@ func (s WakeQueued) store(into *stored.Record) {
 
 // wakeInOrder wakes a sleeping app, or queues the wake while others have yet to start.
 func (d *decision) wakeInOrder(r Record, cause stored.WakeCause) Step {
-	if d.lowerOrder(Peer.yetToStart) || d.groupEndsTurn() || r.Queue.Behind && d.standsBehind() ||
+	if d.lingers() || d.lowerOrder(Peer.yetToStart) || d.groupEndsTurn() || r.Queue.Behind && d.standsBehind() ||
 		r.Sleep().PodsUnseen && !d.passed(r.Since, d.Settle) {
 		cause.Announced = true
 		return save(r.queueWake(cause))

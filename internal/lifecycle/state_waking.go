@@ -54,7 +54,11 @@ func (d *decision) started() Step {
 		return step
 	}
 	took := max(d.now.Sub(r.Since), 0) // Whoever woke it may have a clock that is ahead.
-	r = r.enter(Awake{HandingBack: true}, d.now)
+	awake := Awake{HandingBack: true}
+	if d.Workload.Unfinished {
+		awake.Rollout = began // It is the last release that serves.
+	}
+	r = r.enter(awake, d.now)
 	if d.staysInPath() {
 		r = r.toDrowsy(d.now)
 	}
@@ -68,6 +72,7 @@ func (d *decision) started() Step {
 	if r.Release.Unproven != stored.InRollout || d.Workload.RolledOut {
 		r.Release.Unproven = ""
 	}
+	r.Resume = stored.Resume{}
 	r.Size, r.LastStarted, r.LastFailure, r.Queue = d.Workload.Size, d.now, stored.Failure{}, stored.Queue{}
 	return save(r).saying("Awake", fmt.Sprintf("A pod is ready after %s", took.Round(100*time.Millisecond)))
 }

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"time"
 
+	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/routing"
 )
 
@@ -20,6 +21,8 @@ const (
 	Reroute
 	// ConfirmOldPods asks the workload's controllers which of the record's OldPods will stay, and takes those out.
 	ConfirmOldPods
+	// ResumeRelease gives the release in the record's Resume its pods again, and then saves as Save does.
+	ResumeRelease
 	// SetSwitch sets a companion's switch, and marks it in the same write.
 	SetSwitch
 	// RestoreSwitch removes a companion's mark, and puts its switch back unless the owner has written that since.
@@ -31,6 +34,8 @@ type Step struct {
 	Action Action
 	Record Record
 	Size   *int32
+	// Switch, if it exists, is set in the workload by the same write.
+	Switch model.Switch
 	// Paced marks a wake that no caller waits for, which must not start with a thousand others.
 	Paced bool
 	// Route is an index into the observation's Routes.
@@ -42,6 +47,8 @@ type Step struct {
 	Event Event
 	// After is when a Wait ends although nothing has changed. Zero means never.
 	After time.Duration
+	// Quiet marks a Wait during which the workload must not be written at all.
+	Quiet bool
 }
 
 // An Event tells the app's owner what Torpor did.

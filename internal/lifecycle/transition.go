@@ -43,6 +43,7 @@ func (r Record) toDrowsy(now time.Time) Record {
 }
 
 func (r Record) toStopped(now time.Time) Record {
+	r.Resume = stored.Resume{}
 	return r.enter(Stopped{HandingBack: r.Redirected()}, now)
 }
 
@@ -86,7 +87,8 @@ func (d *decision) toSleep(r Record, sleep Sleep, because string) Record {
 	}
 	r.Answered, r.Request, r.Rule = Latest(r.Answered, r.Request.Made), SleepRequest{}, keepawake.Reason{}
 	r.WakeTo, r.OldPods = d.wakeSize(r), d.existingPods()
-	return r
+	r.Lingers = len(r.OldPods) > 0 && d.runsAlone(r.Size)
+	return d.holdReleases(r)
 }
 
 // existingPods includes those that an earlier sleep is still stopping, since a DLX pod that lags may take them for ready.

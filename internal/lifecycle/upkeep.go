@@ -18,7 +18,7 @@ func (d *decision) handedBack() bool {
 }
 
 func (d *decision) forget() Step {
-	if d.Enrolled || !d.handedBack() || d.Stranded != "" || slices.ContainsFunc(d.Companions, func(c *companion.Companion) bool { return c.Mark != nil }) {
+	if d.Enrolled || !d.handedBack() || d.record.Partition.Exists() || d.Stranded != "" || slices.ContainsFunc(d.Companions, func(c *companion.Companion) bool { return c.Mark != nil }) {
 		return Step{}
 	}
 	return Step{Action: Forget}.saying("Released", "Torpor has restored it, and no longer manages it")
@@ -55,8 +55,8 @@ func (d *decision) updateNotes() Step {
 	if r.Queue.Behind && !d.standsBehind() {
 		r.Queue = stored.Queue{}
 	}
-	if r.Release.Revision == "" && d.Workload.Observed {
-		r.Release.Revision, r.Release.Previous = d.Workload.Revision, ""
+	if d.Workload.Observed {
+		r.Release.Revision = d.Workload.Revision
 	}
 	if r.Rule = d.keepAwake(false); !r.Runs() {
 		r.Rule = d.faultAtZero()

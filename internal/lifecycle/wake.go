@@ -60,7 +60,8 @@ func WakeByCommand(r Record, size, to int32, by string, now time.Time) Step {
 		if step = save(r); !r.Runs() {
 			return step
 		}
-	case size == 0 && to == 0 && r.wakesThroughController(now):
+	case size == 0 && (to == 0 || r.Lingers && r.Phase() == stored.PhaseAsleep) && r.wakesThroughController(now):
+		r.Size = cmp.Or(to, r.Size)
 		return save(r.queueWake(stored.WakeCause{At: now, By: by}))
 	case size == 0:
 		return wakeTo(r, cmp.Or(to, r.WakeTo, r.Size), by, now)
@@ -77,10 +78,10 @@ func WakeByCommand(r Record, size, to int32, by string, now time.Time) Step {
 	return step
 }
 
-// wakesThroughController reports whether others may have to start before a sleeping app. A queue that nobody keeps up
-// any more does not count, since there may be no controller either.
+// wakesThroughController reports whether others may have to start before a sleeping app, or its last pod has to end. A
+// queue that nobody keeps up any more does not count, since there may be no controller either.
 func (r Record) wakesThroughController(now time.Time) bool {
-	return r.Sleep().HasDependencies || r.Phase() == stored.PhaseAsleep && r.Queue.Behind && now.Sub(r.Queue.Noted) < QueueLapse
+	return r.Sleep().HasDependencies || r.Phase() == stored.PhaseAsleep && (r.Lingers || r.Queue.Behind && now.Sub(r.Queue.Noted) < QueueLapse)
 }
 
 // hasFailedPods reports whether the pods of a failed start are still there. They must go before the app starts again.

@@ -2,6 +2,7 @@ package model
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 )
 
 // Packet is the size of the headers of a TCP packet over IPv4, as a pod's counters show it. An acknowledgement is only that.
@@ -26,9 +27,14 @@ const (
 	grpcAnswerBytes = 600
 )
 
+// leaseBytes are the most that a pod receives and sends to renew its Lease with the API server.
+const leaseBytes = 1800
+
 // Background is what a pod does while nobody uses it.
 type Background struct {
 	Probes []Pulse
+	// LeaseRate is the bytes a second that it receives to keep a Lease. Those are among Probes too.
+	LeaseRate float32
 	// CommandsPerSecond is how often its exec probes run.
 	CommandsPerSecond float32
 	// CPULimit is the lowest of its containers' limits, in cores, or 0.
@@ -61,6 +67,18 @@ func readBackground(containers []corev1.Container) (b Background) {
 		}
 	}
 	return b
+}
+
+// addLease notes the Lease that a primary of CloudNativePG renews every 2 s, from version 1.30 on.
+func (b *Background) addLease(pod *corev1.Pod) {
+	const seconds = 2
+	if pod.Labels["cnpg.io/instanceRole"] != "primary" {
+		return
+	}
+	operator, err := version.ParseGeneric(pod.Annotations["cnpg.io/operatorVersion"])
+	if err == nil && operator.AtLeast(version.MajorMinor(1, 30)) {
+		b.Probes, b.LeaseRate = append(b.Probes, Pulse{seconds, leaseBytes, leaseBytes}), leaseBytes/seconds
+	}
 }
 
 func pulse(probe *corev1.Probe) Pulse {

@@ -132,6 +132,7 @@ func ReadPod(raw *corev1.Pod) *Pod {
 		pod.Unprobed = pod.Unprobed || container.ReadinessProbe == nil && container.StartupProbe == nil
 	}
 	pod.Background, pod.Program = readBackground(containers), readProgram(containers)
+	pod.Background.addLease(raw)
 	for _, status := range slices.Concat(raw.Status.InitContainerStatuses, raw.Status.ContainerStatuses) {
 		pod.Restarts = max(pod.Restarts, status.RestartCount)
 	}

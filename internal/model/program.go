@@ -1,7 +1,6 @@
 package model
 
 import (
-	"path"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,8 +31,7 @@ type Program struct {
 // readProgram goes by the end of an image's name, which mirrors keep. It returns nil for any other pod.
 func readProgram(containers []corev1.Container) *Program {
 	for _, container := range containers {
-		image, _, _ := strings.Cut(container.Image, "@")
-		name, tag, _ := strings.Cut(path.Base(image), ":")
+		name, tag := imageName(container.Image)
 		var reader Reader
 		switch {
 		case name == "traefik" || strings.HasSuffix(name, "-library-traefik"):
@@ -44,7 +42,7 @@ func readProgram(containers []corev1.Container) *Program {
 			reader = AWS
 		case name == "nginx-ingress" || name == "nginx-plus-ingress":
 			reader = F5
-		case name == "nginx-ingress-controller" || strings.Contains(image, "ingress-nginx/controller"):
+		case name == "nginx-ingress-controller" || strings.Contains(container.Image, "ingress-nginx/controller"):
 			reader = IngressNginx
 		case strings.HasPrefix(name, "k8s-dns-kube-dns"):
 			reader = KubeDNS

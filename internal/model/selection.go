@@ -3,7 +3,9 @@ package model
 import (
 	"maps"
 	"slices"
+	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
@@ -29,14 +31,48 @@ func (w *Workload) Selection(service *corev1.Service) map[string]string {
 
 func (w *Workload) selectedBy(selector map[string]string) bool {
 	var matches, unknown bool
-	for key, value := range selector {
-		own, has := w.PodLabels[key]
+	foreseen := w.ForeseenLabels()
+	for key, value := range AnyOrdinal(selector) {
+		own, has := foreseen[key]
 		if has && own != value {
 			return false
 		}
 		matches, unknown = matches || has, unknown || !has && !slices.Contains(w.RoleLabels, key)
 	}
 	return matches && (!unknown || w.IdentifiedBy(selector))
+}
+
+// ForeseenLabels returns those that each of its pods will have, in the form of AnyOrdinal.
+func (w *Workload) ForeseenLabels() map[string]string {
+	if !w.Names.Numbered {
+		return w.PodLabels
+	}
+	return labels.Merge(w.PodLabels, labels.Set{appsv1.StatefulSetPodNameLabel: w.Names.Prefix + w.Name + "-", appsv1.PodIndexLabel: ""})
+}
+
+// AnyOrdinal returns a selector, or a pod's labels, without the numbers that tell the pods of a StatefulSet apart.
+func AnyOrdinal(set map[string]string) map[string]string {
+	if !HasOrdinal(set) {
+		return set
+	}
+	set = maps.Clone(set)
+	for _, key := range []string{appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel} {
+		if value, has := set[key]; has {
+			set[key] = strings.TrimRight(value, "0123456789")
+		}
+	}
+	return set
+}
+
+// HasOrdinal reports whether a selector asks for one pod of a StatefulSet.
+func HasOrdinal(selector labels.Set) bool {
+	return selector.Has(appsv1.StatefulSetPodNameLabel) || selector.Has(appsv1.PodIndexLabel)
+}
+
+// MaySelect reports whether a selector has all that the workload's own requires, and nothing against its template. Any
+// further label may be one that its pods get as they run.
+func (w *Workload) MaySelect(selector labels.Set) bool {
+	return w.selects(selector) && !labels.Conflicts(w.ForeseenLabels(), AnyOrdinal(selector))
 }
 
 // HasRoles reports whether its controller may label its pods as they run, and have its Services select by that.

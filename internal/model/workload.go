@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -24,7 +23,11 @@ import (
 // Prefix starts the key of every label and annotation that is meant for Torpor.
 const Prefix = "torpor/"
 
-// A Workload is anything with a size. Its metadata keeps only Torpor's own labels and annotations.
+// RecordKey is the annotation of a workload that holds its record.
+const RecordKey = Prefix + "record"
+
+// A Workload is anything with a size. Its metadata keeps only Torpor's own labels and annotations, and of managedFields
+// only who else has written its record.
 type Workload struct {
 	metav1.ObjectMeta
 	Kind Kind
@@ -49,8 +52,15 @@ type Workload struct {
 	Names PodNames
 	// WebPorts are the ports that its probes ask over HTTP or gRPC, each by number and by name.
 	WebPorts []intstr.IntOrString
-	// Template is a hash of the pod template, and Revision a Deployment's count of releases.
+	// Template is a hash of the pod template. Revision is how its controller names the newest release, if Torpor can tell.
 	Template, Revision string
+	// TemplateFrom is KIND/NAME of the workload that has its pod template, if that is another.
+	TemplateFrom string
+	Takeover     Takeover
+	// Partition is a StatefulSet's. It is nil for one without a rollingUpdate.
+	Partition *int32
+	// Paused means that its controller starts no release. Unfinished means that an older one has pods which a sleep would end for good.
+	Paused, Unfinished bool
 	// Metadata is a hash of the labels and annotations that its owner has written.
 	Metadata string
 	// Requests and Needs are those of one pod, before admission adds to them.
@@ -69,6 +79,10 @@ type Workload struct {
 	Scrapes bool
 	// DeletesVolumes means that scaling down deletes persistent volume claims.
 	DeletesVolumes bool
+	// WritesClaim means that all of its pods write to one persistent volume.
+	WritesClaim bool
+	// PassingData says which data of its own ends with a pod, if any does.
+	PassingData string
 	// SizeManager is the field manager that set the size, if another than Torpor.
 	SizeManager string
 	// ManagedByTorpor means that managedFields lists Torpor.
@@ -88,13 +102,6 @@ type PodNames struct {
 	Numbered bool
 	Prefix   string
 	First    int32
-}
-
-// A Deadline is how long a rollout may take by the workload's own account. Only a Deployment has one.
-type Deadline struct {
-	Span time.Duration
-	// Running means that the workload's controller is counting it down, and Passed that it has given the rollout up.
-	Running, Passed bool
 }
 
 // JobState is how far a Job has come.
@@ -130,6 +137,7 @@ func ReadMetadata(kind Kind, raw metav1.Object) *Workload {
 		Namespace: raw.GetNamespace(), Name: raw.GetName(), UID: raw.GetUID(), ResourceVersion: raw.GetResourceVersion(),
 		Generation: raw.GetGeneration(), DeletionTimestamp: raw.GetDeletionTimestamp(),
 		Labels: TorporKeys(raw.GetLabels()), Annotations: TorporKeys(raw.GetAnnotations()), OwnerReferences: raw.GetOwnerReferences(),
+		ManagedFields: ownership.OfAnnotation(raw.GetManagedFields(), RecordKey),
 	}}
 }
 
@@ -137,7 +145,7 @@ func ReadMetadata(kind Kind, raw metav1.Object) *Workload {
 func (w *Workload) SetPods(size *int32, selector *metav1.LabelSelector, template corev1.PodTemplateSpec) {
 	w.Size, w.Selector, w.PodLabels = ptr.Deref(size, 1), metav1.FormatLabelSelector(selector), template.Labels
 	w.Requests, w.Names = podRequests(template.Spec), PodNames{Hostname: template.Spec.Hostname, Subdomain: template.Spec.Subdomain}
-	w.Needs = templateNeeds(template)
+	w.Needs, w.PassingData, w.WritesClaim = templateNeeds(template), passingData(template.Spec), writesClaim(template.Spec)
 	w.PodKeys = slices.Sorted(maps.Keys(labels.Merge(TorporKeys(template.Labels), TorporKeys(template.Annotations))))
 	for _, container := range lasting(template.Spec) {
 		w.Ports = append(w.Ports, container.Ports...)

@@ -2,6 +2,7 @@
 package ownership
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -46,6 +47,18 @@ func Manager(entries []metav1.ManagedFieldsEntry, keys ...string) string {
 		}
 	}
 	return ""
+}
+
+// OfAnnotation returns the entries of the field managers, other than Torpor, that have written an annotation.
+func OfAnnotation(entries []metav1.ManagedFieldsEntry, key string) (found []metav1.ManagedFieldsEntry) {
+	for _, entry := range entries {
+		// The search spares nearly every entry its parsing.
+		if entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(key)) &&
+			Manager([]metav1.ManagedFieldsEntry{entry}, "metadata", "annotations", key) != "" {
+			found = append(found, entry)
+		}
+	}
+	return found
 }
 
 func lists(owned json.RawMessage, keys []string) bool {

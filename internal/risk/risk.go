@@ -24,8 +24,8 @@ type Check interface {
 	Traits() Traits
 
 	// Find says what puts the app at risk and names the object, or returns "". It is pure, and runs at every step of
-	// every app. Its answer is stored, so the same app must give the same words. It must not depend on the app's size
-	// or on its own pods, or the sleep itself would change it.
+	// every app. Its answer is stored, so the same app must give the same words. A sleep must not make it
+	// find anything, or it would undo that sleep.
 	Find(app App) string
 }
 
@@ -35,7 +35,7 @@ type Name string
 // Traits describe a risk.
 type Traits struct {
 	Name Name
-	// Acceptable means that an owner may accept the risk, and that torpor sleep does so for one sleep.
+	// Acceptable means that an owner may accept the risk, and that torpor sleep does so for one sleep, but for LosesData.
 	Acceptable bool
 	// Meaning is its line in the reference, as Markdown.
 	Meaning string
@@ -45,7 +45,7 @@ type Traits struct {
 func Checks() []Check {
 	return []Check{
 		kubeSystem{}, torporItself{}, deletesVolumes{}, sharedService{},
-		noWaker{}, job{}, webhook{}, networkPolicy{}, cniPolicy{}, mesh{}, oldProxy{}, targetPort{}, firewall{},
+		losesData{}, podLabel{}, noWaker{}, job{}, webhook{}, networkPolicy{}, cniPolicy{}, mesh{}, oldProxy{}, targetPort{}, firewall{},
 		owned{}, headless{}, localTraffic{}, udp{},
 	}
 }
@@ -53,10 +53,12 @@ func Checks() []Check {
 // An App is a workload, with the objects around it that can put it at risk. Each list is sorted by name.
 type App struct {
 	Workload *model.Workload
-	// Parts are the workloads that an operator has made for it.
+	// Parts are the workloads that an operator has made for it, or the one that has its pod template.
 	Parts []*model.Workload
 	// Services select its pods, and are as their owner wrote them.
 	Services []*corev1.Service
+	// ByPodLabel names the other Services that select its pods, or may.
+	ByPodLabel []string
 	// Routing is the way in which those that are not headless are redirected.
 	Routing routing.Name
 	// LeftAlone are the headless ones among them that are not redirected, because someone has accepted that.
@@ -104,6 +106,9 @@ type Risk struct {
 }
 
 func (r Risk) String() string {
+	if r.Name == LosesData {
+		return fmt.Sprintf("risk %[1]s: %[2]s (give it a persistent volume, add %[1]s to %[3]s, or run torpor sleep --accept %[1]s)", r.Name, r.Detail, AcceptKey)
+	}
 	if r.Acceptable {
 		return fmt.Sprintf("risk %s: %s (to accept it, add %s to %s)", r.Name, r.Detail, r.Name, AcceptKey)
 	}

@@ -19,6 +19,9 @@ type custom struct{ kind model.Kind }
 
 func (c custom) Traits() Traits {
 	traits := Traits{Kind: c.kind, SizePath: c.kind.Size, ChildSuffix: replicaSetSuffix, UniquePods: c.kind.Operated()}
+	if traits.NotePrefix = knownAs(c.kind.Resource.GroupResource().String()).notePrefix; traits.NotePrefix != "" {
+		traits.Through = replicaSets()
+	}
 	// A namesake of a built-in kind, such as OpenKruise's StatefulSet, has pods like that one's.
 	for _, way := range builtIn() {
 		if namesake := way.Traits(); namesake.Kind.Name == c.kind.Name {
@@ -61,6 +64,9 @@ func (c custom) Read(raw *unstructured.Unstructured, w *model.Workload) {
 		w.NoObservedGeneration, w.Observed, w.RolledOut = true, true, true
 	} else {
 		c.readScalable(raw, template, w)
+	}
+	if known.readMore != nil {
+		known.readMore(raw, w)
 	}
 	switch {
 	case !sized:

@@ -16,13 +16,15 @@ import (
 // Deployment is the name of the kind.
 const Deployment = "Deployment"
 
+const deploymentNotes = "deployment.kubernetes.io/"
+
 type deployment struct{}
 
 func (deployment) Traits() Traits {
 	return Traits{
 		Kind:      model.Kind{Name: Deployment, Resource: appsv1.SchemeGroupVersion.WithResource("deployments")},
 		ShortName: "deploy", SizePath: replicasPath,
-		Through: appsv1.SchemeGroupVersion.WithResource("replicasets"), ChildSuffix: replicaSetSuffix,
+		Through: replicaSets(), NotePrefix: deploymentNotes, ChildSuffix: replicaSetSuffix,
 	}
 }
 
@@ -38,7 +40,11 @@ func (deployment) Read(raw *unstructured.Unstructured, w *model.Workload) {
 func readDeployment(d *appsv1.Deployment, w *model.Workload) {
 	w.SetPods(d.Spec.Replicas, d.Spec.Selector, d.Spec.Template)
 	w.Names.Known = true
-	w.Revision = d.Annotations["deployment.kubernetes.io/revision"]
+	w.Revision, w.Takeover, w.Paused = d.Annotations[deploymentNotes+"revision"], model.ByReplicaSets, d.Spec.Paused
+	if d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
+		w.Takeover = model.Recreate
+	}
+	w.Unfinished = d.Status.Replicas > d.Status.UpdatedReplicas
 	w.Observed = d.Status.ObservedGeneration >= w.Generation
 	w.RolledOut = w.Observed && d.Status.UpdatedReplicas == w.Size && d.Status.Replicas == w.Size && d.Status.AvailableReplicas == w.Size
 	w.Deadline.Span = time.Duration(ptr.Deref(d.Spec.ProgressDeadlineSeconds, 0)) * time.Second

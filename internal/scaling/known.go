@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/torpor/torpor/internal/model"
@@ -34,6 +35,10 @@ type knownKind struct {
 	operatorName string
 	// scrapes means that its pods receive much traffic while nobody uses them.
 	scrapes bool
+	// notePrefix is set for a kind that runs its pods through ReplicaSets.
+	notePrefix string
+	// readMore, if set, adds to a workload that has been read as any custom kind is.
+	readMore func(*unstructured.Unstructured, *model.Workload)
 }
 
 func knownKinds() []knownKind {
@@ -71,7 +76,7 @@ func knownKinds() []knownKind {
 		ports:       []corev1.ContainerPort{port("web", 9093), port("mesh-tcp", 9094), port("reloader-web", 8080)}, program: "alertmanager",
 	}, {
 		entry:      stored.CustomKind{Name: "rollouts.argoproj.io", Paths: model.Paths{Size: replicasPath, Selector: ".status.selector"}},
-		roleLabels: []string{"rollouts-pod-template-hash"},
+		roleLabels: []string{rolloutHashKey}, notePrefix: rolloutNotes, readMore: readRollout,
 		// Argo stops work on a Rollout while one of these selects by a label that its pod template lacks.
 		fixedSelectors: []string{
 			".spec.strategy.blueGreen.activeService", ".spec.strategy.blueGreen.previewService",

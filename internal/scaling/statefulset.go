@@ -31,12 +31,17 @@ func readStatefulSet(s *appsv1.StatefulSet, w *model.Workload) {
 	w.SetPods(s.Spec.Replicas, s.Spec.Selector, s.Spec.Template)
 	w.Names = model.PodNames{Known: true, Subdomain: s.Spec.ServiceName, Numbered: true, First: ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start}
 	w.OneByOne = s.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
-	toUpdate := w.Size
-	if s.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
-		toUpdate = 0
-	} else if rolling := s.Spec.UpdateStrategy.RollingUpdate; rolling != nil {
+	toUpdate, onDelete := w.Size, s.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType
+	if rolling := s.Spec.UpdateStrategy.RollingUpdate; rolling != nil {
+		w.Partition = rolling.Partition
 		toUpdate -= ptr.Deref(rolling.Partition, 0)
 	}
+	if w.Revision, w.Takeover = s.Status.UpdateRevision, model.ByOrdinals; onDelete {
+		toUpdate, w.Takeover = 0, model.Unknown
+	}
+	// A pod that stops counts as of no revision. With OnDelete, the current revision never moves.
+	w.Unfinished = s.Status.Replicas > s.Status.UpdatedReplicas && (onDelete || s.Status.CurrentRevision != s.Status.UpdateRevision)
+	w.WritesClaim = false // It makes no pod again before that has ended.
 	w.Observed = s.Status.ObservedGeneration >= w.Generation
 	w.RolledOut = w.Observed && s.Status.UpdatedReplicas >= toUpdate && s.Status.Replicas == w.Size && s.Status.ReadyReplicas == w.Size
 	retention := s.Spec.PersistentVolumeClaimRetentionPolicy

@@ -42,6 +42,8 @@ type Traits struct {
 	// Through is the kind that stands between the workload and its pods, if one does. Its objects must carry the pods'
 	// labels, and report an observedGeneration.
 	Through schema.GroupVersionResource
+	// NotePrefix starts the keys of the annotations that its controller gives its ReplicaSets.
+	NotePrefix string
 	// ChildSuffix is a regular expression for what follows "NAME-" in the names of its pods, and of those objects.
 	ChildSuffix string
 	// UniquePods means that a pod must never run twice, so it is not removed before its node says that it has stopped.

@@ -111,7 +111,7 @@ func TestUnreadableSettingIsNamedWithTheWayOut(t *testing.T) {
 		{"busy-probe", "https://:8443/busy", "plain HTTP"},
 		{"early-probe", "fast", "true, false or eager"},
 		{"routing", "dns", "selector, slice, header"},
-		{"accept", "kube-system", "give one of no-waker"},
+		{"accept", "kube-system", "give one of loses-data"},
 		{"metrics", "requests<5/10m", "NAME<=THRESHOLD/WINDOW"},
 		{"ignore-paths", "healthz", "such as /healthz"},
 		{"order", "first", "such as -1"},

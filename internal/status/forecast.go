@@ -41,6 +41,9 @@ func forecast(a *app.App, around surroundings, idleSince, now time.Time) outlook
 	case lifecycle.Stopped:
 		return outlook{text: "stays at zero until someone scales or wakes it"}
 	case lifecycle.WakeQueued:
+		if r.Lingers {
+			return outlook{text: "starts once its last pod has ended"}
+		}
 		return outlook{text: "starts once the apps of its group with a lower torpor/order are ready"}
 	case lifecycle.Asleep, lifecycle.Restarting:
 		return outlook{text: wakesOn(a, around.lacksService, now)}

@@ -9,10 +9,11 @@ import (
 	"github.com/torpor/torpor/internal/diagnose"
 	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/ownership"
 )
 
 // RecordKey is the annotation of a workload that holds its record.
-const RecordKey = model.Prefix + "record"
+const RecordKey = model.RecordKey
 
 // RecordVersion is the format of the records that this Torpor writes.
 const RecordVersion = 1
@@ -39,8 +40,9 @@ type Record struct {
 	Phase   Phase     `json:"phase"`
 	Since   time.Time `json:"since"`
 
-	Template string   `json:"template"`
-	Revision string   `json:"revision,omitempty"`
+	Template string `json:"template"`
+	Revision string `json:"revision,omitempty"`
+	// Previous is in the records of 0.1.0, and decides nothing.
 	Previous string   `json:"previous,omitempty"`
 	Unproven Unproven `json:"unproven,omitempty"`
 
@@ -95,6 +97,12 @@ type Record struct {
 
 	LastSleep SleepCause `json:"slept,omitzero"`
 
+	Resume    Resume    `json:"resume,omitzero"`
+	Partition Partition `json:"partition,omitzero"`
+	// The chart's admission policy looks for this key too.
+	Lingers bool      `json:"lingers,omitempty"`
+	PutBack time.Time `json:"putBack,omitzero"`
+
 	Savings Savings `json:"ledger,omitzero"`
 	DryRun  Savings `json:"trial,omitzero"`
 }
@@ -120,6 +128,7 @@ type SleepRequest struct {
 	For         string `json:"for,omitempty"`
 	EndsTurn    bool   `json:"endsTurn,omitempty"`
 	AwaitsProbe bool   `json:"awaitsProbe,omitempty"`
+	LosesData   bool   `json:"losesData,omitempty"`
 }
 
 // A Refusal is lifecycle.Refusal.
@@ -174,9 +183,30 @@ type ScaleConflict struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
-// ReadRecord returns the workload's record. It returns nil if there is none, or if it is damaged or another workload's;
-// the controller then writes a new one. A record of a newer format is an error, and must be left as it is.
+// ReadRecord returns the workload's record. It returns nil if there is none, or if it is damaged, another workload's or a
+// copy; the controller then writes a new one. A record of a newer format is an error, and must be left as it is.
 func ReadRecord(workload metav1.ObjectMeta) (*Record, error) {
+	record, err := readText(workload)
+	if record != nil && writtenByAnother(workload) {
+		return nil, nil
+	}
+	return record, err
+}
+
+// HasCopy reports whether something other than Torpor has written a record of this very workload, which may be of any age.
+func HasCopy(workload metav1.ObjectMeta) bool {
+	if !writtenByAnother(workload) {
+		return false
+	}
+	record, _ := readText(workload)
+	return record != nil
+}
+
+func writtenByAnother(workload metav1.ObjectMeta) bool {
+	return len(ownership.OfAnnotation(workload.ManagedFields, RecordKey)) > 0
+}
+
+func readText(workload metav1.ObjectMeta) (*Record, error) {
 	var record Record
 	readable, err := decode(workload.Annotations[RecordKey], RecordVersion, RecordKey, &record)
 	if !readable || record.UID != workload.UID {
@@ -194,7 +224,7 @@ func (r Record) String() string { return Encode(r) }
 
 // For returns the annotation that replaces a workload's present record with r.
 func (r Record) For(workload metav1.ObjectMeta) string {
-	if own, _ := ReadRecord(workload); own == nil {
+	if own, _ := readText(workload); own == nil {
 		return Encode(r)
 	}
 	return Rewrite(workload.Annotations[RecordKey], r)

@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Remains are what can be read of a record that is damaged, or that has come from another workload with a backup or a
-// copied manifest. A field that cannot be read is zero.
+// Remains are what can be read of a record that is damaged, is a copy, or has come from another workload with a backup or
+// a manifest. A field that cannot be read is zero.
 type Remains struct {
 	Record
 	// Damaged means that the text is no whole record.
@@ -25,7 +25,7 @@ func ReadRemains(workload metav1.ObjectMeta) *Remains {
 	// A value of the wrong type is left out, and the others are read.
 	_ = json.Unmarshal([]byte(wholeKeys(text)), &remains.Record)
 	workload.UID = remains.UID
-	whole, _ := ReadRecord(workload)
+	whole, _ := readText(workload)
 	remains.Damaged = whole == nil
 	return &remains
 }

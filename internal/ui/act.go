@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"sync"
@@ -24,6 +25,8 @@ type order struct {
 	Namespace, Target string
 	// Action is wake, hold, unhold or sleep. For is the length of a hold.
 	Action, For string
+	// LosesData has a sleep accept that risk.
+	LosesData bool
 }
 
 // A report says how an action stands. The page asks for it again and again, since a browser has few connections to a host.
@@ -36,6 +39,8 @@ type report struct {
 	Until    time.Time `json:"until,omitzero"`
 	// Failure is why an action that is done has failed.
 	Failure string `json:"failure,omitempty"`
+	// LosesData means that a sleep has been refused for that risk, which the person may now accept.
+	LosesData bool `json:"losesData,omitempty"`
 }
 
 // reports has those of the actions that are under way, or have just ended.
@@ -91,7 +96,7 @@ func (s *Server) act(x *exchange) error {
 		do = x.EndHold
 	case "sleep":
 		do = func(ctx context.Context, member workload.Ref) (*app.App, error) {
-			return x.Sleep(ctx, member, actions.SleepOptions{Manual: true})
+			return x.Sleep(ctx, member, actions.SleepOptions{Manual: true, LosesData: given.LosesData})
 		}
 	default:
 		return badRequest(fmt.Errorf("%q is no action: give wake, hold, unhold or sleep", given.Action))
@@ -112,7 +117,7 @@ func (s *Server) act(x *exchange) error {
 		_, err := x.EachMember(ctx, ref, do)
 		s.reports.edit(begun.ID, func(r *report) {
 			if r.Done = true; err != nil {
-				r.Failure = fault.Joined(err.Error())
+				r.Failure, r.LosesData = fault.Joined(err.Error()), !given.LosesData && errors.Is(err, actions.ErrLosesData)
 			}
 		})
 		time.AfterFunc(reportKept, func() { s.reports.forget(begun.ID) })

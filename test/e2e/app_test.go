@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	stdcmp "cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/google/go-cmp/cmp"
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -38,6 +40,8 @@ type manifest struct {
 	services []*corev1.Service
 	// governor is the headless Service of a StatefulSet.
 	governor string
+	// spec, unless empty, is a merge patch of the workload's spec.
+	spec string
 	// custom is the kind, unless that is built in.
 	custom []model.Kind
 }
@@ -47,6 +51,8 @@ type option func(*manifest)
 func size(n int32) option { return func(m *manifest) { m.size = n } }
 
 func kind(name string) option { return func(m *manifest) { m.kind = name } }
+
+func specPatch(patch string) option { return func(m *manifest) { m.spec = patch } }
 
 func setting(key, value string) option {
 	return func(m *manifest) { m.Annotations[model.Prefix+key] = value }
@@ -155,7 +161,9 @@ func (m *manifest) String() string {
 	for _, service := range m.services {
 		objects = append(objects, service)
 	}
-	return yaml(append(objects, m.workload())...)
+	// Both are JSON objects.
+	workload, _ := jsonpatch.MergePatch([]byte(stored.Encode(m.workload())), []byte(`{"spec": `+stdcmp.Or(m.spec, "{}")+`}`))
+	return yaml(append(objects, &runtime.Unknown{Raw: workload})...)
 }
 
 // A subject is a sample app on the cluster.

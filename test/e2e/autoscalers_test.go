@@ -48,7 +48,7 @@ func (s *subject) underKEDA(minimum int) *keda {
 			return value
 		}
 		active, paused, word := k.active.Load(), on(pausedKey), map[bool]string{true: "True", false: "False"}
-		status := fmt.Sprintf(`{"status": {"conditions": [{"type": "Active", "status": %q}, {"type": "Paused", "status": %q}]}}`, word[active], word[paused])
+		status := fmt.Sprintf(`{"status": {"conditions": [{"type": "Active", "status": %q}, {"type": "Paused", "status": %q}]}}`, word[active], word[paused || on(keepsPodsKey)])
 		if status != reported && s.patch(ctx, kedaAPI, "ScaledObject", s.Name, status, "status") == nil {
 			reported = status
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/torpor/torpor/internal/cache"
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/keepawake"
+	"github.com/torpor/torpor/internal/ownership"
 	"github.com/torpor/torpor/internal/porttable"
 	"github.com/torpor/torpor/internal/settings"
 	"github.com/torpor/torpor/internal/stored"
@@ -34,7 +35,8 @@ func (p place) addNewKey(object, key string) {
 		if text == "" {
 			return false
 		}
-		_, err := execute(p.t.Context(), "", "kubectl", "-n", p.namespace, "annotate", "--overwrite", "--resource-version", version, object, key+"="+withNewKey(text))
+		_, err := execute(p.t.Context(), "", "kubectl", "-n", p.namespace, "annotate", "--overwrite", "--resource-version", version,
+			"--field-manager", ownership.FieldManager, object, key+"="+withNewKey(text))
 		return err == nil
 	})
 }

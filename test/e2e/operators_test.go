@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/torpor/torpor/internal/keepawake"
@@ -18,7 +18,7 @@ import (
 	"github.com/torpor/torpor/internal/stored"
 )
 
-const cnpgAPI = "postgresql.cnpg.io/v1"
+const cnpgAPI, cnpgStrategyKey = "postgresql.cnpg.io/v1", "cnpg.io/updateStrategy"
 
 func sizeAt(path string) func(*unstructured.Unstructured) int32 {
 	return func(object *unstructured.Unstructured) int32 { return number(object, path) }
@@ -48,7 +48,7 @@ func cloudNativePG() operator {
 		services: []operatedService{
 			{name: "NAME-rw", selector: "cnpg.io/cluster=NAME,cnpg.io/instanceRole=primary"},
 			{name: "NAME-ro", selector: "cnpg.io/cluster=NAME,cnpg.io/instanceRole=replica"},
-			{name: "NAME-r", selector: "cnpg.io/cluster=NAME,cnpg.io/podRole=instance"},
+			{name: "NAME-r", selector: "cnpg.io/cluster=NAME,cnpg.io/podRole=instance", replaced: true},
 		},
 		elect: func(ctx context.Context, p place, _ string, pods []corev1.Pod) {
 			electFirst(ctx, p, pods, "cnpg.io/instanceRole", "primary")
@@ -60,7 +60,8 @@ func zalando() operator {
 	const own = "application=spilo,cluster-name=NAME"
 	listed := "unknown"
 	return operator{
-		apiVersion: "acid.zalan.do/v1", kind: "postgresql", spec: "numberOfInstances: 1", size: sizeAt(".spec.numberOfInstances"), podLabels: own, workload: "StatefulSet",
+		apiVersion: "acid.zalan.do/v1", kind: "postgresql", subresources: "status: {}",
+		spec: "numberOfInstances: 1", size: sizeAt(".spec.numberOfInstances"), podLabels: own, workload: "StatefulSet",
 		services: []operatedService{{name: "NAME", labels: own + ",spilo-role=master"}, {name: "NAME-repl", selector: own + ",spilo-role=replica"}},
 		// Patroni writes the master's Endpoints.
 		elect: func(ctx context.Context, p place, name string, pods []corev1.Pod) {
@@ -89,18 +90,26 @@ func monitoring(kind, identity string) operator {
 	}
 }
 
-func argoRollouts() operator {
-	const selector = "app=NAME,rollouts-pod-template-hash=abc"
-	return operator{
-		apiVersion: "argoproj.io/v1alpha1", kind: "Rollout", size: sizeAt(".spec.replicas"), podLabels: selector, workload: "ReplicaSet",
-		spec: `replicas: 2, selector: {matchLabels: {app: NAME}}, template: {metadata: {labels: {app: NAME}}, spec: {containers: [{name: sample, ports: [{name: http, containerPort: 8080}]}]}},
-			strategy: {blueGreen: {activeService: NAME}}`,
-		services: []operatedService{{name: "NAME", selector: selector}},
-		accepts: func(ctx context.Context, p place, name string) bool {
-			service, err := clients.Typed.Core.Services(p.namespace).Get(ctx, name, metav1.GetOptions{})
-			return err == nil && len(service.Spec.Selector) == 2
-		},
+// zalando2 is version 2 of that operator. Its master Service has a selector. It acts on each new spec once, and only if it
+// can first write the status at that very version.
+func zalando2() operator {
+	o := zalando()
+	o.services[0].selector = o.services[0].labels
+	o.elect = func(ctx context.Context, p place, _ string, pods []corev1.Pod) {
+		electFirst(ctx, p, pods, "spilo-role", "master")
 	}
+	var generation int64
+	var taken bool
+	o.takesUp = func(ctx context.Context, p place, object *unstructured.Unstructured) bool {
+		if object.GetGeneration() != generation {
+			time.Sleep(300 * time.Millisecond) // Its queue.
+			status := fmt.Sprintf(`{"metadata": {"resourceVersion": %q}, "status": {"generation": %d}}`, object.GetResourceVersion(), object.GetGeneration())
+			taken = generation == 0 || p.patch(ctx, o.apiVersion, o.kind, object.GetName(), status, "status") == nil
+			generation = object.GetGeneration()
+		}
+		return taken
+	}
+	return o
 }
 
 // cacheOperator is known to Torpor only by its entry in sharedKinds.
@@ -141,9 +150,10 @@ func TestOperatorsObjectsSleepByTheirSwitchAndWakeOnAConnection(t *testing.T) {
 		forbidden string
 	}{
 		{zalando(), model.Switch{Path: ".spec.numberOfInstances", Value: "0"}, `{"spec":{"dockerImage":"other"}}`},
+		{zalando2(), model.Switch{Path: ".spec.numberOfInstances", Value: "0"}, `{"spec":{"dockerImage":"other"}}`},
 		{monitoring("Prometheus", "operator.prometheus.io/name=NAME"), model.Switch{Path: ".spec.replicas", Value: "0"}, `{"spec":{"shards":0}}`},
 		{monitoring("Alertmanager", "alertmanager=NAME"), model.Switch{Path: ".spec.replicas", Value: "0"}, `{"metadata":{"annotations":{"torpor/switched":"{}"}}}`},
-		{argoRollouts(), model.Switch{Path: ".spec.replicas", Value: "0"}, `{"spec":{"paused":true}}`},
+		{argoRollouts("template: TEMPLATE, " + blueGreen), model.Switch{Path: ".spec.replicas", Value: "0"}, `{"spec":{"paused":true}}`},
 		{cacheOperator(), model.Switch{Path: ".spec.power.state", Value: `"off"`}, `{"spec":{"power":{"volts":9}}}`},
 	} {
 		t.Run(c.kind, func(t *testing.T) {

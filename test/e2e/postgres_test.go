@@ -12,6 +12,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/torpor/torpor/internal/risk"
 )
 
 // postgres makes the app a real PostgreSQL with a tcpSocket probe. Each pod makes a new database.
@@ -20,7 +22,7 @@ func postgres(m *manifest) {
 		exec postgres -D /data/db -k /data -h '*' -c dynamic_shared_memory_type=mmap`
 	spec := &m.template.Spec
 	spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
-	spec.TerminationGracePeriodSeconds = new(int64(1))
+	spec.TerminationGracePeriodSeconds, m.Annotations[risk.AcceptKey] = new(int64(1)), string(risk.LosesData)
 	c := &spec.Containers[0]
 	c.Image, c.Args, c.VolumeMounts = image("postgres"), []string{"-c", script}, []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
 	c.SecurityContext.RunAsUser, c.ReadinessProbe.PeriodSeconds = spec.SecurityContext.RunAsUser, 5

@@ -103,13 +103,17 @@ type operator struct {
 	restoresAtOnce bool
 	// elect, if set, follows the pods.
 	elect func(ctx context.Context, p place, name string, pods []corev1.Pod)
-	// accepts, if set, may stop all work on the object.
-	accepts func(ctx context.Context, p place, name string) bool
+	// takesUp, if set, may drop a version of the object, and then leaves the pods as they are.
+	takesUp func(ctx context.Context, p place, object *unstructured.Unstructured) bool
+	// reconcile, if set, does all of its work.
+	reconcile func(ctx context.Context, p place, object *unstructured.Unstructured)
 }
 
 type operatedService struct {
 	name, selector, labels string
 	headless               bool
+	// replaced means that the operator deletes it at any change, as CloudNativePG does by its updateStrategy.
+	replaced bool
 }
 
 // operate defines an operator's kind, creates an object of it from a manifest, and plays the operator. It returns once
@@ -131,15 +135,22 @@ func (p place) operate(o operator, options ...option) *subject {
 		if s.headless {
 			service.Spec.ClusterIP = corev1.ClusterIPNone
 		}
+		if s.replaced {
+			service.Annotations = map[string]string{cnpgStrategyKey: "replace"}
+		}
 		m.services = append(m.services, service)
 		p.create(yaml(service))
 	}
 	p.applyCRD(o.apiVersion, o.kind, o.subresources)
-	spec := strings.ReplaceAll(o.spec, "NAME", m.Name)
+	spec := strings.NewReplacer("NAME", m.Name, "TEMPLATE", stored.Encode(m.template)).Replace(o.spec)
 	p.create(fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: %s, spec: {%s}}", o.apiVersion, o.kind, stored.Encode(m.ObjectMeta), spec))
 	var restoredAt string
 	p.control(o.apiVersion, o.kind, m.Name, func(ctx context.Context, object *unstructured.Unstructured) {
-		if o.accepts != nil && !o.accepts(ctx, p, m.Name) {
+		if o.reconcile != nil {
+			o.reconcile(ctx, p, object)
+			return
+		}
+		if o.takesUp != nil && !o.takesUp(ctx, p, object) {
 			return
 		}
 		if o.restoresAtOnce || restoredAt != object.GetResourceVersion() {
@@ -175,6 +186,9 @@ func (p place) restoreSelectors(ctx context.Context, wanted []*corev1.Service) {
 	client := clients.Typed.Core.Services(p.namespace)
 	for _, want := range wanted {
 		if got, err := client.Get(ctx, want.Name, metav1.GetOptions{}); err == nil && !maps.Equal(got.Spec.Selector, want.Spec.Selector) {
+			if got.Annotations[cnpgStrategyKey] == "replace" {
+				p.t.Errorf("service/%s has been changed, so its operator would delete it", got.Name)
+			}
 			got.Spec.Selector = want.Spec.Selector
 			_, _ = client.Update(ctx, got, metav1.UpdateOptions{})
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/settings"
 )
 
@@ -132,7 +133,13 @@ func TestDeveloperRunsAnEnvironmentFromThePageByKeyboard(t *testing.T) {
 	web.awaitDirect()
 	page.press("End the hold")
 	web.await("has no hold", func(now state) bool { return now.workload.Annotations[settings.AwakeUntilKey] == "" })
+	emptyDir("/data")(web.manifest)
+	web.release("keeps-data", true, "")
+	web.awaitRule(keepawake.Risk)
+	web.awaitRolledOut()
 	page.press("Sleep")
+	page.await("a sleep would delete its data")
+	page.press("Delete the data and sleep")
 	page.await("because someone asked for it")
 	web.awaitAsleep()
 

@@ -42,6 +42,9 @@ var (
 // slow is for a test that mostly waits for timers, and would be the last to end if it queued with the rest.
 func slow(t *testing.T) { queues.Store(t.Name(), slowTurns) }
 
+// crowded is for a test that runs alone, and whose hundreds of subtests mostly wait for timers.
+func crowded(t *testing.T) { queues.Store(t.Name(), make(chan struct{}, 3*cap(turns))) }
+
 // unqueued is for a test that runs no pod, and waits for a time of day.
 func unqueued(t *testing.T) { queues.Store(t.Name(), make(chan struct{}, 1)) }
 

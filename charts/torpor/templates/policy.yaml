@@ -11,7 +11,7 @@ spec:
   matchConstraints:
     {{- include "torpor.served" . | nindent 4 }}
     resourceRules:
-      - {operations: [UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets]}
+      - {operations: [UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, replicasets, statefulsets]}
       - {operations: [UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs]}
       {{- range $switches }}
       - {operations: [UPDATE], apiVersions: ["*"], {{ include "torpor.rule" .name }}}
@@ -42,7 +42,8 @@ spec:
     - {name: snippet, expression: "'nginx.ingress.kubernetes.io/configuration-snippet'"}
     - name: freeFields
       expression: >-
-        {'deployments': ['replicas'], 'statefulsets': ['replicas'], 'jobs': ['parallelism'], 'cronjobs': ['suspend'],
+        {'deployments': ['replicas'], 'replicasets': ['replicas'], 'statefulsets': ['replicas', 'updateStrategy'],
+        'jobs': ['parallelism'], 'cronjobs': ['suspend'],
         {{- range $switches }}{{ if .path }}
         '{{ trimSuffix ".apps" .name }}': ['{{ index (splitList "." .path) 2 }}'],
         {{- end }}{{ end }}
@@ -50,6 +51,8 @@ spec:
     - name: freeNotes
       expression: >-
         {'cronjobs': ['torpor/suspended'], 'services': ['torpor/redirect'],
+        'replicasets': ['torpor/record', 'deployment.kubernetes.io/desired-replicas', 'deployment.kubernetes.io/max-replicas',
+        'rollout.argoproj.io/desired-replicas'],
         {{- range $switches }}
         '{{ trimSuffix ".apps" .name }}': {{ toJson .notes }},
         {{- end }}
@@ -90,6 +93,10 @@ spec:
         both.all(side, side.all(key, key == '{{ index $path $depth }}' || both[0][?key] == both[1][?key])))
     {{- end }}
     {{- end }}
+    - message: Torpor may change only the partition of a StatefulSet's strategy
+      expression: >-
+        variables.resource != 'statefulsets' || [[variables.after, variables.before].map(side, side.spec.updateStrategy)].all(both,
+        both[0].type == both[1].type && both[0].?rollingUpdate.?maxUnavailable == both[1].?rollingUpdate.?maxUnavailable)
     - message: Torpor may change only the target of a Service's ports
       expression: >-
         variables.resource != 'services' || variables.own || ['name', 'port', 'protocol', 'appProtocol', 'nodePort'].all(key,

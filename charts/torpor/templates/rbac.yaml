@@ -56,7 +56,7 @@ metadata:
   - {apiGroups: [postgresql.cnpg.io], resources: [backups], verbs: [list, watch]}
   {{- end }}
   {{- end }}
-  - {apiGroups: [apps], resources: [replicasets], verbs: [list]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [list, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}

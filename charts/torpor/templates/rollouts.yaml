@@ -1,6 +1,7 @@
 {{- if and .Values.admissionPolicy .Values.clusterObjects }}
-# At zero, a Deployment rolls a release out at once, however broken that is, and whoever waits for it may look before
-# Torpor has woken the app. So its new ReplicaSet waits for that wake. Kubernetes tries again as soon as the size changes.
+# At zero, a release rolls out at once, however broken it is, and the last one never starts again. So what a controller
+# writes for a release is refused until Torpor has woken the app with the last one. The controller tries again as soon as
+# the record changes. Each of these objects has its workload's annotations.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -11,20 +12,38 @@ spec:
   matchConstraints:
     {{- include "torpor.served" . | nindent 4 }}
     resourceRules:
-      - {operations: [CREATE], apiGroups: [apps], apiVersions: [v1], resources: [replicasets]}
+      - {operations: [CREATE, UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [replicasets]}
+      - {operations: [CREATE], apiGroups: [apps], apiVersions: [v1], resources: [controllerrevisions]}
+      - {operations: [UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [statefulsets/status]}
   matchConditions:
-    - name: at-zero
-      expression: object.metadata.?annotations[?'deployment.kubernetes.io/desired-replicas'].orValue('') == '0'
+    - name: held
+      expression: object.metadata.?annotations[?'torpor/record'].orValue('').matches('"(resume|lingers)":')
   variables:
-    # A ReplicaSet has its Deployment's annotations.
-    - name: record
-      expression: object.metadata.annotations[?'torpor/record'].orValue('')
-  validations:
-    # A record has a revision until Torpor has seen the release, and is called while the wake waits for the app's group.
-    - message: the app sleeps, and its release rolls out once Torpor has woken it
+    - {name: after, expression: dyn(object)}
+    - {name: before, expression: dyn(oldObject)}
+    - {name: record, expression: "object.metadata.annotations['torpor/record']"}
+    - {name: status, expression: "request.resource.resource == 'statefulsets'"}
+    # A record that has come with a copied manifest holds nothing back.
+    - name: ours
       expression: >-
-        !variables.record.contains('"install":"{{ .Release.Namespace }}"') || !variables.record.contains('"phase":"Asleep"') ||
-        !variables.record.matches('"(revision|called)":')
+        variables.record.contains('"install":"{{ .Release.Namespace }}"') &&
+        (variables.status ? [variables.after.metadata] : variables.after.metadata.?ownerReferences.orValue([])).exists(workload,
+        variables.record.contains('"uid":"' + workload.uid + '"'))
+    - name: releases
+      expression: >-
+        request.operation == 'CREATE' || (variables.status ?
+        variables.after.status.?updateRevision != variables.before.status.?updateRevision :
+        ['deployment.kubernetes.io/revision', 'rollout.argoproj.io/revision'].exists(key,
+        variables.after.metadata.annotations[?key] != variables.before.metadata.?annotations[?key]))
+    - name: grows
+      expression: >-
+        request.resource.resource == 'replicasets' &&
+        variables.after.spec.replicas > (request.operation == 'CREATE' ? 0 : variables.before.spec.replicas)
+  validations:
+    - message: the app sleeps, and its release rolls out once Torpor has woken it
+      expression: "!variables.ours || !variables.record.contains('\"resume\":') || !variables.releases"
+    - message: the app has just fallen asleep, and gets a new pod once its last one has ended
+      expression: "!variables.ours || !variables.record.contains('\"lingers\":') || !variables.grows"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

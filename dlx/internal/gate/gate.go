@@ -41,8 +41,8 @@ type View struct {
 	Closed map[ServicePort]bool
 	// Shared are the ports that also lead to another app, which has not failed to start.
 	Shared map[ServicePort]bool
-	// Members are the addresses of the pods behind its headless Services. Running has all of those pods for each host's
-	// port, ready or not.
+	// Members are the addresses of the pods behind those of its Services through which pods meet. Running has all of
+	// those pods for each port, ready or not.
 	Members map[netip.Addr]bool
 	Running map[ServicePort][]netip.AddrPort
 	// Own are the addresses of the pods of its group, and nil for an app that has none.

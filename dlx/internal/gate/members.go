@@ -1,9 +1,12 @@
 package gate
 
-// This file passes on the connections among the pods behind a headless Service. They are never held: a member may
-// be needed to make the one that it dials ready, and must hear at once if that one is not there, as it would without the DLX.
+// This file passes on the connections among the pods behind a Service that is headless, or publishes pods that are not
+// ready. They are never held: a member may be needed to make the one that it dials ready, and must hear at once if that
+// one is not there, as it would without the DLX.
 
-func (v *View) amongMembers(t *Ticket) bool { return t.port.Host != "" && v.Members[t.From] }
+func (v *View) amongMembers(t *Ticket) bool {
+	return v.Members[t.From] && (t.port.Host != "" || len(v.Running[t.port]) > 0)
+}
 
 func (g *Gate) passMember(t *Ticket, view *View) {
 	running := view.Running[t.port]

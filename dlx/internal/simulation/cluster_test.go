@@ -67,6 +67,7 @@ type world struct {
 
 	proxy, holder cache
 	memory        lifecycle.Memory
+	remembered    *lifecycle.Record
 	dlx           []*replica
 	requests      []*request
 

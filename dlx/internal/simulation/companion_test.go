@@ -58,7 +58,8 @@ func (w *world) addCompanion(o *lifecycle.Observation, s second) {
 		c.Undo = own.To("")
 	}
 	if !s.byOwner {
-		c.Role, c.Switch, c.OwnZeroOnly, c.Paused, c.WantsPods = w.role, own, w.ownZeroOnly, s.paused, s.wantsPods
+		c.Role, c.Switch, c.OwnZeroOnly, c.WantsPods = w.role, own, w.ownZeroOnly, s.wantsPods
+		c.Unconfirmed = w.role == companion.Raiser && !s.paused
 	}
 	if o.Companions = []*companion.Companion{c}; w.role == companion.Raiser {
 		o.MinSize = raisersMinimum
@@ -92,7 +93,7 @@ func (w *world) crash() {
 		w.cutOff++
 		w.owesNothing = w.inOneGo
 	}
-	w.memory = lifecycle.Memory{}
+	w.memory, w.remembered = lifecycle.Memory{}, nil
 }
 
 // runCompanionsController acts on what it has read, which lags no more than routing does.

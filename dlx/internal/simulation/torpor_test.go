@@ -48,6 +48,13 @@ func (w *world) observe(seen view) lifecycle.Observation {
 func (w *world) reconcile() {
 	seen := w.observe(w.holder.view)
 	w.memory.Fill(&seen, w.now)
+	// Memory has this from the record's text, which the model does without.
+	if !seen.Enrolled || seen.Record != nil {
+		w.remembered = nil
+	}
+	if seen.Lost = w.remembered; seen.Enrolled && seen.Record != nil {
+		w.remembered = seen.Record
+	}
 	switch step := lifecycle.Next(seen, w.now); step.Action {
 	case lifecycle.Wait:
 		// The controller finds a companion whose workload is no app any more by its mark.

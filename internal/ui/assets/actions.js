@@ -15,7 +15,7 @@ const words = {
   sleep: { doing: "Putting it to sleep", done: "It is asleep" },
 }
 
-/** @typedef {{action: Action, state: "busy" | "done" | "failed", text: string}} Activity */
+/** @typedef {{action: Action, state: "busy" | "done" | "failed", text: string, insist?: () => void}} Activity */
 /** @type {Map<string, Activity>} */
 const activities = new Map()
 
@@ -23,10 +23,11 @@ const activities = new Map()
 export const activityOf = (namespace, target) => activities.get(`${namespace} ${target}`)
 
 /** @param {Activity} activity */
-export const showActivity = (activity) => h("p", { className: `activity ${activity.state}` }, activity.text)
+export const showActivity = (activity) => h("p", { className: `activity ${activity.state}` }, activity.text,
+  activity.insist && h("button", { onclick: activity.insist }, "Delete the data and sleep"))
 
 /** @param {string} namespace @param {string} target @param {Action} action @param {string} span is the length of a hold */
-export async function act(namespace, target, action, span = "") {
+export async function act(namespace, target, action, span = "", losesData = false) {
   const key = `${namespace} ${target}`
   if (activities.get(key)?.state === "busy" && activities.get(key)?.action === action) return
   /** A later action takes its place, and this one then shows nowhere. @type {Activity} */
@@ -35,13 +36,14 @@ export async function act(namespace, target, action, span = "") {
   announce()
   try {
     /** @type {ActionReport} */
-    let report = await (await call("act", {}, { method: "POST", body: JSON.stringify({ namespace, target, action, for: span }) })).json()
+    let report = await (await call("act", {}, { method: "POST", body: JSON.stringify({ namespace, target, action, for: span, losesData }) })).json()
     while (!report.done) {
       activity.text = `${words[action].doing}… ${report.progress ?? ""}`
       announce()
       await new Promise((resume) => setTimeout(resume, askEvery))
       report = await (await call("act", { id: report.id })).json()
     }
+    if (report.losesData) activity.insist = () => act(namespace, target, action, span, true)
     if (report.failure) throw new ServerError({ error: report.failure, status: 0 })
     const done = words[action].done + (report.until ? ` until ${localTime(report.until)}` : "")
     Object.assign(activity, { state: "done", text: [done, ...(report.warnings ?? [])].map(sentence).join(". ") })

@@ -91,6 +91,7 @@ interface ActionReport {
   progress?: string
   warnings?: string[]
   failure?: string
+  losesData?: boolean
   done?: boolean
   until?: string
 }

@@ -28,6 +28,7 @@ func main() {
 	api := flag.String("api", "", "URL to pass /data on to")
 	work := flag.String("work", "", "address of a Redis to keep busy")
 	queue := flag.String("queue", "", "address of a Redis to take jobs from; :8081 says whether it has one")
+	release := flag.String("release", "", "the name that /note gives, which keeps a text in /data")
 	flag.Parse()
 	if *get != "" {
 		fetch(*get)
@@ -49,7 +50,8 @@ func main() {
 	} else if err == nil && *api != "" {
 		tiers.Handle("/data", httputil.NewSingleHostReverseProxy(behind))
 	}
-	if *store+*api != "" {
+	tiers.Handle("/note", sample.Note(*release, "/data/note"))
+	if *store+*api+*release != "" {
 		web.Handler = tiers
 	}
 	if *work != "" {
