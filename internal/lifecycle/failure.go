@@ -32,7 +32,7 @@ const (
 func (d *decision) failure() stored.Failure {
 	began, finding := cmp.Or(d.StartSeen, d.record.StartBegan()), d.finding()
 	switch {
-	case d.hopeless(finding) && d.Workload.Observed && d.passed(began, diagnosisDelay):
+	case d.hopeless(finding) && d.Workload.Observed && !d.lastReleaseMayServe() && d.passed(began, diagnosisDelay):
 		return stored.Failure{At: d.now, Class: finding.Class, Detail: finding.Detail}
 	case !began.IsZero() && d.passed(began, d.Settings.StartTimeout):
 		detail := fmt.Sprintf("it did not start within its torpor/start-timeout of %s", d.Settings.StartTimeout)

@@ -33,8 +33,8 @@ func (d *decision) runsAlone(size int32) bool {
 func (d *decision) lingers() bool {
 	return d.record.Lingers && slices.ContainsFunc(d.Pods, func(pod *model.Pod) bool {
 		if pod.DeletionTimestamp == nil {
-			// One that a scale-up has saved from deletion is the app's pod again, once that is confirmed.
-			return pod.Live() && !Trusted(&d.record, pod)
+			// One that is not deleted soon after a scale-up has been saved by that.
+			return pod.Live() && !Trusted(&d.record, pod) && (d.Workload.Size == 0 || !d.passed(d.StartSeen, d.Settle))
 		}
 		return !pod.Ended && !d.passed(pod.DeletionTimestamp.Time, lingerPatience)
 	})
@@ -91,7 +91,7 @@ func (d *decision) keepLowerPods(step Step) Step {
 func (d *decision) restorePartition() Step {
 	r, w := d.record, d.Workload
 	ours := w.Partition != nil && *w.Partition == r.Partition.Set
-	if ours && len(d.trusted()) < int(min(r.Partition.Set, w.Size)) && !r.LastFailure.Exists() {
+	if ours && d.lacksLowerPod() && !r.LastFailure.Exists() {
 		return Step{}
 	}
 	r.Partition = stored.Partition{}
@@ -100,6 +100,22 @@ func (d *decision) restorePartition() Step {
 		step.Switch = partitionSwitch(d.record.Partition.Was)
 	}
 	return step
+}
+
+func (d *decision) lacksLowerPod() bool {
+	w, pods := d.Workload, d.trusted()
+	for i := range min(d.record.Partition.Set, w.Size) {
+		name := fmt.Sprint(w.Name, "-", w.Names.First+i)
+		if !slices.ContainsFunc(pods, func(pod *model.Pod) bool { return pod.Name == name }) {
+			return true
+		}
+	}
+	return false
+}
+
+// lastReleaseMayServe reports whether a pod of it is still to be trusted again, or to be made beside those of a new one.
+func (d *decision) lastReleaseMayServe() bool {
+	return len(d.oldPods()) > 0 || !d.Workload.OneByOne && d.lacksLowerPod()
 }
 
 func partitionSwitch(partition *int32) model.Switch {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/companion"
+	"github.com/torpor/torpor/internal/diagnose"
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/risk"
 	"github.com/torpor/torpor/internal/routing"
@@ -61,11 +62,15 @@ func TestStatefulSetGetsItsPartitionBackOnceItsLowerPodsExist(t *testing.T) {
 		t.Fatalf("the release brings %s, with %s", step.short(), step.Switch)
 	}
 	seen.Workload.Partition = new(int32(2))
-	for pods, want := range []model.Scalar{"", "", "1"} {
-		if step := follow(&seen); step.Switch.Value != want {
-			t.Fatalf("with %d pods, the step is %s, with %s", pods, step.short(), step.Switch)
+	for _, name := range []string{"-2", "-1", "-0"} {
+		if step := follow(&seen); step.Switch.Exists() || step.Event.Warning {
+			t.Fatalf("before the pod %s, the step is %s, with %s", name, step.short(), step.Switch)
 		}
-		seen.Pods = append(seen.Pods, &model.Pod{})
+		seen.Pods = append(seen.Pods, &model.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Finding: diagnose.Finding{Final: name == "-2", Detail: "no image"}})
+		seen.StartSeen = ago(time.Minute)
+	}
+	if step := follow(&seen); step.Switch.Value != "1" {
+		t.Errorf("with all pods, the step is %s, with %s", step.short(), step.Switch)
 	}
 }
 

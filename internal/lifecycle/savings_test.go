@@ -24,6 +24,7 @@ func TestSavingsAddUpASleepAndOutliveARollback(t *testing.T) {
 	memory.Fill(&seen, ago(-3*time.Hour))
 
 	seen.Record = nil // The rollback's copy counts as none.
+	memory.Fill(&seen, ago(-3*time.Hour))
 	memory.Fill(&seen, ago(-4*time.Hour))
 	got := Next(seen, ago(-4*time.Hour)).Record.Savings
 	if got.Seconds != 7200 || got.Wakes != 1 || got.Saved != (model.Requests{CPU: 3, Memory: 12, GPU: 6}) || got.MedianStart() != 7*time.Second || !got.From.IsZero() {

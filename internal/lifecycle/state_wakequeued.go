@@ -38,7 +38,9 @@ func (s WakeQueued) store(into *stored.Record) {
 
 // wakeInOrder wakes a sleeping app, or queues the wake while others have yet to start.
 func (d *decision) wakeInOrder(r Record, cause stored.WakeCause) Step {
-	if d.lingers() || d.lowerOrder(Peer.yetToStart) || d.groupEndsTurn() || r.Queue.Behind && d.standsBehind() ||
+	// A release must not stay at zero, where it looks rolled out. The chart's policy holds its pods back meanwhile.
+	released := r.Release.Unproven == stored.InRollout && r.Release.Revision == ""
+	if d.lingers() && !released || d.lowerOrder(Peer.yetToStart) || d.groupEndsTurn() || r.Queue.Behind && d.standsBehind() ||
 		r.Sleep().PodsUnseen && !d.passed(r.Since, d.Settle) {
 		cause.Announced = true
 		return save(r.queueWake(cause))

@@ -248,10 +248,12 @@ func (p *pair) play(next step, how interlude) {
 	}
 	p.story += fmt.Sprintf("; %s; %s", how, next.name)
 	before := p.seen
+	// Such a change looks rolled out until Torpor has woken the app, since its controller need not make a ReplicaSet first.
+	passesTheHold := asleep && (next.replacesRecord || p.plain.now().workload.Paused || p.name == "Recreate" && how == fallsAsleep)
 	var statuses []func(bool) bool
 	for _, one := range []*twin{p.enrolled, p.plain} {
 		if next.do(one); next.releases && p.hasRolloutStatus() {
-			if next.passesTheHold && one == p.enrolled {
+			if passesTheHold && one == p.enrolled {
 				one.await("is woken", func(now state) bool { return now.Phase != "" && now.Phase != stored.PhaseAsleep })
 			}
 			statuses = append(statuses, one.rolloutStatus())
@@ -271,7 +273,7 @@ func (p *pair) play(next step, how interlude) {
 		if enrolled, plain := statuses[0](p.seen.rolledOut), statuses[1](p.seen.rolledOut); enrolled != plain {
 			t.Errorf("after %s, kubectl rollout status succeeds: %t, and for the twin: %t", p.story, enrolled, plain)
 		}
-		if enrolled, plain := p.enrolled.now().workload.Deadline, p.plain.now().workload.Deadline; plain.Running && !enrolled.Running && !(next.passesTheHold && asleep) {
+		if enrolled, plain := p.enrolled.now().workload.Deadline, p.plain.now().workload.Deadline; plain.Running && !enrolled.Running && !passesTheHold {
 			t.Errorf("after %s, only the twin's progress deadline runs", p.story)
 		}
 	}

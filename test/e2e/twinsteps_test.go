@@ -193,9 +193,8 @@ type step struct {
 	// releases means that it changes the pod template, and movesServices that callers may be refused for a moment.
 	releases, movesServices bool
 	// needsPods means that it is meant to differ for an app at zero.
-	needsPods bool
-	// passesTheHold means that it replaces the record, so that it rolls out before Torpor has woken the app.
-	passesTheHold bool
+	needsPods      bool
+	replacesRecord bool
 }
 
 func (s *subject) change(patch string) {
@@ -248,7 +247,7 @@ func (p *pair) pickStep() step {
 		steps = append(steps, step{name: "a restart", releases: true, do: rollout("restart")})
 	}
 	if !w.Paused && p.history {
-		undo := step{name: "an undo", releases: true, passesTheHold: p.kind == "Deployment", do: rollout("undo")}
+		undo := step{name: "an undo", releases: true, replacesRecord: p.kind == "Deployment", do: rollout("undo")}
 		steps = append(steps, undo, undo, undo)
 	}
 	chosen := pick(p.random, steps...)
