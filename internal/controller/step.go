@@ -131,7 +131,7 @@ func (c *controller) step(ctx context.Context, a *app.App) (_ time.Duration, err
 	case lifecycle.RestoreSwitch:
 		return soon, c.restoreSwitch(ctx, snapshot.Companions[step.Companion])
 	case lifecycle.ResumeRelease:
-		err = c.resumeSets(ctx, w, a.Record.Resume)
+		err = c.resumeSets(ctx, w, step.From)
 		if err != nil {
 			return 0, err
 		}

@@ -32,7 +32,7 @@ func (d *decision) followOwner() Step {
 		// Its pods would serve a release that the other workload has not accepted.
 		return save(r.toStopped(d.now))
 	case r.Release.Template != w.Template:
-		return d.keepLowerPods(d.newRelease())
+		return d.admitIfWoken(d.keepLowerPods(d.newRelease()))
 	case w.Size == 0 && r.Phase() != stored.PhaseAsleep && d.zeroIsAutoscalers():
 		return d.sleepByAutoscaler()
 	case w.Size == 0 && (r.Runs() || r.Phase() == stored.PhaseAsleep && d.stoppedThroughAutoscaler()):

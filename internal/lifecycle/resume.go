@@ -59,15 +59,22 @@ func (d *decision) resume() Step {
 // admitRelease ends the hold on releases. An ordinary wake needs no write for that, since its end takes the hold away. One
 // that brings no pod may be held up by what Torpor has not taken for a release, such as a deleted ReplicaSet.
 func (d *decision) admitRelease() Step {
-	r := d.record
-	r.Resume = stored.Resume{}
-	switch {
+	switch r := d.record; {
 	case r.Release.Unproven == stored.InRollout || len(d.trusted()) == 0 && d.passed(d.StartSeen, d.Settle):
-		return Step{Action: ResumeRelease, Record: r}
+		return d.admitIfWoken(save(r))
 	case r.Phase() != stored.PhaseWaking:
+		r.Resume = stored.Resume{}
 		return save(r)
 	}
 	return Step{}
+}
+
+// admitIfWoken has a Save also resume the last release and end the hold, if the app can have pods.
+func (d *decision) admitIfWoken(step Step) Step {
+	if r := &step.Record; d.Workload.Size > 0 && r.Resume.Exists() && !r.Lingers {
+		step.Action, step.From, r.Resume = ResumeRelease, r.Resume, stored.Resume{}
+	}
+	return step
 }
 
 // keepLowerPods adds to the step that takes in a StatefulSet's release. Only its highest pod is to start with that.

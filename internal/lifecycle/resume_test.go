@@ -39,14 +39,17 @@ func TestReleaseToASleepingAppIsHeldUntilTheLastOneIsResumed(t *testing.T) {
 	t.Parallel()
 	seen := fallenAsleep(model.ByReplicaSets)
 	seen.Pods, seen.Workload.Observed = nil, false
-	for _, template := range []string{"second", "third"} {
-		seen.Workload.Template = template
-		if step := follow(&seen); step.short() != "Waking at 3" && step.short() != "Waking" || step.Record.Resume != (stored.Resume{Revision: "7", Served: true}) {
-			t.Fatalf("the %s release brings %s, with %+v", template, step.short(), step.Record.Resume)
-		}
+	held := stored.Resume{Revision: "7", Served: true}
+	if seen.Workload.Template = "second"; follow(&seen).short() != "Waking at 3" || seen.Record.Resume != held {
+		t.Fatalf("the release brings %s", seen.Record)
 	}
-	if step := follow(&seen); step.Action != ResumeRelease || step.Record.Resume.Exists() {
-		t.Fatalf("then comes %s, with %+v", step.short(), step.Record.Resume)
+	again := seen
+	again.Workload = new(*seen.Workload)
+	again.Workload.Template = "third"
+	for _, next := range []*Observation{&again, &seen} {
+		if step := follow(next); step.Action != ResumeRelease || step.From != held || step.Record.Resume.Exists() {
+			t.Fatalf("with the %s release, then comes %s, with %+v", next.Workload.Template, step.short(), step.Record.Resume)
+		}
 	}
 	new(Memory).Fill(&seen, ago(0))
 	if step := follow(&seen); step.Action == Save || step.Action == Wait && !step.Quiet {

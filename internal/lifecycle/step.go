@@ -5,6 +5,7 @@ import (
 
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/routing"
+	"github.com/torpor/torpor/internal/stored"
 )
 
 // An Action is a kind of step.
@@ -21,7 +22,7 @@ const (
 	Reroute
 	// ConfirmOldPods asks the workload's controllers which of the record's OldPods will stay, and takes those out.
 	ConfirmOldPods
-	// ResumeRelease gives the release in the record's Resume its pods again, and then saves as Save does.
+	// ResumeRelease gives the release From its pods again, and then saves as Save does.
 	ResumeRelease
 	// SetSwitch sets a companion's switch, and marks it in the same write.
 	SetSwitch
@@ -36,6 +37,7 @@ type Step struct {
 	Size   *int32
 	// Switch, if it exists, is set in the workload by the same write.
 	Switch model.Switch
+	From   stored.Resume
 	// Paced marks a wake that no caller waits for, which must not start with a thousand others.
 	Paced bool
 	// Route is an index into the observation's Routes.

@@ -14,7 +14,7 @@ import (
 // These are lists of words, each with a space on both sides.
 const (
 	dataWords    = " data datadir db database pgdata storage store persistence persistent uploads "
-	scratchWords = " tmp temp cache caches run sock socket sockets shm log logs conf config etc secrets certs nginx varnish "
+	scratchWords = " scratch tmp temp cache caches run sock socket sockets shm log logs conf config etc secrets certs nginx varnish "
 	// storeNames end the names of the images of stores, or are their commands.
 	storeNames = " postgres postgresql postgresql-repmgr postgis pgvector timescaledb timescaledb-ha spilo cockroach " +
 		"mysql mysqld mysql-server mariadb mariadbd mariadb-galera percona percona-server mongo mongod mongodb " +

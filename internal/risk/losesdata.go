@@ -1,6 +1,10 @@
 package risk
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/torpor/torpor/internal/model"
+)
 
 // LosesData is the risk that torpor sleep accepts only when it is told to, since no wake undoes the harm.
 const LosesData Name = "loses-data"
@@ -13,8 +17,12 @@ func (losesData) Traits() Traits {
 
 // An app at zero has nothing left to lose, so this risk wakes none.
 func (losesData) Find(app App) string {
-	for _, w := range append(slices.Clip(app.Parts), app.Workload) {
-		if w.PassingData != "" && app.Workload.Size > 0 {
+	if app.Workload.Size == 0 {
+		return ""
+	}
+	lasting := slices.DeleteFunc(slices.Clone(app.Parts), func(part *model.Workload) bool { return part.Job != nil })
+	for _, w := range append(lasting, app.Workload) {
+		if w.PassingData != "" {
 			return "a sleep would delete its data: " + w.PassingData
 		}
 	}

@@ -60,6 +60,7 @@ func (c custom) Read(raw *unstructured.Unstructured, w *model.Workload) {
 	}
 	if c.kind.Operated() {
 		w.Selector, w.Names = ownLabels(c.kind.PodLabels, w.Name).String(), known.podNames(raw)
+		w.PassingData, w.WritesClaim = "", false // Its volumes are only in what the operator makes.
 		// That the operator has seen a version does not show that the workloads below it have.
 		w.NoObservedGeneration, w.Observed, w.RolledOut = true, true, true
 	} else {

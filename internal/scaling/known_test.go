@@ -122,3 +122,10 @@ func TestZalandosStatefulSetIsKnownWithoutAnOwnerReference(t *testing.T) {
 		t.Error("any other StatefulSet is owned by", owner)
 	}
 }
+
+func TestOperatorsDatabaseIsNoStoreWithoutAVolume(t *testing.T) {
+	t.Parallel()
+	if w := readAs(t, named("clusters.postgresql.cnpg.io"), "", "instances: 1"); w.PassingData != "" || len(w.Ports) == 0 {
+		t.Errorf("with the ports %v, it loses data: %s", w.Ports, w.PassingData)
+	}
+}

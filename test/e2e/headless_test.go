@@ -62,6 +62,7 @@ func TestDatabaseChartsSleepWithOneLabelAndAnswerFromZeroThroughHeadlessNames(t 
 		c := &m.template.Spec.Containers[0]
 		c.Image, c.Args, c.Ports = image("redis"), []string{"--protected-mode", "no", "--save", ""}, []corev1.ContainerPort{{Name: "redis", ContainerPort: 6379}}
 		c.ReadinessProbe.ProbeHandler = corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromString("redis")}}
+		setting("accept", "loses-data")(m)
 		m.services = []*corev1.Service{m.service("", servicePort("redis", 6379, intstr.FromString("redis")))}
 	}
 	for name, c := range map[string]struct {

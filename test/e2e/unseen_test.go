@@ -73,7 +73,7 @@ func TestUseThatBypassesTheDLXKeepsAnAppUpUntilItEnds(t *testing.T) {
 		"stream": {[]option{busyboxServer(feed)}, func(s *subject, _ string) func() { return s.listen(s.address + "/cgi-bin/feed") }},
 		"psql":   {[]option{postgres}, func(s *subject, _ string) func() { return s.query(s.address) }},
 		"psql-headless": {
-			[]option{postgres, headless, setting("accept", "headless"), setting("stay-in-path", "true"), setting("idle-after", "25s")},
+			[]option{postgres, headless, setting("accept", "headless, loses-data"), setting("stay-in-path", "true"), setting("idle-after", "25s")},
 			func(s *subject, pod string) func() { return s.query(pod) },
 		},
 	} {

@@ -16,13 +16,13 @@ func Note(release, file string) http.HandlerFunc {
 		w.Header().Set(PodHeader, pod)
 		w.Header().Set(ReleaseHeader, release)
 		if r.Method != http.MethodPost {
-			text, _ := os.ReadFile(file) //nolint:gosec // The test names the file. One that is missing is empty.
+			text, _ := os.ReadFile(file) // One that is missing is empty.
 			_, _ = w.Write(text)
 			return
 		}
 		text, err := io.ReadAll(r.Body)
 		if err == nil {
-			err = os.WriteFile(file, text, 0o600) //nolint:gosec // The test names the file.
+			err = os.WriteFile(file, text, 0o600)
 		}
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)

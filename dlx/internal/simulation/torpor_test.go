@@ -22,7 +22,7 @@ func (w *world) observe(seen view) lifecycle.Observation {
 		Install: "torpor", Settle: settle, Record: stored.record, Enrolled: !stored.optedOut, Pods: seen.pods, Replicas: seen.replicas, NextClosingID: w.name(),
 		HasAffinity: w.sticky,
 		Workload: &model.Workload{
-			Size: stored.size, Template: strconv.Itoa(stored.template), Observed: stored.observed,
+			Size: stored.size, Template: strconv.Itoa(stored.template), Revision: strconv.Itoa(stored.template), Observed: stored.observed,
 			RolledOut: stored.observed && model.Count(seen.pods, (*model.Pod).Serving) == stored.size,
 		},
 		Settings: settings.Settings{IdleAfter: idleAfter, StartTimeout: time.Hour, StayInPath: w.stays, Turn: w.turn},
@@ -61,7 +61,7 @@ func (w *world) reconcile() {
 		if seen.Record == nil && !seen.Enrolled && w.holder.second.marked {
 			w.saveSwitch(false)
 		}
-	case lifecycle.Save, lifecycle.Forget:
+	case lifecycle.Save, lifecycle.ResumeRelease, lifecycle.Forget:
 		w.save(w.holder.workload, step)
 		w.holder.workload = w.workload
 	case lifecycle.SetSwitch, lifecycle.RestoreSwitch:
