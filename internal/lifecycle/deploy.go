@@ -39,12 +39,30 @@ func (seen *Observation) unanswered() bool {
 	case r == nil:
 		return w.Size > 0 && !w.Observed
 	case !w.Kind.Operated():
-		// A controller whose release is held back waits for Torpor.
-		newRelease := r.Release.Template != w.Template || r.Release.Unproven == stored.InRollout && r.Release.Revision == ""
-		return newRelease && w.Size > 0 && !w.Observed && !r.Resume.Exists() && !r.Lingers
+		return w.Size > 0 && seen.awaitsRollout(r)
 	}
 	live := model.Count(seen.Pods, (*model.Pod).Live)
 	return r.Release.Template != w.Template || (w.Size == 0) != (live == 0) || w.Size > max(r.Size, live)
+}
+
+func (seen *Observation) awaitsRollout(r *Record) bool {
+	w, inRollout := seen.Workload, r.Release.Unproven == stored.InRollout
+	switch {
+	case r.Resume.Exists() || r.Lingers:
+		return false // It is the controller that waits, for Torpor.
+	case !w.Observed && (r.Release.Template != w.Template || inRollout && r.Release.Revision == ""):
+		return true
+	}
+	// With Recreate, the rollout begins only once the old pods have ended.
+	return inRollout && w.Takeover == model.Recreate && !w.Paused && !w.Deadline.Running && !w.Deadline.Passed &&
+		!slices.ContainsFunc(seen.Pods, func(pod *model.Pod) bool { return pod.Live() && pod.Node != "" })
+}
+
+// recreating reports whether the workload's controller is waiting for an old pod, whose node may yet end it.
+func (seen *Observation) recreating(now time.Time) bool {
+	return seen.Workload.Takeover == model.Recreate && slices.ContainsFunc(seen.Pods, func(pod *model.Pod) bool {
+		return pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) < lingerPatience
+	})
 }
 
 func (d *decision) leavesToController() bool {

@@ -102,6 +102,9 @@ func (w *waits) fill(seen *Observation, now time.Time) {
 	seen.RiskySince = since(&w.risky, len(seen.Risks) > 0)
 	seen.UnboundSince = since(&w.unbound, seen.dlxReady() && slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Wanted && !r.LacksPort && !r.Bound }))
 	seen.DeployedSince = since(&w.deployed, seen.amidDeploy())
+	if seen.recreating(now) {
+		w.unanswered = time.Time{}
+	}
 	seen.UnansweredSince = since(&w.unanswered, seen.unanswered())
 	if w.incomplete != seen.incomplete() || w.incomplete && !seen.serving() {
 		w.members, w.incomplete = now, seen.incomplete()

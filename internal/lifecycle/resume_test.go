@@ -134,7 +134,10 @@ func TestWorkloadIsNotWrittenWhileItsControllerTakesUpAChange(t *testing.T) {
 		change   func(*Observation)
 		patience time.Duration
 	}{
-		"a release":                {stored.PhaseAwake, func(o *Observation) { o.Workload.Template, o.Workload.Observed = "new", false }, answerPatience},
+		"a release": {stored.PhaseAwake, func(o *Observation) { o.Workload.Template, o.Workload.Observed = "new", false }, answerPatience},
+		"one that recreates": {stored.PhaseAwake, func(o *Observation) {
+			o.Workload.Takeover, o.Record.Release.Unproven, o.Pods, o.Workload.Revision = model.Recreate, stored.InRollout, nil, "2"
+		}, answerPatience},
 		"an operator's release":    {stored.PhaseAwake, func(o *Observation) { operated(o); o.Workload.Template = "new" }, operatorPause},
 		"a wake of its object":     {stored.PhaseWaking, func(o *Observation) { operated(o); o.Pods, o.Record.LastWake.At = nil, ago(time.Hour) }, answerPatience},
 		"a stop of that by a user": {stored.PhaseAwake, func(o *Observation) { operated(o); o.Workload.Size = 0 }, answerPatience},

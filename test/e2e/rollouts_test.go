@@ -5,7 +5,11 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/model"
@@ -101,6 +105,13 @@ func TestBrokenReleaseToASleepingStatefulSetTakesOnlyItsHighestPod(t *testing.T)
 	})
 	s.wantRelease("good")
 	s.wantForbidden("statefulset", `{"spec":{"updateStrategy":{"type":"OnDelete"}}}`)
+
+	// This is the status that its controller made at zero, if that lands late.
+	late := fmt.Sprintf(`{"status": {"replicas": 0, "readyReplicas": 0, "availableReplicas": 0, "currentReplicas": 0, "updatedReplicas": 0, "currentRevision": %q}}`, s.current().Revision)
+	_, err := s.resource("apps/v1", s.kind).Patch(t.Context(), s.Name, types.MergePatchType, []byte(late), metav1.PatchOptions{}, "status")
+	if !strings.Contains(fmt.Sprint(err), "has not rolled out without a pod") {
+		t.Errorf("a status from before the wake that ends the rollout gives %v", err)
+	}
 }
 
 func TestRolloutKeepsItsStableReleaseThroughASleep(t *testing.T) {

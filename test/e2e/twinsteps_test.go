@@ -178,7 +178,8 @@ func (p *pair) unstick() {
 		now := one.now()
 		for _, pod := range now.pods {
 			outdated := pod.Labels.Get(appsv1.ControllerRevisionHashLabelKey) != now.workload.Revision
-			if p.kind == "StatefulSet" && !p.keepsOldPods && now.workload.Observed && pod.Live() && pod.Finding.Final && outdated {
+			meant := p.name == "OnDelete" || p.name == "partition" && pod.Name == one.Name+"-0"
+			if p.kind == "StatefulSet" && !meant && now.workload.Observed && pod.Live() && pod.Finding.Final && outdated {
 				options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
 				_ = clients.Typed.Core.Pods(one.namespace).Delete(p.t.Context(), pod.Name, options) // It may be gone.
 			}

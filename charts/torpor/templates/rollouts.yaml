@@ -17,7 +17,7 @@ spec:
       - {operations: [UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [statefulsets/status]}
   matchConditions:
     - name: held
-      expression: object.metadata.?annotations[?'torpor/record'].orValue('').matches('"(resume|lingers)":')
+      expression: object.metadata.?annotations[?'torpor/record'].orValue('').matches('"(resume|lingers|unproven)":')
   variables:
     - {name: after, expression: dyn(object)}
     - {name: before, expression: dyn(oldObject)}
@@ -39,11 +39,19 @@ spec:
       expression: >-
         request.resource.resource == 'replicasets' &&
         variables.after.spec.replicas > (request.operation == 'CREATE' ? 0 : variables.before.spec.replicas)
+    # A StatefulSet's controller writes a status again after a conflict, so one that it made at zero can land after the wake.
+    - name: endsAtZero
+      expression: >-
+        variables.status && variables.after.spec.replicas > 0 && variables.after.status.replicas == 0 &&
+        variables.before.status.?currentRevision.orValue('') != '' &&
+        variables.after.status.?currentRevision != variables.before.status.?currentRevision
   validations:
     - message: the app sleeps, and its release rolls out once Torpor has woken it
       expression: "!variables.ours || !variables.record.contains('\"resume\":') || !variables.releases"
     - message: the app has just fallen asleep, and gets a new pod once its last one has ended
       expression: "!variables.ours || !variables.record.contains('\"lingers\":') || !variables.grows"
+    - message: the app has been woken, and its release has not rolled out without a pod
+      expression: "!variables.ours || !variables.endsAtZero"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
