@@ -47,8 +47,8 @@ func TestNative_TwinsDoNotDiffer(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			p := newPair(t, rand.New(rand.NewPCG(seed, 0))) //nolint:gosec // A seed must give the same steps each time.
-			for range stepsOfASeed {
-				p.play(p.pickStep(), pick(p.random, interludes()...))
+			for turn := range stepsOfASeed {
+				p.play(turn+1, p.pickStep(), pick(p.random, interludes()...))
 			}
 		})
 	}
@@ -124,8 +124,10 @@ type outward struct {
 	// releases are those with a ready pod.
 	releases string
 	// answers has what each Service gives: the note, and the pod's ordinal if it leads to one pod.
-	answers string
+	answers [2 + stepsOfASeed]string
 }
+
+const nobody = "nobody"
 
 func (p *pair) ask(one *twin, service int, timeout time.Duration) answer {
 	c := oneShot()
@@ -144,13 +146,13 @@ func (p *pair) outward(one *twin) outward {
 	for i, service := range p.services {
 		switch a := p.ask(one, i, time.Second); {
 		case a.status != http.StatusOK:
-			seen.answers += " nobody"
+			seen.answers[i] = nobody
 		case !releases[a.header.Get(sample.ReleaseHeader)]:
-			seen.answers += " a release that has no ready pod"
+			seen.answers[i] = "a release that has no ready pod"
 		case service.onePod:
-			seen.answers += fmt.Sprintf(" %q from %s", a.body, strings.TrimPrefix(a.pod, one.Name))
+			seen.answers[i] = fmt.Sprintf("%q from %s", a.body, strings.TrimPrefix(a.pod, one.Name))
 		default:
-			seen.answers += fmt.Sprintf(" %q", a.body)
+			seen.answers[i] = fmt.Sprintf("%q", a.body)
 		}
 	}
 	return seen
@@ -237,7 +239,7 @@ func (one *twin) rolloutStatus() (succeeded func(wait bool) bool) {
 	}
 }
 
-func (p *pair) play(next step, how interlude) {
+func (p *pair) play(turn int, next step, how interlude) {
 	t := p.t
 	if next.needsPods {
 		how = staysUp
@@ -259,14 +261,14 @@ func (p *pair) play(next step, how interlude) {
 			statuses = append(statuses, one.rolloutStatus())
 		}
 	}
-	first := make(chan answer, 1)
-	go func() { first <- p.ask(p.enrolled, 0, patience) }()
+	first, called := make(chan answer, 1), turn%len(p.services)
+	go func() { first <- p.ask(p.enrolled, called, patience) }()
 	p.seen = p.agree()
 
-	if answers := func(o outward) bool { return o.releases != "" }; asleep && !next.movesServices && answers(before) && answers(p.seen) {
+	if asleep && !next.movesServices && before.answers[called] != nobody && p.seen.answers[called] != nobody {
 		a := <-first
 		if release := a.header.Get(sample.ReleaseHeader); a.status != http.StatusOK || !slices.Contains(strings.Fields(before.releases+" "+p.seen.releases), release) {
-			t.Errorf("after %s, the first caller got %d from release %q: %v", p.story, a.status, release, a.err)
+			t.Errorf("after %s, the first caller of Service %d got %d from release %q: %v", p.story, called, a.status, release, a.err)
 		}
 	}
 	if len(statuses) > 0 {
