@@ -35,7 +35,8 @@ const stepsOfASeed = 4
 
 func TestNative_TwinsDoNotDiffer(t *testing.T) {
 	t.Parallel()
-	seeds := []uint64{1, 2, 3, 4}
+	// Between them, these find each of the faults that docs/promises.md names.
+	seeds := []uint64{7, 8, 18, 30, 245}
 	if slow(t); *twinSeeds > 0 {
 		crowded(t)
 		seeds = nil
