@@ -130,10 +130,10 @@ type outward struct {
 
 const nobody = "nobody"
 
-func (p *pair) ask(one *twin, service int, timeout time.Duration) answer {
+func (p *pair) ask(ctx context.Context, one *twin, service int, timeout time.Duration) answer {
 	c := oneShot()
 	c.timeout = timeout
-	return c.do(p.t.Context(), http.MethodGet, p.url(one, service), nil)
+	return c.do(ctx, http.MethodGet, p.url(one, service), nil)
 }
 
 func (p *pair) outward(one *twin) outward {
@@ -145,7 +145,7 @@ func (p *pair) outward(one *twin) outward {
 	}
 	seen := outward{size: now.workload.Size, rolledOut: now.workload.RolledOut, releases: strings.Join(slices.Sorted(maps.Keys(releases)), " ")}
 	for i, service := range p.services {
-		switch a := p.ask(one, i, time.Second); {
+		switch a := p.ask(p.t.Context(), one, i, time.Second); {
 		case a.status != http.StatusOK:
 			seen.answers[i] = nobody
 		case !releases[a.header.Get(sample.ReleaseHeader)]:
@@ -263,7 +263,10 @@ func (p *pair) play(turn int, next step, how interlude) {
 		}
 	}
 	first, called := make(chan answer, 1), turn%len(p.services)
-	go func() { first <- p.ask(p.enrolled, called, patience) }()
+	// A call that went on would keep the app up in the next step.
+	ctx, hangUp := context.WithCancel(t.Context())
+	defer hangUp()
+	go func() { first <- p.ask(ctx, p.enrolled, called, patience) }()
 	p.seen = p.agree()
 
 	if asleep && !next.movesServices && before.answers[called] != nobody && p.seen.answers[called] != nobody {
