@@ -10,8 +10,20 @@ import (
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/probe"
 	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/routing"
 	"github.com/torpor/torpor/internal/stored"
 )
+
+// worthProbing returns the pods that may take callers before they are Ready: all, until one is. After that, a sticky
+// app's pod that has taken some must keep them.
+func worthProbing(pods []*model.Pod, affinity routing.Affinity, verdict func(types.UID) probe.Verdict) []*model.Pod {
+	if !slices.ContainsFunc(pods, (*model.Pod).Serving) {
+		return pods
+	}
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *model.Pod) bool {
+		return affinity == routing.NoAffinity || pod.Ready || !pod.Live() || verdict(pod.UID) == probe.NotReady
+	})
+}
 
 // addBackends says in a view where each port leads: to the pods that are Ready, or pass their probes already. It takes
 // every address from a pod of an app behind the Service, so no annotation or header can name another host.

@@ -2,6 +2,7 @@ package dlx
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/probe"
 	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/routing"
 )
 
 func TestViewSaysWhichPodsAndPortsCanBeReliedOn(t *testing.T) {
@@ -44,6 +46,27 @@ func TestViewSaysWhichPodsAndPortsCanBeReliedOn(t *testing.T) {
 		got := fmt.Sprintf("%v, unconfirmed %v, unprobed %v, closed %t", view.Backends[gate.ServicePort{}], view.Unconfirmed, view.Unprobed, view.Closed[gate.ServicePort{}])
 		if got != test.want {
 			t.Errorf("%s: %s, want %s", name, got, test.want)
+		}
+	}
+}
+
+func TestStickyAppsPodIsProbedUntilItIsReadyOnceItHasPassed(t *testing.T) {
+	t.Parallel()
+	ready, passing, failing := &model.Pod{Ready: true}, &model.Pod{}, &model.Pod{}
+	passing.UID = "passing"
+	verdict := func(uid types.UID) probe.Verdict {
+		return map[types.UID]probe.Verdict{passing.UID: probe.Ready}[uid]
+	}
+	for name, c := range map[string]struct {
+		affinity   routing.Affinity
+		pods, want []*model.Pod
+	}{
+		"none is ready": {routing.NoAffinity, []*model.Pod{passing, failing}, []*model.Pod{passing, failing}},
+		"one is ready":  {routing.NoAffinity, []*model.Pod{ready, passing, failing}, nil},
+		"sticky":        {routing.BySource, []*model.Pod{ready, passing, failing}, []*model.Pod{passing}},
+	} {
+		if got := worthProbing(c.pods, c.affinity, verdict); !slices.Equal(got, c.want) {
+			t.Errorf("%s: %d pods are probed, want %d", name, len(got), len(c.want))
 		}
 	}
 }

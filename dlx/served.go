@@ -88,8 +88,9 @@ func (s *served) show(current *app.App) {
 
 	pods := slices.DeleteFunc(s.cache.Pods(w), func(pod *model.Pod) bool { return !lifecycle.Trusted(record, pod) })
 	early := current.Settings.EarlyProbe != settings.ProbeNever && record != nil && record.Redirected() && !record.StartHasFailed() && w.Size > 0 && len(servicePorts) > 0
-	if early && !slices.ContainsFunc(pods, (*model.Pod).Serving) {
-		s.probes.Follow(pods, current.Settings.EarlyProbe == settings.ProbeEagerly)
+	affinity := s.cache.Affinity(current)
+	if early {
+		s.probes.Follow(worthProbing(pods, affinity, s.probes.Verdict), current.Settings.EarlyProbe == settings.ProbeEagerly)
 	} else {
 		s.probes.Follow(nil, false)
 	}
@@ -107,7 +108,7 @@ func (s *served) show(current *app.App) {
 	addBackends(view, servicePorts, pods, s.probes.Verdict)
 	addMembers(view, servicePorts, members)
 	group := s.cache.GroupOf(current)
-	view.Shared, view.Own, view.Affinity = shared(current, servicePorts), s.ownAddresses(current, group), s.cache.Affinity(current)
+	view.Shared, view.Own, view.Affinity = shared(current, servicePorts), s.ownAddresses(current, group), affinity
 	if view.Own == nil {
 		view.Own = view.Members
 	}
