@@ -119,6 +119,8 @@ func TestDeveloperRunsAnEnvironmentFromThePageByKeyboard(t *testing.T) {
 	page.press("Clear the filters")
 	page.do(chromedp.KeyEvent(broken.Name))
 	page.await("All1\n")
+	// The first question about the wake is dropped, as at a change of the network.
+	page.text(`(real => fetch = (url, options) => url.includes("act?id=") ? (fetch = real, Promise.reject(new TypeError())) : real(url, options))(fetch)`)
 	page.press("Wake")
 	page.await("Failed", "absent")
 	broken.annotate("idle-after", markup)

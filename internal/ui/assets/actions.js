@@ -26,6 +26,17 @@ export const activityOf = (namespace, target) => activities.get(`${namespace} ${
 export const showActivity = (activity) => h("p", { className: `activity ${activity.state}` }, activity.text,
   activity.insist && h("button", { onclick: activity.insist }, "Delete the data and sleep"))
 
+/** A browser drops its requests when the network changes, but the action goes on. @param {string} id @returns {Promise<ActionReport>} */
+async function nextReport(id, triesLeft = 5) {
+  await new Promise((resume) => setTimeout(resume, askEvery))
+  try {
+    return await (await call("act", { id })).json()
+  } catch (error) {
+    if (error instanceof ServerError || triesLeft === 0) throw error
+    return nextReport(id, triesLeft - 1)
+  }
+}
+
 /** @param {string} namespace @param {string} target @param {Action} action @param {string} span is the length of a hold */
 export async function act(namespace, target, action, span = "", losesData = false) {
   const key = `${namespace} ${target}`
@@ -40,8 +51,7 @@ export async function act(namespace, target, action, span = "", losesData = fals
     while (!report.done) {
       activity.text = `${words[action].doing}… ${report.progress ?? ""}`
       announce()
-      await new Promise((resume) => setTimeout(resume, askEvery))
-      report = await (await call("act", { id: report.id })).json()
+      report = await nextReport(report.id)
     }
     if (report.losesData) activity.insist = () => act(namespace, target, action, span, true)
     if (report.failure) throw new ServerError({ error: report.failure, status: 0 })
