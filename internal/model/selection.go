@@ -31,9 +31,12 @@ func (w *Workload) Selection(service *corev1.Service) map[string]string {
 
 func (w *Workload) selectedBy(selector map[string]string) bool {
 	var matches, unknown bool
-	foreseen := w.ForeseenLabels()
+	podLabels := w.PodLabels
+	if HasOrdinal(selector) {
+		podLabels = w.ForeseenLabels() // That makes a map, which no other selector needs.
+	}
 	for key, value := range AnyOrdinal(selector) {
-		own, has := foreseen[key]
+		own, has := podLabels[key]
 		if has && own != value {
 			return false
 		}
