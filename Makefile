@@ -25,13 +25,14 @@ SKIP ?=
 CYCLES ?= 10000
 SEEDS ?= 500
 FIRST ?= 1
+FUZZTIME ?= 1m
 # These tests take one step at a time, and ten times as long with the race detector.
 NO_RACE := /(simulation|test/make)$$
 # The first two files have the scaler in their own process. The third uses the core that those leave idle.
 export RACE_TESTS = $(shell grep -ho '^func Test[A-Za-z_]*' $(addprefix test/e2e/,scaler_test.go withdraw_test.go turns_test.go) | cut -c 6- | paste -sd '|')
 
 .PHONY: help modules tidy build programs plugin test-plugins test-images rootfs image push dist reference images props deploy demo
-.PHONY: test quick verify unit native race node e2e gitops upgrade soak twins bench replay clean
+.PHONY: test quick verify unit native race node e2e gitops upgrade fuzz versions soak twins bench replay clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -150,6 +151,12 @@ gitops: props ## Run the tests with the real Argo CD, and with Flux's library, o
 upgrade: props ## Upgrade the first release to this one under traffic, on fake nodes
 	hack/image.sh bin/images/first first
 	hack/e2e.sh native '' -one-install -test.run '^TestFirstRelease'
+
+fuzz: modules ## Fuzz each parser for FUZZTIME, under a cap on each input's time and memory
+	hack/fuzz.sh $(FUZZTIME) '$(RUN)'
+
+versions: props ## Run the native tier on the Kubernetes versions in KUBERNETES, or on 1.30 and 1.32
+	for version in $(or $(KUBERNETES),1.30 1.32); do KUBERNETES=$$version hack/e2e.sh native '' -test.run '$(RUN)' -test.skip '$(SKIP)'; done
 
 soak: props ## Run CYCLES of sleep and wake under traffic on fake nodes, while Torpor restarts and the API server fails
 	hack/e2e.sh native '' -test.run '^TestSoak$$' -test.timeout 4h -cycles $(CYCLES)

@@ -17,12 +17,16 @@ import (
 	"github.com/torpor/torpor/internal/cache"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/model"
 )
 
 const (
 	// workers is high because a wake waits for the API server, and must not wait for another app's wake.
-	workers     = 32
-	wakeTimeout = 10 * time.Second
+	workers = 32
+	// wakeTimeout outlasts the 10 s for which the API server waits for a webhook by default.
+	wakeTimeout = 15 * time.Second
+	// A wake that is refused is tried again after heldPause while a caller is held, and else after wantedPause.
+	heldPause, wantedPause = time.Second, 8 * time.Second
 	// rebindPause follows a port that could not be bound.
 	rebindPause = time.Second
 	// keptFor is how long an app is served after its last caller, and after it has stopped running.
@@ -49,6 +53,7 @@ func newApps(r *replica, held *gate.Budget) *apps {
 
 func (a *apps) run(ctx context.Context) {
 	kube.Work(ctx, a.queue, workers, func(key types.UID) error {
+		defer a.cache.Work.Begin("the look at an app")()
 		switch key {
 		case cache.Everything:
 			a.refreshAll()
@@ -120,7 +125,7 @@ func (a *apps) serve(uid types.UID) *served {
 func (a *apps) retire(uid types.UID, s *served) {
 	a.mu.Lock()
 	use, _ := s.gate.Use()
-	expired := time.Since(s.needed) > keptFor && use.Held+use.Active == 0 && s.gate.Account.Sockets.Load() == 0
+	expired := time.Since(s.needed) > keptFor && time.Since(s.refused) > keptFor && use.Held+use.Active == 0 && s.gate.Account.Sockets.Load() == 0
 	if expired {
 		delete(a.served, uid)
 	}
@@ -165,13 +170,29 @@ func (a *apps) refresh(ctx context.Context, uid types.UID) error {
 	if step.Action != lifecycle.Save {
 		return nil
 	}
+	return a.wake(ctx, s, current.Workload, step, by)
+}
+
+func (a *apps) wake(ctx context.Context, s *served, w *model.Workload, step lifecycle.Step, by string) error {
+	if left := time.Until(s.refused.Add(heldPause)); left > 0 {
+		a.queue.AddAfter(w.UID, left)
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, wakeTimeout)
 	defer cancel()
-	err := a.cache.Save(ctx, current.Workload, step)
-	if err == nil {
-		a.log.InfoWith("Woke an app", "app", current.Workload.Title(), "by", by)
-	} else if !apierrors.IsConflict(err) {
-		a.log.WarnWith("Cannot wake an app, and will try again", "app", current.Workload.Title(), "error", err.Error())
+	err := a.cache.Save(ctx, w, step)
+	switch {
+	case err == nil:
+		a.log.InfoWith("Woke an app", "app", w.Title(), "by", by)
+	case kube.IsRefusal(err):
+		pause := wantedPause
+		if s.refused = time.Now(); s.gate.RefuseWake() {
+			pause = heldPause
+		}
+		a.queue.AddAfter(w.UID, pause)
+		return nil
+	case !apierrors.IsConflict(err):
+		a.log.WarnWith("Cannot wake an app, and will try again", "app", w.Title(), "error", err.Error())
 	}
 	return err
 }

@@ -58,7 +58,15 @@ func Run(ctx context.Context, options Options, log logger.Logger) error {
 	}
 	r := &replica{options: options, log: log}
 	ready := atomic.Pointer[replica]{}
-	monitor, err := health.Serve(options.HealthAddress, options.Pprof, func() bool { return ready.Load() != nil && ready.Load().ready() })
+	monitor, err := health.Serve(options.HealthAddress, options.Pprof, health.Part{
+		Ready: func() bool { return ready.Load() != nil && ready.Load().ready() },
+		Stalled: func() error {
+			if ready.Load() == nil {
+				return nil
+			}
+			return r.cache.Stalled()
+		},
+	})
 	if err != nil {
 		return err
 	}

@@ -65,6 +65,7 @@ func (r *reporter) run(ctx context.Context) {
 }
 
 func (r *reporter) update(ctx context.Context, pod *model.Pod) {
+	defer r.cache.Work.Begin("the report")()
 	report, news := r.compose(pod)
 	if news || time.Since(r.lastAt) >= heartbeat {
 		if err := r.publish(ctx, pod, report); err == nil {

@@ -34,6 +34,8 @@ type served struct {
 	// neededLast and headerRouted say how it was at the last look. namesEnd follows the end of its header routing.
 	neededLast, headerRouted bool
 	namesEnd                 time.Time
+	// refused is when the API server last refused its wake.
+	refused time.Time
 }
 
 func newServed(cache *cache.Cache, first *app.App, options *Options, held *gate.Budget, notify func()) *served {

@@ -41,6 +41,10 @@ trap report EXIT
 
 E2E_CHROMIUM=$(hack/debian.sh chromium)
 export E2E_CHROMIUM
+if [[ -n ${KUBERNETES:-} ]]; then
+  E2E_CONTROL_PLANE=$(dirname "$(hack/tools.sh --path kube-apiserver)")
+  export E2E_CONTROL_PLANE
+fi
 cd test/e2e
 # The tests queue by themselves.
 "${where[@]}" "../../$program" -test.v -test.parallel 1000 -test.timeout 65m "${@:3}" 2>&1 | tee "$log"

@@ -19,10 +19,12 @@ import (
 	"github.com/torpor/torpor/pkg/autoscaler"
 )
 
+const targetPortKey, metricsKindKey = "TORPOR_TARGET_PORT", "TORPOR_METRICS_RESOURCE_KIND"
+
 // GetConfig returns the options that suit the install. v3io's programs take these in place of all of their flags, so
 // what the install does not know comes from the environment:
 //
-//	TORPOR_TARGET_PORT             the port on which v3io's DLX dials every Service, or else 8080
+//	TORPOR_TARGET_PORT             the port on which v3io's DLX dials every Service, or else the one that most have, or 8080
 //	TORPOR_TARGET_PATH_HEADER      the header from which it takes a request's path, or else none
 //	TORPOR_METRICS_RESOURCE_KIND   the kind that custom metrics describe, or else Deployment
 //	TORPOR_METRICS_RESOURCE_GROUP  the API group of that kind
@@ -36,6 +38,12 @@ func (s *scaler) GetConfig() (*scalertypes.ResourceScalerConfig, error) {
 	spec := install.DefaultSpec(s.serves)
 	if cache, err := s.joined(ctx); err == nil {
 		spec = cache.Install().Spec
+		if port := commonPort(cache); port != 0 && strings.TrimSpace(os.Getenv(targetPortKey)) == "" {
+			config.DLXOptions.TargetPort = int(port)
+		}
+		if err := s.publishPort(ctx, cache, int32(config.DLXOptions.TargetPort)); err != nil { //nolint:gosec // A port.
+			return nil, err
+		}
 	}
 	config.KubeconfigPath, config.AutoScalerOptions.Namespace, config.DLXOptions.Namespace = s.kubeconfigPath, s.serves, s.serves
 	config.DLXOptions.TargetNameHeader, config.DLXOptions.ListenAddress = spec.NameHeader, ":"+strconv.Itoa(int(spec.SharedPort))
@@ -45,7 +53,7 @@ func (s *scaler) GetConfig() (*scalertypes.ResourceScalerConfig, error) {
 // configFrom returns the options that do not depend on the install.
 func configFrom(environment func(key string) string) (*scalertypes.ResourceScalerConfig, error) {
 	get := func(key string) string { return strings.TrimSpace(environment(key)) }
-	text := cmp.Or(get("TORPOR_TARGET_PORT"), "8080")
+	text := cmp.Or(get(targetPortKey), "8080")
 	port, err := strconv.ParseUint(text, 10, 16)
 	if err != nil || port == 0 {
 		return nil, errors.Errorf("TORPOR_TARGET_PORT is %q: give a port, such as 8080", text)
@@ -54,7 +62,7 @@ func configFrom(environment func(key string) string) (*scalertypes.ResourceScale
 	if header != "" && !httpguts.ValidHeaderFieldName(header) {
 		return nil, errors.Errorf("TORPOR_TARGET_PATH_HEADER is %q: give the name of a header, such as X-App-Path", header)
 	}
-	kind, err := metricsKind(get("TORPOR_METRICS_RESOURCE_KIND"), get("TORPOR_METRICS_RESOURCE_GROUP"))
+	kind, err := metricsKind(get(metricsKindKey), get("TORPOR_METRICS_RESOURCE_GROUP"))
 	if err != nil {
 		return nil, err
 	}

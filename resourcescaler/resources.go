@@ -19,7 +19,12 @@ import (
 
 func (s *scaler) find(ctx context.Context, resource scalertypes.Resource) (*app.App, error) {
 	namespace, name := s.serves, resource.Name
-	if s.serves == install.AllNamespaces {
+	if s.usesBareNames() && !strings.Contains(name, "/") {
+		var err error
+		if namespace, err = s.namespaceOf(ctx, name); err != nil {
+			return nil, err
+		}
+	} else if s.serves == install.AllNamespaces {
 		var found bool
 		if namespace, name, found = strings.Cut(name, "/"); !found || namespace == "" {
 			return nil, errors.Errorf("the resource %q has no namespace, and this scaler serves all: give NAMESPACE/NAME", resource.Name)
@@ -39,7 +44,14 @@ func (s *scaler) GetResources() ([]scalertypes.Resource, error) {
 	}
 	cache, _ := s.joined(ctx)
 	resources, attached := []scalertypes.Resource{}, s.isAttached()
+	var counts map[string]int
+	if s.usesBareNames() && cache != nil {
+		counts = namesakes(cache)
+	}
 	for i, resource := range s.resources(apps) {
+		if name := apps[i].Workload.Name; counts[name] == 1 {
+			resource.Name = name
+		}
 		if a := apps[i]; a.Settings.Enabled && (attached || len(resource.ScaleResources) > 0) && (cache == nil || cache.Manages(a, time.Now())) {
 			resources = append(resources, resource)
 		}

@@ -37,10 +37,12 @@ type scaler struct {
 	*controller.Metrics
 	kubeconfigPath string
 	// serves is a namespace, or install.AllNamespaces.
-	serves  string
-	actions *actions.Client
-	log     logger.Logger
-	events  *events.Publisher
+	serves string
+	// bareNames is set by NewPlugin.
+	bareNames bool
+	actions   *actions.Client
+	log       logger.Logger
+	events    *events.Publisher
 
 	stop    context.CancelFunc
 	running sync.WaitGroup

@@ -9,7 +9,7 @@ import (
 
 // New is the symbol that a host looks up.
 func New(kubeconfigPath, namespace string) (scalertypes.ResourceScaler, error) {
-	return resourcescaler.New(kubeconfigPath, namespace)
+	return resourcescaler.NewPlugin(kubeconfigPath, namespace)
 }
 
 func main() {}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -40,15 +41,10 @@ func (c *Client) RestoreAll(ctx context.Context, namespace string) (homes []stri
 	}
 	chosen := slices.DeleteFunc(slices.Clone(all), func(in *install.Install) bool { return namespace != "" && in.Namespace != namespace })
 	for _, in := range chosen {
-		if err := install.SetRestoring(ctx, c.Clients, in, true); err != nil {
-			return nil, err
-		}
-	}
-	for _, in := range chosen {
-		if err := c.restore(ctx, in); err != nil {
-			return nil, err
-		}
 		homes = append(homes, in.Namespace)
+	}
+	if err := c.restoreOrResume(ctx, chosen); err != nil {
+		return nil, err
 	}
 	serves := cmp.Or(namespace, install.AllNamespaces)
 	switch other := install.Serving(all, serves, time.Now()); {
@@ -58,6 +54,25 @@ func (c *Client) RestoreAll(ctx context.Context, namespace string) (homes []stri
 		return nil, fmt.Errorf("the install in %s serves %s: give -n %s to restore all of its apps, or use torpor disable", other.Namespace, serves, other.Namespace)
 	}
 	return homes, nil
+}
+
+// restoreOrResume has the installs restore all of their apps. If that fails, they all go on as before.
+func (c *Client) restoreOrResume(ctx context.Context, installs []*install.Install) error {
+	restoring, bounded := errgroup.WithContext(ctx)
+	for _, in := range installs {
+		restoring.Go(func() error { return c.restore(bounded, in) })
+	}
+	err := restoring.Wait()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	failed := err != nil
+	for _, in := range installs {
+		err = cmp.Or(err, install.SetRestoring(ctx, c.Clients, in, !failed))
+	}
+	if failed {
+		return fault.Explain(err, err.Error()+"; Torpor goes on managing its apps, and after a failed helm uninstall, helm rollback to the present revision allows upgrades again")
+	}
+	return err
 }
 
 // restoreOrphans restores the apps whose install is gone, through one that lasts only as long as that takes.
@@ -74,9 +89,6 @@ func (c *Client) restoreOrphans(ctx context.Context, others []*install.Install, 
 		return err
 	}
 	in := install.New(home, spec)
-	if err := install.SetRestoring(ctx, c.Clients, in, true); err != nil {
-		return err
-	}
 	err := c.restore(ctx, in)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
@@ -87,6 +99,10 @@ func (c *Client) restoreOrphans(ctx context.Context, others []*install.Install, 
 // restore takes part in the install's leader election until nothing is left to restore, so it works with or
 // without the install's pods.
 func (c *Client) restore(ctx context.Context, in *install.Install) error {
+	asked := time.Now()
+	if err := install.TryRestoring(ctx, c.Clients, in); err != nil {
+		return err
+	}
 	cached, err := cache.Open(ctx, c.Clients, in)
 	if err != nil {
 		return err
@@ -98,6 +114,11 @@ func (c *Client) restore(ctx context.Context, in *install.Install) error {
 	defer stop()
 	electing.Go(func() { controller.RunLeaderElection(term, cached, controller.NewMetrics(), logs.Discard{}) })
 
+	defer func() {
+		if unread := cmp.Or(cached.UnreadApps(), cached.Unread()); unread != "" && c.Warn != nil {
+			c.Warn("what Torpor has changed in one kind stays so, since it cannot " + unread)
+		}
+	}()
 	return awaitQuiet(ctx, func() (bool, error) {
 		left, hopeless := unrestored(cached)
 		if c.Progress != nil {
@@ -106,9 +127,10 @@ func (c *Client) restore(ctx context.Context, in *install.Install) error {
 		switch {
 		case hopeless || ctx.Err() != nil:
 			return false, fmt.Errorf("%d not restored: %s; fix that, and run torpor release --all again", len(left), fault.Cut(strings.Join(left, "; "), 2000))
-		case !cached.Install().Restoring:
+		case !cached.Install().Restoring || time.Since(asked) > install.RestoringLasts/4:
 			// An autoscaler that starts has the install enrol again.
-			return false, install.SetRestoring(ctx, c.Clients, in, true)
+			asked = time.Now()
+			return false, install.TryRestoring(ctx, c.Clients, in)
 		}
 		return len(left) == 0 && cached.Live(), nil
 	})
@@ -160,6 +182,8 @@ func unrestored(cached *cache.Cache) (left []string, hopeless bool) {
 			left = append(left, cron.Title()+": "+cron.Unreadable.Error())
 		case cron != nil && (cron.Pause.Marked || cron.ManagedByTorpor):
 			left = append(left, cron.Title()+" is still suspended")
+		case a == nil && cached.UnreadApps() != "" && len(state) > 0:
+			left = append(left, strings.Join(state, ", ")+", and Torpor cannot "+cached.UnreadApps())
 		case a == nil:
 			left = append(left, state...)
 		case !cached.Manages(a, now):

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -42,6 +43,8 @@ type SleepOptions struct {
 	LosesData bool
 	// Force gives pods one second to stop.
 	Force bool
+	// UntilZero ends the wait once the size is zero.
+	UntilZero bool
 	// IdleFor is for how long the app was found idle, if its traffic was judged.
 	IdleFor time.Duration
 	// KeepAwake, if set, may give a reason to stay up.
@@ -80,7 +83,7 @@ func (c *Client) Sleep(ctx context.Context, ref workload.Ref, options SleepOptio
 		return lifecycle.RequestSleep(r, request), nil
 	})
 	if err == nil {
-		err = c.followSleep(ctx, a, record.Request.ID, options.Force)
+		err = c.followSleep(ctx, a, record.Request.ID, options)
 	}
 	if err == nil && rule.Code == keepawake.Risk && c.Warn != nil {
 		c.Warn("it sleeps in spite of " + rule.Message)
@@ -93,7 +96,7 @@ func (c *Client) Sleep(ctx context.Context, ref workload.Ref, options SleepOptio
 }
 
 // followSleep waits for the outcome of a request, and keeps the app's record current.
-func (c *Client) followSleep(ctx context.Context, a *app.App, request string, force bool) error {
+func (c *Client) followSleep(ctx context.Context, a *app.App, request string, options SleepOptions) error {
 	forcing := c.newForcer(ctx, a.Workload)
 	defer forcing.stop()
 	return c.follow(ctx, a.Workload, "its pods to go", func(s snapshot) (turn, error) {
@@ -101,8 +104,14 @@ func (c *Client) followSleep(ctx context.Context, a *app.App, request string, fo
 			a.Record = s.record
 		}
 		next, err := judgeSleep(s, request)
-		if err == nil && force && s.Size == 0 {
+		switch {
+		case err != nil || s.Size > 0:
+		case options.UntilZero:
+			next = finished
+		case options.Force:
 			err = forcing.delete(s.pods)
+		case next != finished && s.record.Sleep().PodsRemain && s.record.Overdue != "":
+			err = fmt.Errorf("%s is at zero, but %s", s.Title(), s.record.Overdue)
 		}
 		return next, err
 	})

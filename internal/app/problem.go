@@ -13,8 +13,9 @@ const (
 
 // Problems returns every one.
 func Problems() []Problem {
-	all := []Problem{NewerFormat, SizeGuessed, Problem(keepawake.Query), Problem(keepawake.Uncounted)}
-	for _, code := range keepawake.Faults() {
+	all := []Problem{NewerFormat, SizeGuessed}
+	others := []keepawake.Code{keepawake.Query, keepawake.Uncounted, keepawake.NoMetric, keepawake.Overdue, keepawake.WriteRefused}
+	for _, code := range append(others, keepawake.Faults()...) {
 		all = append(all, Problem(code))
 	}
 	return all
@@ -30,10 +31,12 @@ func (a *App) Problem() Problem {
 	case a.Settings.Invalid != "":
 		return Problem(keepawake.BadSetting)
 	case r == nil:
+	case r.Overdue != "":
+		return Problem(keepawake.Overdue)
 	case r.QueryFault != "":
 		return Problem(keepawake.Query)
-	case r.Evidence.Code == keepawake.Uncounted:
-		return Problem(keepawake.Uncounted)
+	case r.Evidence.IsBlind():
+		return Problem(r.Evidence.Code)
 	case !r.SizeGuessed.IsZero():
 		return SizeGuessed
 	}

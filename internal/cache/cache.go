@@ -3,11 +3,13 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -22,6 +24,7 @@ import (
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/netpol"
+	"github.com/torpor/torpor/internal/stall"
 )
 
 // Everything stands for all apps in a notification, and for the install itself.
@@ -33,6 +36,8 @@ const PortTable types.UID = "ports"
 // A Cache is one process's view of the cluster. Nothing that it returns may be changed.
 type Cache struct {
 	Clients *kube.Clients
+	// Work has what the process does with the cache, for Stalled.
+	Work stall.Watch
 	// first is the install as it was at the start. It fixes the home and the scope.
 	first *install.Install
 
@@ -54,6 +59,7 @@ type Cache struct {
 	companions       []companionMirror
 	addons           []*kube.Mirror[*addon.Object]
 	optional         []*optionalMirror
+	unread           unreadKinds
 	namespaces       *kube.Mirror[*namespace]
 	installs         *kube.Mirror[*install.Install]
 	reports          *kube.Mirror[*report]
@@ -76,17 +82,20 @@ type Cache struct {
 	subscribers atomic.Pointer[[]*func(types.UID)]
 	subscribing sync.Mutex
 	onDeparture atomic.Pointer[func(*app.App)]
+	onWrite     atomic.Pointer[func(*model.Workload, error)]
 }
 
 type mirror interface {
 	Start(context.Context, *sync.WaitGroup) error
 	Live() bool
+	Stalled() error
 }
 
 // Open returns a cache that is filled, and is kept up to date until Close. ctx bounds only the filling.
 func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cache, error) {
 	c := &Cache{Clients: clients, first: in, kindsChanged: kube.NewSignal(), roomChanged: kube.NewSignal(), readings: map[types.UID]reading{}}
 	c.subscribers.Store(new([]*func(types.UID)))
+	c.unread.causes = map[string]string{}
 	c.mirrorBuiltInKinds()
 	c.mirrorApps()
 	c.mirrorCompanions()
@@ -123,10 +132,14 @@ func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cac
 			return nil
 		})
 	}
-	filling.Go(func() error { return c.startOptional(lasting) })
+	tried := c.startOptional(lasting)
 	if err := filling.Wait(); err != nil {
 		c.Close()
 		return nil, err
+	}
+	select {
+	case <-tried:
+	case <-time.After(kindPatience):
 	}
 	return c, nil
 }
@@ -134,9 +147,27 @@ func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cac
 func (c *Cache) required() []mirror {
 	all := []mirror{c.pods, c.dlxPods, c.services, c.slices, c.ingresses, c.policies, c.hpas, c.reports, c.ports}
 	for _, m := range c.workloads() {
-		all = append(all, m)
+		if !m.isCustom() {
+			all = append(all, m)
+		}
 	}
 	return all
+}
+
+// Stalled returns an error if a watch, or some of the Work, has hung.
+func (c *Cache) Stalled() error {
+	all := append(c.required(), c.installs, c.namespaces, c.cronJobs, c.helpers, c.dlxSlices, c.morePorts)
+	for _, m := range c.workloads() {
+		all = append(all, m)
+	}
+	for _, m := range c.optional {
+		all = append(all, m)
+	}
+	err := c.Work.Stalled()
+	for _, m := range all {
+		err = cmp.Or(err, m.Stalled())
+	}
+	return err
 }
 
 // Close stops the watches.
@@ -145,7 +176,7 @@ func (c *Cache) Close() {
 	c.running.Wait()
 }
 
-// Live reports whether every watch is connected. While one is not, the cache may be far behind.
+// Live reports whether every watch of a built-in kind is connected. While one is not, the cache may be far behind.
 func (c *Cache) Live() bool {
 	return !slices.ContainsFunc(c.required(), func(m mirror) bool { return !m.Live() })
 }

@@ -73,7 +73,7 @@ func (c *Cache) Switched(uid types.UID, now time.Time) (found *companion.Compani
 			home = one.Mark.Install
 		}
 		if c.manages(home, one.Namespace, now) {
-			return one, !slices.ContainsFunc(c.lookup(ownerKey(one.Namespace, one.Target)), c.takesSteps)
+			return one, c.UnreadApps() == "" && !slices.ContainsFunc(c.lookup(ownerKey(one.Namespace, one.Target)), c.takesSteps)
 		}
 	}
 	return nil, false

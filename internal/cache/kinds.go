@@ -1,22 +1,21 @@
 package cache
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"reflect"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/install"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/scaling"
+	"github.com/torpor/torpor/internal/stored"
 )
 
 // This file watches the workloads of each kind for as long as the cluster has that kind.
@@ -121,34 +120,58 @@ func concernTheSame(a, b *model.Workload) bool {
 		a.Finished() == b.Finished() && a.DeletionTimestamp.Equal(b.DeletionTimestamp) && reflect.DeepEqual(a.OwnerReferences, b.OwnerReferences)
 }
 
+func (c *Cache) isCustomKind(name string) bool {
+	return slices.ContainsFunc(c.Install().Entries(), func(entry stored.CustomKind) bool { return entry.Name == name })
+}
+
+// UnreadApps says why the cache cannot show the objects of some custom kind, or returns "". A workload that it lacks
+// may then exist all the same.
+func (c *Cache) UnreadApps() string {
+	c.unread.mu.Lock()
+	defer c.unread.mu.Unlock()
+	cause := c.unread.causes[everyKind]
+	for _, entry := range c.Install().Entries() {
+		cause = cmp.Or(cause, c.unread.causes[entry.Name])
+	}
+	return cause
+}
+
 // followKinds has the install's custom kinds watched. served reports whether the cluster has an API group.
-func (c *Cache) followKinds(ctx context.Context, served func(group string) bool) error {
+func (c *Cache) followKinds(ctx context.Context, served func(group string) bool) {
 	works := func(name string) bool {
-		return slices.ContainsFunc(c.workloads(), func(m workloadMirror) bool { return m.kind.Resource.GroupResource().String() == name && m.Live() })
+		return !c.isUnread(name) &&
+			slices.ContainsFunc(c.workloads(), func(m workloadMirror) bool { return m.kind.Resource.GroupResource().String() == name && m.Live() })
 	}
-	in, err := install.ResolveKinds(ctx, c.Clients, c.Install(), func(name string) bool {
-		return served(schema.ParseGroupResource(name).Group) && !works(name)
-	})
+	inDoubt := func(name string) bool { return served(schema.ParseGroupResource(name).Group) && !works(name) }
+	in, err := install.ResolveKinds(ctx, c.Clients, c.Install(), inDoubt)
 	if err != nil {
-		return err // A kind that has moved to another version must not be taken for gone.
+		// A kind that has moved to another version must not be taken for gone.
+		for _, entry := range c.Install().Entries() {
+			if inDoubt(entry.Name) {
+				c.noteKind(entry.Name, err)
+			}
+		}
+		return
 	}
-	var failures []error
+	outcomes := map[string]error{}
 	for _, kind := range in.CustomKinds() {
-		if !works(kind.Resource.GroupResource().String()) {
-			failures = append(failures, c.followKind(ctx, kind))
+		if name := kind.Resource.GroupResource().String(); !works(name) {
+			outcomes[name] = c.followKind(ctx, kind)
 		}
 	}
-	return errors.Join(failures...)
+	for _, entry := range in.Entries() {
+		c.noteKind(entry.Name, outcomes[entry.Name])
+	}
 }
 
 // followKind starts the watch of a kind that has none that works, or ends it if the cluster no longer has the kind.
 func (c *Cache) followKind(ctx context.Context, kind model.Kind) error {
 	next := slices.Clone(c.workloads())
 	at := slices.IndexFunc(next, func(m workloadMirror) bool { return m.kind.Resource.GroupResource() == kind.Resource.GroupResource() })
-	_, err := c.Clients.Dynamic.Resource(kind.Resource).Namespace(c.first.Scope()).List(ctx, metav1.ListOptions{Limit: 1})
+	err := sample(ctx, c.Clients.Dynamic.Resource(kind.Resource).Namespace(c.first.Scope()), kind.Resource)
 	switch gone := apierrors.IsNotFound(err); {
 	case err != nil && !gone:
-		return fault.Wrap(err, "watch "+kind.Resource.Resource)
+		return err
 	case gone && at < 0, !gone && at >= 0 && next[at].kind == kind:
 		return nil
 	case !gone:

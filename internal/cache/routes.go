@@ -133,6 +133,9 @@ func observe(objects routing.Route, goal routing.Goal, replicas []replica) lifec
 		PublishesUnready: objects.Service.Spec.PublishNotReadyAddresses, Headless: routing.IsHeadless(objects.Service),
 		Allocated: !slices.ContainsFunc(goal.Hosts, func(host routing.Host) bool { return len(host.IPs) == 0 }),
 	}
+	if ports := objects.Service.Spec.Ports; len(ports) > 0 {
+		seen.Port = ports[0].Port
+	}
 	seen.Bound = seen.Allocated
 	for _, port := range goal.Ports {
 		seen.Allocated, seen.LacksPort = seen.Allocated && port != 0, seen.LacksPort || port == 0

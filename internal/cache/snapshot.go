@@ -36,6 +36,7 @@ func (c *Cache) Snapshot(a *app.App, refusal string) *Snapshot {
 		Install: in.Namespace, Settle: in.Settle.Duration, DNSCache: in.DNSLag(), Workload: w, Record: a.Record, Settings: a.Settings,
 		Enrolled: a.Settings.Enabled && !in.Restoring && !w.Finished() && w.DeletionTimestamp == nil,
 		Risks:    risk.Find(around, a.Settings.Accept), Companions: c.companionsOf(w), Pods: c.Pods(w),
+		Leaving: in.Restoring, Unread: c.Unread(), ForeignPort: in.ForeignPort,
 		LendsTemplate: len(c.lookup(borrowersKey(w.Namespace, w.String()))) > 0,
 		Group:         c.observeGroup(group, a, replicas), HasAffinity: c.Affinity(a) != routing.NoAffinity,
 		PastHours: slices.ContainsFunc(append([]*app.App{a}, group.Apps...), func(member *app.App) bool {

@@ -36,7 +36,9 @@ deployment/model              █████████░  90%   0       -   
 deployment/trial (estimate)   █████░░░░░  50%   0       -             2.50    5.00           0.00    0.30
 deployment/web                ███░░░░░░░  30%   2       4.5s          1.50    3.00           0.00    0.18
 TOTAL                         ██████░░░░  60%   2       4.5s          37.50   3.00           9.00    21.78
-TOTAL (estimate)              █████░░░░░  50%   0       -             2.50    5.00           0.00    0.30`
+TOTAL (estimate)              █████░░░░░  50%   0       -             2.50    5.00           0.00    0.30
+
+An estimate can be too high: ` + status.DryRunLimit + "."
 	if diff := cmp.Diff(want, savingsTable(savings, false)); diff != "" {
 		t.Error(diff)
 	}

@@ -91,5 +91,8 @@ func figures(header []string, lines []line, total status.Saving, currency string
 			}
 		}
 	}
+	if slices.ContainsFunc(lines, func(l line) bool { return l.dryRun }) {
+		return table(rows) + "\n\nAn estimate can be too high: " + status.DryRunLimit + "."
+	}
 	return table(rows)
 }

@@ -50,6 +50,9 @@ func (c *cli) status() *cobra.Command {
 				for _, one := range picked.survey.Overlooked() {
 					k.Warn(one.Workload + ": " + one.Detail)
 				}
+				for _, cause := range picked.survey.Broken() {
+					k.Warn("the apps of one kind are left out: " + cause)
+				}
 			}
 			if watch {
 				return cmp.Or(k.Watch(ctx, picked.scope, look), picked.failure)

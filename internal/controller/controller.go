@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	workers     = 8
-	stepTimeout = 10 * time.Second
+	workers = 8
+	// stepTimeout outlasts the 10 s for which the API server waits for a webhook by default.
+	stepTimeout = 15 * time.Second
 )
 
 // A controller lasts for one term of the Lease, so each holder starts its waits afresh.
@@ -80,6 +81,7 @@ func (c *controller) notify(key types.UID) {
 }
 
 func (c *controller) work(term context.Context, queue kube.Queue, key types.UID) error {
+	defer c.cache.Work.Begin("a step of the controller")()
 	ctx, cancel := context.WithTimeout(term, stepTimeout)
 	defer cancel()
 	after, err := c.reconcile(ctx, key)
@@ -123,7 +125,9 @@ func (c *controller) reconcile(ctx context.Context, key types.UID) (time.Duratio
 	if one, orphan := c.cache.Switched(key, time.Now()); one != nil {
 		return 0, c.tidy(ctx, one, orphan)
 	}
-	c.drop(key)
+	if c.drop(key); c.cache.UnreadApps() != "" {
+		return 0, nil // It may be of that kind. The end of this brings a look at everything.
+	}
 	return 0, c.sweep(ctx, key)
 }
 

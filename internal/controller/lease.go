@@ -13,6 +13,7 @@ import (
 // RunLeaderElection competes for the Lease until ctx ends, and runs the controller whenever it holds it. It gives the Lease
 // up only after its last write.
 func RunLeaderElection(ctx context.Context, cache *cache.Cache, metrics *Metrics, log logs.Logger) {
+	defer tellOfRefusals(cache, metrics, log)()
 	install.Election{Clients: cache.Clients, Install: cache.Install, Lease: install.LeaseName, Log: log}.Run(ctx, func(term context.Context) {
 		newController(cache, metrics, log).run(term)
 	})

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"maps"
 	"sync"
 	"time"
 
@@ -9,13 +10,14 @@ import (
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/diagnose"
+	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/stored"
 )
 
 const started = "started"
 
-// Metrics are about an install's apps. Only the holder of the Lease counts, so their sum over all pods is the install's.
+// Metrics are about an install's apps. Only the holder of the Lease counts, but for refused writes, so their sum over all pods is the install's.
 // No label names an app.
 type Metrics struct {
 	holder         prometheus.Gauge
@@ -26,6 +28,8 @@ type Metrics struct {
 
 	mu        sync.Mutex
 	standings map[types.UID]standing
+	// refused has when each app's refusal of this process's writes was last published.
+	refused map[types.UID]time.Time
 	// sleepers is how many apps have slept since counted.
 	sleepers float64
 	counted  time.Time
@@ -35,14 +39,16 @@ type Metrics struct {
 type standing struct {
 	phase   stored.Phase
 	problem app.Problem
+	// saves means that it sleeps, and its pods are gone.
+	saves bool
 }
 
 // NewMetrics returns a prometheus.Collector, for RunLeaderElection to count in.
 func NewMetrics() *Metrics {
 	m := &Metrics{
-		standings: map[types.UID]standing{},
-		holder:    prometheus.NewGauge(prometheus.GaugeOpts{Name: "torpor_lease_held", Help: "1 in the process that is the install's leader."}),
-		apps:      prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "torpor_apps", Help: "Enrolled apps, by phase."}, []string{"phase"}),
+		standings: map[types.UID]standing{}, refused: map[types.UID]time.Time{},
+		holder: prometheus.NewGauge(prometheus.GaugeOpts{Name: "torpor_lease_held", Help: "1 in the process that is the install's leader."}),
+		apps:   prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "torpor_apps", Help: "Enrolled apps, by phase."}, []string{"phase"}),
 		problems: prometheus.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "torpor_app_problems", Help: "Apps for which Torpor cannot do what their owners ask, by cause.",
 		}, []string{"cause"}),
@@ -55,7 +61,7 @@ func NewMetrics() *Metrics {
 		}),
 		asleep: prometheus.NewCounter(prometheus.CounterOpts{Name: "torpor_asleep_seconds_total", Help: "Time that apps have slept, added up."}),
 	}
-	for _, outcome := range []diagnose.Class{started, diagnose.Image, diagnose.Crash, diagnose.NoCapacity, diagnose.Timeout} {
+	for _, outcome := range []diagnose.Class{started, diagnose.Image, diagnose.Crash, diagnose.NoCapacity, diagnose.Forbidden, diagnose.Timeout} {
 		m.wakes.WithLabelValues(string(outcome))
 	}
 	for _, phase := range []stored.Phase{stored.PhaseAwake, stored.PhaseDrowsy, stored.PhaseClosing, stored.PhaseAsleep, stored.PhaseWaking, stored.PhaseStopped} {
@@ -79,6 +85,8 @@ func (m *Metrics) Collect(into chan<- prometheus.Metric) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.countSleep(time.Now())
+	maps.DeleteFunc(m.refused, func(_ types.UID, at time.Time) bool { return time.Since(at) > diagnose.RefusalLasts })
+	m.problems.WithLabelValues(string(keepawake.WriteRefused)).Set(float64(len(m.refused)))
 	for _, collector := range m.collectors() {
 		collector.Collect(into)
 	}
@@ -109,6 +117,7 @@ func (m *Metrics) note(uid types.UID, a *app.App, now time.Time) {
 	if a != nil {
 		if next.problem = a.Problem(); a.Record != nil {
 			next.phase = a.Record.Phase()
+			next.saves = next.phase == stored.PhaseAsleep && !a.Record.Sleep().PodsRemain
 		}
 	}
 	m.mu.Lock()
@@ -125,12 +134,29 @@ func (m *Metrics) count(s standing, by float64) {
 	if s.phase != "" {
 		m.apps.WithLabelValues(string(s.phase)).Add(by)
 	}
-	if s.phase == stored.PhaseAsleep {
+	if s.saves {
 		m.sleepers += by
 	}
 	if s.problem != "" {
 		m.problems.WithLabelValues(string(s.problem)).Add(by)
 	}
+}
+
+// noteRefused reports whether it is time to publish that an app's write is refused.
+func (m *Metrics) noteRefused(uid types.UID, now time.Time) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	due := now.Sub(m.refused[uid]) >= diagnose.RefusalLasts/6
+	if due {
+		m.refused[uid] = now
+	}
+	return due
+}
+
+func (m *Metrics) noteAccepted(uid types.UID) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.refused, uid)
 }
 
 // countSleep adds the time that the apps have slept since it was last called.

@@ -127,6 +127,11 @@ func (c *controller) review(before porttable.Table, now time.Time) (porttable.De
 	c.ports.stale.Store(false)
 	demand := c.demand(now, func(stored.PortClaim) bool { return true })
 	demand.Uses, c.ports.strays = c.cache.PortUses(), porttable.Uses{}
+	if c.cache.UnreadApps() != "" {
+		for _, claim := range before.Claims {
+			demand.Frozen[claim.Workload] = true
+		}
+	}
 	table := c.ports.allocator.Allocate(before, demand, now)
 	for port, claims := range demand.Uses {
 		if _, owned := table.Claims[port]; !owned {

@@ -40,6 +40,7 @@ type memory struct {
 	// refusedRequest is the request that was under way at the refusal.
 	refusedRequest string
 	turn           turn
+	heard          *hearsay
 	// mutations counts Torpor's writes in a row with which the pod template has changed, and mutatedAt is the last.
 	mutations int
 	mutatedAt time.Time
@@ -108,6 +109,9 @@ func (c *controller) step(ctx context.Context, a *app.App) (_ time.Duration, err
 	snapshot.NextClosingID, snapshot.CannotSwitch = rand.Text()[:12], m.switchRefusal
 	m.Fill(&snapshot.Observation, now)
 
+	if after := c.hear(ctx, m, &snapshot.Observation, now); after > 0 {
+		c.queue.AddAfter(w.UID, after)
+	}
 	step := lifecycle.Next(snapshot.Observation, now)
 	if wait := m.turn.wait(c.pace, step.Paced, now); wait > 0 {
 		// Its callers cannot wait for its turn.
@@ -149,7 +153,10 @@ func (c *controller) step(ctx context.Context, a *app.App) (_ time.Duration, err
 	if m.mutations >= mostMutations && now.Sub(m.mutatedAt) < refusalLasts && w.Size > 0 && step.Action == lifecycle.Save {
 		return 0, nil
 	}
-	if err := c.cache.Save(ctx, w, step); err != nil {
+	if err = c.cache.Save(ctx, w, step); err != nil {
+		if kube.IsRefusal(err) && a.Record != nil && step.Size != nil && *step.Size > 0 {
+			c.saveRefusal(ctx, snapshot.Observation, err)
+		}
 		return 0, err
 	}
 	if saved := c.cache.App(w.UID); saved != nil && saved.Record != nil {
@@ -209,7 +216,7 @@ func (c *controller) noteMutation(m *memory, before *model.Workload) {
 		return
 	}
 	if m.mutations, m.mutatedAt = m.mutations+1, time.Now(); m.mutations >= mostMutations {
-		c.events.Publish(before, lifecycle.Event{Reason: "KeptUp", Warning: true,
+		c.events.Publish(before, lifecycle.Event{Reason: "TemplateMutated", Warning: true,
 			Message: "It stays up: a mutating webhook changes its pod template at each of Torpor's writes: have that leave Torpor's accounts alone"})
 	}
 }

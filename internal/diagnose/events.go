@@ -12,6 +12,13 @@ import (
 
 const maxWarnings = 20
 
+const (
+	// WriteRefused is the reason of the Event that has the API server's answer to a write of a record.
+	WriteRefused = "WriteRefused"
+	// RefusalLasts is how long such an Event holds unless it is repeated.
+	RefusalLasts = 2 * time.Minute
+)
+
 // A Warning is a Warning Event, made safe to show.
 type Warning struct {
 	Time    time.Time `json:"time"`
@@ -26,7 +33,7 @@ func Warnings(events []corev1.Event) []Warning {
 	for _, event := range events {
 		if event.Type == corev1.EventTypeWarning {
 			warnings = append(warnings, Warning{
-				Time:    lastSeen(event),
+				Time:    LastSeen(event),
 				Object:  fault.Text(strings.ToLower(event.InvolvedObject.Kind) + "/" + event.InvolvedObject.Name),
 				Reason:  fault.Text(event.Reason),
 				Message: fault.Cut(withoutOutput(event), maxMessage),
@@ -37,7 +44,8 @@ func Warnings(events []corev1.Event) []Warning {
 	return warnings[:min(len(warnings), maxWarnings)]
 }
 
-func lastSeen(event corev1.Event) time.Time {
+// LastSeen returns when an Event last happened.
+func LastSeen(event corev1.Event) time.Time {
 	switch {
 	case event.Series != nil:
 		return event.Series.LastObservedTime.Time

@@ -20,7 +20,9 @@ const (
 	Image      Class = "image"
 	Crash      Class = "crash"
 	NoCapacity Class = "no capacity"
-	Timeout    Class = "timeout"
+	// Forbidden means that the API server refuses the app's wake, or its pods.
+	Forbidden Class = "forbidden"
+	Timeout   Class = "timeout"
 )
 
 const (
@@ -152,10 +154,13 @@ func pull(image, message string) Finding {
 // Refused explains a controller's message about pods that it cannot create.
 func Refused(message string) Finding {
 	message = fault.Cut(message, maxMessage)
-	if strings.Contains(message, "quota") {
+	says := func(phrase string) bool { return strings.Contains(message, phrase) }
+	if says("quota") && !says("must specify") {
 		return Finding{Class: NoCapacity, Detail: "a quota stops its pods: " + message}
 	}
-	return Finding{Class: Timeout, Detail: "its pods cannot be created: " + message}
+	// A ServiceAccount or a PriorityClass may be on its way, and a webhook may come back.
+	final := (says("is forbidden") || says("is invalid") || says("denied the request")) && !says("not found") && !says("was found")
+	return Finding{Class: Forbidden, Final: final, Detail: "its pods cannot be created: " + message}
 }
 
 // Worst sums up the findings of an app's pods, one for each. A start has failed only when all of them are final.

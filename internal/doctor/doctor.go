@@ -64,6 +64,9 @@ func Examine(ctx context.Context, find *finder.Finder, namespace string) ([]Find
 	if unseen := survey.Unseen(); unseen != "" {
 		found.add(Warning, "account", unseen, "run this with an account that may list them")
 	}
+	for _, cause := range survey.Broken() {
+		found.add(Problem, "kinds", "the apps of one kind are neither shown nor woken: "+cause, "mend that kind's CustomResourceDefinition, or its conversion webhook")
+	}
 	installs, complete, err := install.ListVisible(ctx, find.Clients, namespace)
 	installs = slices.DeleteFunc(installs, func(in *install.Install) bool {
 		return namespace != metav1.NamespaceAll && !in.Covers(namespace) && in.Namespace != namespace
@@ -88,8 +91,11 @@ func Examine(ctx context.Context, find *finder.Finder, namespace string) ([]Find
 	}
 	routes := found.readRouting(ctx, find.Clients, namespace)
 	found.checkStranded(routes, installs)
+	refusals := status.ReadRefusals(ctx, find.Clients, apps)
 	for _, a := range apps {
-		if found.checkApp(a, routes); survey.IsSilentWorker(a) {
+		if refusal := refusals.Of(a, time.Now()); refusal.Exists() {
+			found.addCoded(refusal.Code, Problem, a.Workload.Title(), "it neither wakes nor sleeps: "+refusal.Message, "change the workload as that says, or exempt Torpor's accounts from that rule")
+		} else if found.checkApp(a, routes); survey.IsSilentWorker(a) {
 			found.add(Warning, a.Workload.Title(), status.SilentWorker, status.SilentWorkerFix)
 		}
 	}
@@ -124,6 +130,10 @@ func (f *findings) checkApp(a *app.App, routes *routes) {
 		f.addCoded(keepawake.BadSetting, Problem, w.Title(), a.Settings.Invalid, "correct the annotation, on the workload or on its Namespace")
 	case r == nil:
 		f.add(Problem, w.Title(), "it is enrolled, and no Torpor has taken it up", "mend the install that serves "+w.Namespace)
+	case r.Overdue != "":
+		f.addCoded(keepawake.Overdue, Problem, w.Title(), r.Overdue, "do as that says; "+why+" shows its pods and Events")
+	case r.Rule.Code == keepawake.CannotRead || r.Evidence.Code == keepawake.NoMetric:
+		f.addCoded(r.KeptAwake().Code, Problem, w.Title(), "it never sleeps: "+r.KeptAwake().Message, "do as that says")
 	case r.Rule.Code == keepawake.Risk:
 		f.addCoded(r.Rule.Code, Problem, w.Title(), "it never sleeps: "+r.Rule.Message, "remove the cause, accept the risk where that is offered, or run torpor disable")
 	case r.Evidence.Code == keepawake.Uncounted:

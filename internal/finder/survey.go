@@ -24,7 +24,9 @@ type Survey struct {
 	// Workloads has those that are not enrolled too, in order.
 	Workloads []*app.App
 	// forbidden names the resources that the account may not read.
-	forbidden  []string
+	forbidden []string
+	// broken has the errors of the custom kinds that cannot be listed.
+	broken     []string
 	namespaces map[string]*neighbourhood
 }
 
@@ -34,9 +36,9 @@ type reading struct {
 	workloads  []*model.Workload
 	namespaces []metav1.ObjectMeta
 	// services are as their owners wrote them.
-	services  []*corev1.Service
-	cronJobs  []*model.CronJob
-	forbidden []string
+	services          []*corev1.Service
+	cronJobs          []*model.CronJob
+	forbidden, broken []string
 }
 
 // tolerate notes a refusal to read a resource, and returns any other error.
@@ -57,6 +59,8 @@ func (r *reading) eachKind(read func(model.Kind) error) error {
 		case err == nil:
 			allowed = true
 		case apierrors.IsNotFound(err): // Its CustomResourceDefinition has been deleted.
+		case !scaling.IsBuiltIn(kind) && !apierrors.IsForbidden(err):
+			r.broken = append(r.broken, fault.Cut(err.Error(), 300))
 		case r.tolerate(kind.Resource.Resource, err) != nil:
 			return err
 		case refusal == nil:
@@ -71,7 +75,7 @@ func (r *reading) eachKind(read func(model.Kind) error) error {
 
 // survey takes from last, which may be nil, the apps that have not changed.
 func (r *reading) survey(last *Survey) *Survey {
-	s := &Survey{forbidden: r.forbidden, namespaces: map[string]*neighbourhood{}}
+	s := &Survey{forbidden: r.forbidden, broken: r.broken, namespaces: map[string]*neighbourhood{}}
 	for _, namespace := range r.namespaces {
 		s.in(namespace.Name).defaults = namespace
 	}
@@ -150,6 +154,9 @@ func (f *Finder) Survey(ctx context.Context, namespace string) (*Survey, error) 
 func (s *Survey) Apps(selector labels.Selector) []*app.App {
 	return slices.DeleteFunc(slices.Clone(s.Workloads), func(a *app.App) bool { return !a.Known() || !selector.Empty() && !selector.Matches(a.Labels()) })
 }
+
+// Broken says of each custom kind that cannot be listed why that is. Its apps are left out.
+func (s *Survey) Broken() []string { return s.broken }
 
 // Unseen says what the account may not read, or returns "".
 func (s *Survey) Unseen() string {

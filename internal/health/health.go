@@ -23,8 +23,15 @@ type Monitor struct {
 	serving sync.WaitGroup
 }
 
+// A Part is what a monitor asks.
+type Part struct {
+	Ready func() bool
+	// Stalled fails both probes with its error.
+	Stalled func() error
+}
+
 // Serve starts a monitor on address. With an empty address it listens nowhere.
-func Serve(address string, profiles bool, ready func() bool) (*Monitor, error) {
+func Serve(address string, profiles bool, part Part) (*Monitor, error) {
 	m := &Monitor{Metrics: prometheus.NewRegistry()}
 	if address == "" {
 		return m, nil
@@ -35,12 +42,8 @@ func Serve(address string, profiles bool, ready func() bool) (*Monitor, error) {
 	}
 	m.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !ready() {
-			http.Error(w, "not ready", http.StatusServiceUnavailable)
-		}
-	})
+	mux.Handle("GET /healthz", probe(part.Stalled, func() bool { return true }))
+	mux.Handle("GET /readyz", probe(part.Stalled, part.Ready))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(m.Metrics, promhttp.HandlerOpts{}))
 	if profiles {
 		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
@@ -50,6 +53,16 @@ func Serve(address string, profiles bool, ready func() bool) (*Monitor, error) {
 	m.server.Handler, m.server.ReadHeaderTimeout = mux, 10*time.Second
 	m.serving.Go(func() { _ = m.server.Serve(listener) }) // It returns when it is closed.
 	return m, nil
+}
+
+func probe(stalled func() error, ready func() bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if err := stalled(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		} else if !ready() {
+			http.Error(w, "not ready", http.StatusServiceUnavailable)
+		}
+	}
 }
 
 // Close stops the monitor.

@@ -19,6 +19,9 @@ import (
 	"github.com/torpor/torpor/internal/room"
 )
 
+// reviewTimeout bounds the writes for one group, and the queries of one round.
+const reviewTimeout = 30 * time.Second
+
 // A Judge decides which apps are due to sleep. Only Warm may be called from more than one goroutine.
 type Judge struct {
 	sources []Source
@@ -36,6 +39,7 @@ type WarmApps map[types.UID]room.Warmth
 type memory struct {
 	lastUse time.Time
 	clock   lifecycle.IdleClock
+	inUse   bool
 }
 
 // A Sleeper is an app to request sleep for.
@@ -65,7 +69,9 @@ func (j *Judge) Review(ctx context.Context, cached *cache.Cache, apps []*app.App
 	}
 	running := slices.DeleteFunc(slices.Clone(apps), func(a *app.App) bool { return a.Record == nil || a.Workload.Size == 0 })
 	for _, source := range j.sources {
+		end := cached.Work.Begin("the gathering of evidence")
 		source.Gather(ctx, cached, running, time.Now())
+		end()
 	}
 	round := round{Judge: j, cache: cached, reviewed: map[types.UID]memory{}, found: WarmApps{}}
 	var due []Sleeper
@@ -97,6 +103,9 @@ type round struct {
 
 // review judges apps that sleep as one. If they are due to, it returns the one to request sleep for.
 func (r round) review(ctx context.Context, group app.Group) (sleeper Sleeper) {
+	defer r.cache.Work.Begin("the judging of an app")()
+	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
+	defer cancel()
 	now := time.Now()
 	var groupPods []*model.Pod
 	if len(group.Apps)+len(group.Jobs) > 1 {
@@ -106,7 +115,7 @@ func (r round) review(ctx context.Context, group app.Group) (sleeper Sleeper) {
 	for i, a := range group.Apps {
 		m := &members[i]
 		kept := r.memories[a.Workload.UID]
-		m.Seen, m.Evidence.LastUse = r.cache.Snapshot(a, "").Observation, kept.lastUse
+		m.Seen, m.Evidence.LastUse, m.Evidence.UseEnded = r.cache.Snapshot(a, "").Observation, kept.lastUse, kept.inUse
 		if since := kept.clock.Read(&m.Seen, now); !m.Seen.InDryRun() {
 			m.Evidence.LastUse = lifecycle.Latest(kept.lastUse, since)
 		}
@@ -121,7 +130,7 @@ func (r round) review(ctx context.Context, group app.Group) (sleeper Sleeper) {
 	}
 	verdict := lifecycle.JudgeGroup(members, now)
 	for i, a := range group.Apps {
-		r.reviewed[a.Workload.UID] = memory{members[i].Evidence.LastUse, r.reviewed[a.Workload.UID].clock}
+		r.reviewed[a.Workload.UID] = memory{members[i].Evidence.LastUse, r.reviewed[a.Workload.UID].clock, members[i].Evidence.KeepAwake.Exists()}
 		if step := verdict.Steps[i]; step.Action == lifecycle.Save {
 			if err := r.cache.Save(ctx, a.Workload, step); err == nil {
 				r.events.Publish(a.Workload, step.Event)

@@ -24,6 +24,9 @@ func (q *queries) Gather(ctx context.Context, cached *cache.Cache, apps []*app.A
 			wanted = append(wanted, a.Settings.Query)
 		}
 	}
+	// Slow queries must not hold up the other apps. One that is not answered in time keeps its own app up.
+	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
+	defer cancel()
 	q.answers = map[string]answer{}
 	q.batcher.ask(ctx, q.prometheus, wanted, func(query string, a answer) { q.answers[query] = a })
 }

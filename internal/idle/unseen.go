@@ -95,6 +95,7 @@ func (u unseenTraffic) evidence() (e lifecycle.Evidence) {
 			e.Doubt = cmp.Or(e.Doubt, because(pod))
 		}
 	}
+	e.Called = e.Doubt.Exists()
 	if u.idleFor >= history {
 		e.KeepAwake = because(beyond(flow.throughout))
 	}

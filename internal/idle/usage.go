@@ -37,7 +37,7 @@ func ruleFor(subject Subject) workRule {
 
 func (c *counters) trafficEvidence(subject Subject, pods, group []*model.Pod, now time.Time) lifecycle.Evidence {
 	s, seen, uid := subject.Settings, subject.Seen, subject.Workload.UID
-	if s.OwnBusyBytes || !seen.NeedsCounters() && !seen.Headless || seen.Record == nil || subject.Workload.Scrapes {
+	if s.OwnBusyBytes || !seen.NeedsCounters() && !seen.Headless && !s.DryRun || seen.Record == nil || subject.Workload.Scrapes {
 		return lifecycle.Evidence{}
 	}
 	traffic := unseenTraffic{pods: pods, group: group, flows: map[types.UID]flow{}, idleAfter: seen.IdleAfter()}
@@ -60,6 +60,6 @@ func (c *counters) trafficEvidence(subject Subject, pods, group []*model.Pod, no
 		}
 	}
 	evidence := traffic.evidence()
-	evidence.Pending = evidence.Pending && seen.NeedsCounters()
+	evidence.Pending = evidence.Pending && (seen.NeedsCounters() || s.DryRun)
 	return evidence
 }

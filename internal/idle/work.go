@@ -35,7 +35,7 @@ type workReading struct {
 	started, at time.Time
 	// cpu is in nanoseconds.
 	cpu uint64
-	// processes is 0 if the kubelet does not count them.
+	// processes is 0 if the kubelet does not count them, as that of Kubernetes 1.30 does not.
 	processes  float64
 	containers int
 	// settled means that they were counted after the containers' first seconds.
@@ -185,7 +185,7 @@ func (w *work) inSession(kind sessionKind) (doubt, use bool) {
 	case s.since.IsZero():
 		return false, false
 	case kind == exec && w.last.processes > 0 && w.last.processes <= float64(w.last.containers):
-	case s.processes == 0:
+	case s.processes == 0 || w.last.processes == 0:
 		return true, true
 	case kind == exec:
 		doubt, use = w.processes.above(s.processes)

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/settings"
 )
 
@@ -122,5 +123,19 @@ kubelet_http_requests_total{long_running="true",method="POST",path="exec",server
 	got, err := readSessions(&http.Response{Header: http.Header{"Date": {second(0).UTC().Format(http.TimeFormat)}}, Body: io.NopCloser(strings.NewReader(page))})
 	if want := (sessions{second(0).UTC(), [sessionKinds]float64{exec: 1, forward: 3}, [sessionKinds]float64{exec: 7}}); err != nil || *got != want {
 		t.Errorf("got %+v and %v, want %+v", got, err, want)
+	}
+}
+
+func TestKubeletThatCountsNoProcessesClearsNoPodOfASession(t *testing.T) {
+	t.Parallel()
+	for name, did := range map[string][]stretch{
+		"it never has":   {{6, 0.01, 0, 0, 0}, {6, 0.01, 0, 1, 0}},
+		"it has stopped": {{6, 0.01, 3, 0, 0}, {6, 0.01, 0, 1, 0}},
+	} {
+		r := newRig(t, probed("pod", nil, nil))
+		r.play(workReading{containers: 1, settled: true}, did)
+		if code, use := r.against(subject(r.pods[0])); code != keepawake.Session || !use {
+			t.Errorf("%s: got %q, and use is %t", name, code, use)
+		}
 	}
 }

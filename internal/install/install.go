@@ -33,6 +33,8 @@ const (
 	roleKey      = model.Prefix + "role"
 	installRole  = "install"
 	restoringKey = model.Prefix + "released"
+	// lapseKey has the time at which the restoring ends by itself, until it has succeeded.
+	lapseKey = model.Prefix + "released-until"
 
 	// absentAfter is how long an install's Lease goes unrenewed before another install enrols new apps in its place.
 	absentAfter = time.Minute
@@ -108,6 +110,9 @@ func Read(lease *coordinationv1.Lease) *Install {
 	in.Spec, in.Unreadable, in.specText = Spec(spec), err, lease.Annotations[stored.InstallKey]
 	if lease.Spec.RenewTime != nil {
 		in.Renewed = lease.Spec.RenewTime.Time
+	}
+	if lapse, err := time.Parse(time.RFC3339, lease.Annotations[lapseKey]); err == nil && in.Renewed.After(lapse) {
+		in.Restoring = false
 	}
 	return in
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -77,13 +78,27 @@ func ReadServes(flag string) (string, error) {
 	return serves, nil
 }
 
+// RestoringLasts is how long TryRestoring holds.
+const RestoringLasts = time.Minute
+
 // SetRestoring has an install restore all of its apps, or enrol them again.
 func SetRestoring(ctx context.Context, clients *kube.Clients, in *Install, restoring bool) error {
 	_, err := edit(ctx, clients, in, func(lease *coordinationv1.Lease) {
+		delete(lease.Annotations, lapseKey)
 		delete(lease.Annotations, restoringKey)
 		if restoring {
 			lease.Annotations[restoringKey] = "true"
 		}
+	})
+	return err
+}
+
+// TryRestoring has an install restore its apps for RestoringLasts. If whoever asks is killed, the install goes on working.
+func TryRestoring(ctx context.Context, clients *kube.Clients, in *Install) error {
+	_, err := edit(ctx, clients, in, func(lease *coordinationv1.Lease) {
+		// It is compared with the Lease's own time, which may be by a clock that is ahead.
+		from := slices.MaxFunc([]time.Time{time.Now(), Read(lease).Renewed}, time.Time.Compare)
+		lease.Annotations[restoringKey], lease.Annotations[lapseKey] = "true", from.Add(RestoringLasts).UTC().Format(time.RFC3339)
 	})
 	return err
 }

@@ -35,6 +35,7 @@ const (
 	BusyProbe       Code = "busy-probe"
 	Uncounted       Code = "uncounted"
 	Query           Code = "query"
+	NoMetric        Code = "no-metric"
 	Group           Code = "group"
 	Autoscaler      Code = "autoscaler"
 	Backup          Code = "backup"
@@ -56,6 +57,9 @@ const (
 	DLXSilent       Code = "dlx-silent"
 	NoPort          Code = "no-port"
 	CannotWake      Code = "cannot-wake"
+	CannotRead      Code = "cannot-read"
+	WriteRefused    Code = "write-refused"
+	Overdue         Code = "overdue"
 	OriginalLost    Code = "original-lost"
 	ScaleConflict   Code = "scale-conflict"
 	Restoring       Code = "restoring"
@@ -71,11 +75,15 @@ const (
 func Faults() []Code {
 	return []Code{
 		Risk, BadSetting, Unsupported, CannotRedirect, CannotPause, NoDLX, ForeignDLX, DLXNotListening, NoPort, CannotWake, OriginalLost, ScaleConflict,
+		CannotRead,
 	}
 }
 
 // IsFault reports whether the reason's code is among Faults.
 func (r Reason) IsFault() bool { return slices.Contains(Faults(), r.Code) }
+
+// IsBlind reports whether the reason is that the evidence of use is missing.
+func (r Reason) IsBlind() bool { return r.Code == Uncounted || r.Code == NoMetric }
 
 // An Entry is one code, as the reference describes it. Meaning is Markdown.
 type Entry struct {
@@ -95,6 +103,7 @@ func Catalogue() []Entry {
 		{BusyProbe, "`torpor/busy-probe` says that it is at work, or gives no usable answer"},
 		{Uncounted, "The kubelet gives no traffic counters, so Torpor cannot tell whether the app is idle"},
 		{Query, "`torpor/query` is above 0, or gives no usable answer"},
+		{NoMetric, "A metric of its `torpor/metrics` has no value"},
 		{Group, "Another app or a Job of its group stays up"},
 		{Autoscaler, "Its [ScaledObject or HPA](autoscalers.md) asks for pods, has not taken it to zero, or has been paused at a size"},
 		{Backup, "A [backup of its operator's](operators.md#cloudnativepg) has not ended"},
@@ -111,15 +120,18 @@ func Catalogue() []Entry {
 		{CannotRedirect, "Its routing does not suit it, the API server has refused the redirect, or a pod behind its headless Service does not get ready"},
 		{RedirectUndone, "A tool has undone its redirect or replaced its record in the last half minute"},
 		{NoDLX, "No DLX pod is ready"},
-		{ForeignDLX, "The DLX is another project's, and needs header routing"},
+		{ForeignDLX, "The DLX is another project's, and needs header routing and a Service on its port"},
 		{DLXNotListening, "A DLX pod does not listen on the app's ports"},
 		{DLXSilent, "A DLX pod has not agreed to the sleep in two minutes"},
 		{NoPort, "The DLX has [no port left](operating.md#limits) for one of its Services"},
 		{CannotWake, "It is at zero, and a connection would not wake it: a Service of it has no DLX port, no listener, or no redirect"},
+		{CannotRead, "Another project's kind cannot be listed, and its autoscaler or a risk may be of that kind"},
+		{WriteRefused, "The API server [refuses Torpor's writes](operating.md#deadlines) to its workload"},
+		{Overdue, "Something that Torpor waits for has passed its [deadline](operating.md#deadlines)"},
 		{OriginalLost, "A Service of it selects the DLX, and [nothing says what it selected before](operating.md#damaged-state)"},
 		{ScaleConflict, "Something else has undone three sleeps in a row, each within a minute"},
 		{Restoring, "It has opted out, or Torpor is being uninstalled"},
-		{Woken, "Someone woke it while it was going to sleep"},
+		{Woken, "Someone woke it while it was going to sleep, or another project's DLX still takes it for ready"},
 		{NewRelease, "Its pod template changed while it was going to sleep"},
 		{ScaledByHand, "Someone else changed its size"},
 		{Ended, "The workload was deleted, or is a Job that has finished"},

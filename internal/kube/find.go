@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -130,6 +131,8 @@ func across(clients *Clients, kindName string, custom []model.Kind, search func(
 		case err == nil:
 			all = append(all, found...)
 		case apierrors.IsNotFound(err) && kindName == "": // Its CustomResourceDefinition has been deleted.
+		case kindName == "" && !scaling.IsBuiltIn(kind) && !apierrors.IsForbidden(err): // It must not hide the apps of other kinds.
+			firstRefusal = cmp.Or(firstRefusal, err)
 		case !apierrors.IsForbidden(err):
 			return nil, err
 		case i == 0:

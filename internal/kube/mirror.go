@@ -53,13 +53,15 @@ type Source[Raw runtime.Object, T Object] struct {
 }
 
 // A Mirror is a watched copy of some objects. Unlike an informer's cache it takes in the results of the process's own
-// writes at once, never goes back to an older version, and reconnects within seconds of an outage.
+// writes at once, goes back to an older version only when the server has, and reconnects within seconds of an outage.
 type Mirror[T Object] struct {
 	store[T]
 	what      string
 	reflector *cache.Reflector
 	live      atomic.Bool
-	failure   chan error
+	// interrupted means that a request has failed since the last list.
+	interrupted atomic.Bool
+	failure     chan error
 }
 
 // NewMirror returns a mirror that is empty until it runs.
@@ -68,14 +70,17 @@ func NewMirror[List, Raw runtime.Object, T Object](client ListWatcher[List], sou
 	initStore(&m.store, source)
 	narrow := func(options metav1.ListOptions) metav1.ListOptions {
 		options.LabelSelector, options.FieldSelector = source.Labels, source.Fields
-		if options.ResourceVersion == "0" {
-			options.ResourceVersion = "" // "0" allows a copy of any age.
+		if options.Continue == "" && (!options.Watch || options.SendInitialEvents != nil) {
+			// Only the newest list comes in pages, and any version that is known may be from before a restore of etcd.
+			options.ResourceVersion = ""
+			m.interrupted.Store(false)
+			m.beginList()
 		}
 		return options
 	}
 	m.reflector = cache.NewReflectorWithOptions(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.ResourceVersion, options.ResourceVersionMatch = "", "" // Only the newest list comes in pages.
+			options.ResourceVersionMatch = ""
 			list, err := client.List(ctx, narrow(options))
 			if err != nil {
 				m.fail(err)
@@ -84,6 +89,10 @@ func NewMirror[List, Raw runtime.Object, T Object](client ListWatcher[List], sou
 			return m.shrink(list)
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			if options.Watch = true; options.SendInitialEvents == nil && m.interrupted.Load() {
+				// A server that has been restored would tell of nothing until it had reached the old version again.
+				return nil, apierrors.NewResourceExpired("the API server has been away")
+			}
 			stream, err := client.Watch(ctx, narrow(options))
 			m.live.Store(err == nil)
 			// Any other answer from the server makes the reflector fall back to a list.
@@ -106,6 +115,7 @@ func (m *Mirror[T]) fail(err error) {
 	if apierrors.IsTooManyRequests(err) {
 		return // The reflector tries again, and a start waits for that.
 	}
+	m.interrupted.Store(true)
 	select {
 	case m.failure <- err:
 	default:

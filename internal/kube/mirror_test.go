@@ -3,6 +3,7 @@ package kube_test
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/stall"
 )
 
 func TestMain(m *testing.M) {
@@ -214,18 +216,60 @@ func TestListFromBeforeAnOwnWriteDoesNotUndoIt(t *testing.T) {
 	withEachServer(t, func(r *rig) {
 		r.start()
 		// The server's next list is at version 2, as one would be that it made just before these writes.
-		for _, name := range []string{"a", "c"} {
-			written := r.objects["a"].DeepCopy()
-			written.Name, written.ResourceVersion = name, "9"
-			if name == "c" {
-				written.UID = "new"
+		r.beforeList = func() {
+			for _, name := range []string{"a", "c"} {
+				written := r.objects["a"].DeepCopy()
+				written.Name, written.ResourceVersion = name, "9"
+				if name == "c" {
+					written.UID = "new"
+				}
+				r.mirror.Put(written)
 			}
-			r.mirror.Put(written)
+			r.mirror.Drop(r.mirror.Get("", "b"))
 		}
-		r.mirror.Drop(r.mirror.Get("", "b"))
-		r.want("a@9 c@9", "a@1>a@9 b@2>none none>c@9")
 		r.expire()
 		time.Sleep(catchUp)
-		r.want("a@9 c@9", "")
+		r.want("a@9 c@9", "a@1>a@9 b@2>none none>c@9")
+	})
+}
+
+func TestMirrorFollowsAServerWhoseVersionsHaveGoneDown(t *testing.T) {
+	withEachServer(t, func(r *rig) {
+		r.start()
+		backup := maps.Clone(r.objects)
+		r.write("a")
+		r.delete("b")
+		r.write("c")
+		r.deliver(3)
+		r.want("a@3 c@5", "a@1>a@3 b@2>none none>c@5")
+
+		r.refuse(errors.New("the server is away"))
+		r.stream.Stop()
+		time.Sleep(catchUp)
+		r.mu.Lock()
+		r.objects, r.version = backup, 2
+		r.mu.Unlock()
+		r.refuse(nil)
+		time.Sleep(catchUp)
+		r.want("a@1 b@2", "a@3>a@1 c@5>none none>b@2")
+		r.mirror.Put(r.write("a"))
+		r.want("a@3 b@2", "a@1>a@3")
+	})
+}
+
+func TestMirrorThatHangsOnAnObjectHasStalled(t *testing.T) {
+	withEachServer(t, func(r *rig) {
+		r.start()
+		r.changes = make(chan string)
+		r.write("a")
+		r.deliver(1)
+		time.Sleep(stall.Limit + time.Second)
+		if err := r.mirror.Stalled(); err == nil || !strings.Contains(err.Error(), "the maps") {
+			r.t.Error("the stall is ", err)
+		}
+		<-r.changes
+		if synctest.Wait(); r.mirror.Stalled() != nil {
+			r.t.Error("the stall outlasts its cause")
+		}
 	})
 }

@@ -84,6 +84,9 @@ func (m *PackedMirror[Struct, T]) Start(ctx context.Context, running *sync.WaitG
 // Live is that of a Mirror.
 func (m *PackedMirror[Struct, T]) Live() bool { return m.mirror.Live() }
 
+// Stalled is that of a Mirror.
+func (m *PackedMirror[Struct, T]) Stalled() error { return m.mirror.Stalled() }
+
 // Get is that of a Mirror.
 func (m *PackedMirror[Struct, T]) Get(namespace, name string) T {
 	return m.unpack(m.mirror.Get(namespace, name))

@@ -29,6 +29,8 @@ type server struct {
 	requests int
 	// stale counts the requests for all objects that allow an old copy.
 	stale int
+	// beforeList, if set, is called as all objects are asked for.
+	beforeList func()
 }
 
 func (s *server) write(name string) *corev1.ConfigMap {
@@ -80,6 +82,9 @@ func (s *server) refuse(err error) {
 
 // everything returns what a list has, which leaves the watch nothing to tell.
 func (s *server) everything(options metav1.ListOptions) (all []corev1.ConfigMap) {
+	if s.beforeList != nil {
+		s.beforeList()
+	}
 	if s.untold = nil; options.ResourceVersion == "0" {
 		s.stale++
 	}

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/torpor/torpor/internal/stall"
 )
 
 // store holds a Mirror's objects. Its untyped methods are those that client-go's reflector calls.
@@ -32,10 +34,19 @@ type store[T Object] struct {
 	watched string
 	// dropped has the last version of each object that this process has deleted, until the watch has told of that.
 	dropped map[types.UID]string
+	// written has what this process has put in or dropped since the present list was asked for. It is nil between lists.
+	written map[types.UID]bool
+
+	work  stall.Watch
+	doing string
 }
 
 func initStore[Raw runtime.Object, T Object](s *store[T], source Source[Raw, T]) {
-	s.keep = func(raw runtime.Object) T { return source.Keep(raw.(Raw)) }
+	s.doing = "taking in one of " + source.What
+	s.keep = func(raw runtime.Object) T {
+		defer s.work.Begin(s.doing)()
+		return source.Keep(raw.(Raw))
+	}
 	s.keys, s.choices, s.onChange = source.Index, source.Rarest, source.OnChange
 	if s.keys == nil {
 		s.keys = func(T) []string { return nil }
@@ -79,6 +90,7 @@ func (s *store[T]) Count(key string) int {
 
 // swap replaces one version of an object with another, either of which may be nil, and tells of that.
 func (s *store[T]) swap(before, after T) {
+	defer s.work.Begin(s.doing)()
 	var none T
 	var stale, keys []string
 	var choices [][]string
@@ -114,8 +126,25 @@ func (s *store[T]) Put(object T) {
 	defer s.writing.Unlock()
 	if newer(object.GetResourceVersion(), s.watched) {
 		s.put(object)
+		s.noteWritten(object)
 	}
 }
+
+func (s *store[T]) noteWritten(object T) {
+	if s.written != nil {
+		s.written[object.GetUID()] = true
+	}
+}
+
+// beginList comes before each request for all objects.
+func (s *store[T]) beginList() {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.written = map[types.UID]bool{}
+}
+
+// Stalled returns an error if the taking in of some object does not end.
+func (s *store[T]) Stalled() error { return s.work.Stalled() }
 
 // Drop takes out an object that this process deleted.
 func (s *store[T]) Drop(object T) {
@@ -125,6 +154,7 @@ func (s *store[T]) Drop(object T) {
 	if last := s.Get(object.GetNamespace(), object.GetName()); last != none && last.GetUID() == object.GetUID() {
 		s.drop(last)
 		s.dropped[last.GetUID()] = last.GetResourceVersion()
+		s.noteWritten(last)
 	}
 }
 
@@ -208,18 +238,29 @@ func (s *store[T]) follow(object T, apply func(T)) {
 	apply(object)
 }
 
+// Replace takes a list for the truth, since versions go down when etcd is restored. Only what this process has written
+// after it asked can be newer.
 func (s *store[T]) Replace(items []any, version string) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	s.watched = version
+	var none T
+	// A version that is given out for the second time can stand for other content.
+	rewound, written := newer(s.watched, version), s.written
+	s.watched, s.written = version, nil
+	maps.DeleteFunc(s.dropped, func(uid types.UID, _ string) bool { return !written[uid] })
 	listed := make(map[types.UID]bool, len(items))
 	for _, item := range items {
 		object := s.kept(item)
 		listed[object.GetUID()] = true
-		s.put(object)
+		switch before := s.Get(object.GetNamespace(), object.GetName()); {
+		case before == none || written[before.GetUID()]:
+			s.put(object)
+		case rewound || before.GetResourceVersion() != object.GetResourceVersion():
+			s.swap(before, object)
+		}
 	}
 	for _, object := range s.All() {
-		if !listed[object.GetUID()] && !newer(object.GetResourceVersion(), version) {
+		if !listed[object.GetUID()] && (!written[object.GetUID()] || !newer(object.GetResourceVersion(), version)) {
 			s.drop(object)
 		}
 	}

@@ -30,7 +30,7 @@ func FromStored(s stored.Record) Record {
 		Refusal: Refusal{s.Refusal.ID, stored.Reason(s.Refusal.Code, s.Refusal.Reason)}, Answered: s.Answered,
 		LastWake: s.LastWake, LastSleep: s.LastSleep, LastStarted: s.Started, LastFailure: s.LastFailure, ScaleConflict: s.ScaleConflict,
 		Rule: stored.Reason(s.RuleCode, s.KeptAwakeByRule), Evidence: stored.Reason(s.EvidenceCode, s.KeptAwakeByEvidence),
-		Savings: s.Savings, DryRun: s.DryRun, MissingPolicies: s.MissingPolicies, QueryFault: s.QueryFault,
+		Savings: s.Savings, DryRun: s.DryRun, MissingPolicies: s.MissingPolicies, QueryFault: s.QueryFault, Overdue: s.Overdue,
 		WarmSince: s.WarmSince, GaveWay: s.GaveWay, Queue: s.Queue, Originals: s.Originals, SizeGuessed: s.SizeGuessed,
 		Resume: s.Resume, Partition: s.Partition, Lingers: s.Lingers, PutBack: s.PutBack,
 	}
@@ -95,7 +95,7 @@ func (r Record) Stored() stored.Record {
 		Refusal: stored.Refusal{ID: r.Refusal.ID, Reason: r.Refusal.Reason.Message, Code: r.Refusal.Reason.Code}, Answered: r.Answered,
 		LastWake: r.LastWake, LastSleep: r.LastSleep, Started: r.LastStarted, LastFailure: r.LastFailure, ScaleConflict: r.ScaleConflict,
 		KeptAwakeByRule: r.Rule.Message, RuleCode: r.Rule.Code, KeptAwakeByEvidence: r.Evidence.Message, EvidenceCode: r.Evidence.Code,
-		Savings: r.Savings, DryRun: r.DryRun, MissingPolicies: r.MissingPolicies, QueryFault: r.QueryFault,
+		Savings: r.Savings, DryRun: r.DryRun, MissingPolicies: r.MissingPolicies, QueryFault: r.QueryFault, Overdue: r.Overdue,
 		WarmSince: r.WarmSince, GaveWay: r.GaveWay, Queue: r.Queue, Originals: r.Originals, SizeGuessed: r.SizeGuessed,
 		Resume: r.Resume, Partition: r.Partition, Lingers: r.Lingers, PutBack: r.PutBack,
 	}

@@ -13,13 +13,21 @@ func (seen *Observation) InDryRun() bool {
 		seen.Enrolled && seen.Settings.DryRun
 }
 
-// estimateDryRun keeps the savings of a dry run. The app would be asleep once its counters have been quiet for idle-after, and
-// would wake when they are busy.
-func estimateDryRun(seen Observation, evidence Evidence, now time.Time) Step {
+// usedInDryRun reports whether something would have woken the app, or kept it up.
+func (m Member) usedInDryRun() bool {
+	return m.Evidence.Busy || m.Evidence.Called || m.Evidence.KeepAwake.Exists()
+}
+
+// estimateDryRun keeps the savings of a dry run. The app would be asleep once no source has seen use of its group for
+// idle-after and keep-warm, and no rule or doubt stands against that.
+func estimateDryRun(seen Observation, evidence Evidence, groupUsed bool, now time.Time) Step {
 	r, s := *seen.Record, seen.Settings
 	held, _ := s.HeldUntil(now)
-	used := evidence.Busy || evidence.KeepAwake.Exists() || !held.IsZero() || seen.Group.Job != ""
-	barred := evidence.Uncounted != "" || len(seen.Risks) > 0 || s.Invalid != "" || s.IdleAfter == settings.Never
+	used := groupUsed || !held.IsZero() || seen.Group.Job != ""
+	seen.Settings.DryRun = false
+	barred := evidence.Uncounted != "" || s.IdleAfter == settings.Never || newDecision(seen, now).keepAwake(false).Exists()
+	certain := evidence.Counted && !evidence.Pending && !evidence.Doubt.Exists()
+	idleFor := now.Sub(Latest(evidence.LastUse, r.Release.Seen, r.DryRun.Since))
 	switch asleep := !r.DryRun.From.IsZero(); {
 	case r.DryRun.Since.IsZero():
 		r.DryRun.Since = now
@@ -27,7 +35,7 @@ func estimateDryRun(seen Observation, evidence Evidence, now time.Time) Step {
 		r.DryRun = r.DryRun.Wake(now)
 	case asleep && barred:
 		r.DryRun = r.DryRun.Close(now)
-	case !asleep && !used && !barred && evidence.Counted && now.Sub(Latest(evidence.LastUse, r.Release.Seen, r.DryRun.Since)) >= s.IdleAfter:
+	case !asleep && !used && !barred && certain && idleFor-s.IdleAfter >= s.KeepWarm:
 		r.DryRun = r.DryRun.Open(now, seen.Workload.Requests.Times(float64(seen.Workload.Size)))
 	default:
 		return Step{}

@@ -34,6 +34,8 @@ func (d *decision) failure() stored.Failure {
 	switch {
 	case d.hopeless(finding) && d.Workload.Observed && !d.lastReleaseMayServe() && d.passed(began, diagnosisDelay):
 		return stored.Failure{At: d.now, Class: finding.Class, Detail: finding.Detail}
+	case d.outgrown():
+		return stored.Failure{At: d.now, Class: diagnose.NoCapacity, Detail: "it cannot get " + d.record.Queue.For}
 	case !began.IsZero() && d.passed(began, d.Settings.StartTimeout):
 		detail := fmt.Sprintf("it did not start within its torpor/start-timeout of %s", d.Settings.StartTimeout)
 		if finding.Detail != "" {

@@ -49,7 +49,7 @@ func (p Peer) staysUp() bool {
 func (p Peer) yetToStart() bool {
 	r := p.Record
 	waking := r.Phase() == stored.PhaseWaking && !r.StartHasFailed()
-	return !p.leftOut() && (r.Phase() == stored.PhaseAsleep || waking || r.Starting() && !p.Serving)
+	return !p.leftOut() && (r.Phase() == stored.PhaseAsleep && !r.wakeWasRefused() || waking || r.Starting() && !p.Serving)
 }
 
 // hasAnswered reports whether an app has had its say on a request: it has refused or fulfilled that one or a later one,

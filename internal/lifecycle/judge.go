@@ -31,11 +31,15 @@ type Evidence struct {
 	KeepAwake keepawake.Reason
 	// Doubt may be use, or may be a passing burst of an idle app. It holds back the last step, and restarts no idle time.
 	Doubt keepawake.Reason
+	// Called means that a pod has traffic that nothing explains. In a dry run, the DLX would have seen that as use.
+	Called bool
 	// Pending holds back the last step too, until a source has heard enough.
 	Pending bool
 	// LastUse is the last use that is known. The judge remembers it, so it outlives whoever reported it.
 	LastUse time.Time
 
+	// UseEnded means that a source saw use in the round before this one.
+	UseEnded bool
 	// busyPeer names the app of its group that is busy, if that is another.
 	busyPeer string
 }
@@ -45,7 +49,7 @@ func (e Evidence) And(other Evidence) Evidence {
 	return Evidence{
 		Counted: e.Counted || other.Counted, Busy: e.Busy || other.Busy, Uncounted: cmp.Or(e.Uncounted, other.Uncounted),
 		KeepAwake: cmp.Or(e.KeepAwake, other.KeepAwake), Doubt: cmp.Or(e.Doubt, other.Doubt), Pending: e.Pending || other.Pending,
-		LastUse: Latest(e.LastUse, other.LastUse),
+		LastUse: Latest(e.LastUse, other.LastUse), UseEnded: e.UseEnded || other.UseEnded, Called: e.Called || other.Called,
 	}
 }
 
@@ -84,6 +88,9 @@ func Judge(seen Observation, evidence Evidence, now time.Time) (step Step, idle 
 	if due {
 		reason = cmp.Or(reason, evidence.Doubt)
 	}
+	if evidence.UseEnded && !reason.Exists() && r.Phase() == stored.PhaseDrowsy {
+		r.IdleSince = now // Commands count down from this.
+	}
 	if step = RecordEvidence(r, reason); step.Action != Wait {
 		return step, false
 	}
@@ -104,7 +111,7 @@ func RecordEvidence(r Record, reason keepawake.Reason) Step {
 		return Step{}
 	}
 	known := r.Evidence.Code == reason.Code
-	if r.Evidence = reason; reason.Code == keepawake.Uncounted && !known {
+	if r.Evidence = reason; reason.IsBlind() && !known {
 		return save(r).warning("KeptUp", "It stays up: "+reason.Message)
 	}
 	return save(r)

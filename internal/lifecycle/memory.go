@@ -29,7 +29,7 @@ type Memory struct {
 
 // waits say since when conditions have held.
 type waits struct {
-	serving, risky, unbound, deployed, unanswered time.Time
+	serving, risky, unbound, deployed, unanswered, deaf, unopposed time.Time
 	// start is the record's time of the start that is under way, which another machine may have written.
 	start, startSeen time.Time
 	excusedRestarts  int32
@@ -102,6 +102,8 @@ func (w *waits) fill(seen *Observation, now time.Time) {
 	seen.RiskySince = since(&w.risky, len(seen.Risks) > 0)
 	seen.UnboundSince = since(&w.unbound, seen.dlxReady() && slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Wanted && !r.LacksPort && !r.Bound }))
 	seen.DeployedSince = since(&w.deployed, seen.amidDeploy())
+	seen.DeafSince = since(&w.deaf, seen.isDeaf() && !seen.isStopping(now))
+	seen.UnopposedSince = since(&w.unopposed, seen.Record != nil && seen.Record.Phase() == stored.PhaseDrowsy && !seen.Record.Evidence.Exists())
 	if seen.recreating(now) {
 		w.unanswered = time.Time{}
 	}

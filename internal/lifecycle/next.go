@@ -41,6 +41,8 @@ func Next(seen Observation, now time.Time) Step {
 		d.switchCompanions,
 		// 12. Pods that have survived a short sleep are trusted again.
 		d.confirmOldPods,
+		// 13. A wait that has passed its deadline is made known.
+		d.noteOverdue,
 	} {
 		if step := decide(); step.Action != Wait {
 			return step

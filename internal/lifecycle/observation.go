@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -29,6 +30,13 @@ type Observation struct {
 	Settings settings.Settings
 	// Enrolled is false once the owner has opted out, or the install restores all of its apps.
 	Enrolled bool
+	// Leaving means that the install restores all of its apps.
+	Leaving bool
+	// Unread says why some other project's kind cannot be listed.
+	Unread string
+	// ForeignPort is the port on which another project's DLX dials every Service, or 0 if that is not known.
+	ForeignPort int32
+	Hearsay     Hearsay
 	// CannotRedirect says why the app's routing cannot be changed.
 	CannotRedirect string
 	// NoPort says why a Service of it gets no DLX port.
@@ -66,6 +74,10 @@ type Observation struct {
 
 	// These say how long a condition has held. Memory fills them in.
 	ServingSince, RiskySince, UnboundSince, DeployedSince, UnansweredSince time.Time
+	// DeafSince is when a pod of an app at zero was last seen stopping. Memory fills it in.
+	DeafSince time.Time
+	// UnopposedSince is since when a Drowsy app's record has had no evidence of use. Memory fills it in.
+	UnopposedSince time.Time
 	// MembersSince is when a Route last became Incomplete, or all ceased to be. Memory fills it in.
 	MembersSince time.Time
 	// QueueSince is when the record's Queue was last written. Memory fills it in.
@@ -85,6 +97,8 @@ type Route struct {
 	Service  string
 	Routing  routing.Name
 	Position routing.Position
+	// Port is the Service's first.
+	Port int32
 	// Wanted is false for what is left of a redirect that the app no longer needs.
 	Wanted bool
 	// Borrowed means that the Service is shared, and another app moves it.
@@ -170,7 +184,7 @@ func (seen *Observation) oldPods() []types.UID {
 }
 
 func (seen *Observation) finding() diagnose.Finding {
-	return model.Diagnose(seen.Workload, seen.trusted())
+	return cmp.Or(model.Diagnose(seen.Workload, seen.trusted()), seen.Hearsay.Refusal)
 }
 
 func (seen *Observation) dlxReady() bool {

@@ -54,6 +54,8 @@ type Record struct {
 	Rule, Evidence keepawake.Reason
 	// QueryFault is why its torpor/query gives no usable answer.
 	QueryFault string
+	// Overdue says which wait has passed its deadline. It decides nothing.
+	Overdue string
 	// MissingPolicies are the NetworkPolicies for torpor why to print.
 	MissingPolicies []stored.MissingPolicy
 

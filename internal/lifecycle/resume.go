@@ -98,7 +98,7 @@ func (d *decision) keepLowerPods(step Step) Step {
 func (d *decision) restorePartition() Step {
 	r, w := d.record, d.Workload
 	ours := w.Partition != nil && *w.Partition == r.Partition.Set
-	if ours && d.lacksLowerPod() && !r.LastFailure.Exists() {
+	if ours && d.lacksLowerPod() && !r.LastFailure.Exists() && !d.leavesStart() {
 		return Step{}
 	}
 	r.Partition = stored.Partition{}

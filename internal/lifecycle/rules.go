@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -26,7 +27,7 @@ func restoring() keepawake.Reason {
 }
 
 // keepAwake returns the first rule that keeps the app awake, if any does. manual means that a person asks for sleep,
-// which overrules the last five, and the risks that can be accepted.
+// which overrules the last six, and the risks that can be accepted.
 func (d *decision) keepAwake(manual bool) keepawake.Reason {
 	var risks []string
 	for _, found := range d.risks(manual) {
@@ -60,6 +61,8 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 		return keepawake.NoDLX.Because("no DLX is ready to hold its callers: check the DLX pods in " + d.Install)
 	case d.foreignDLX() && needsOwnPort:
 		return keepawake.ForeignDLX.Because("the DLX in " + d.Install + " is not Torpor's, and needs torpor/routing: header for each Service")
+	case d.missedByForeignDLX() != "":
+		return keepawake.ForeignDLX.Because(d.missedByForeignDLX())
 	case d.notListening() != "":
 		return keepawake.DLXNotListening.Because(d.notListening())
 	case byCompanion.Exists():
@@ -67,6 +70,8 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 	case d.Workload.Unfinished:
 		return keepawake.Unfinished.Because("its newest release has not taken over, and a sleep would end the older one for good: finish the rollout, or undo it")
 	case manual:
+	case d.Unread != "":
+		return keepawake.CannotRead.Because("Torpor cannot see what may depend on it, since it cannot " + d.Unread + "; mend that kind, or delete it")
 	case objector != "":
 		return keepawake.Group.Because(objector)
 	case d.incomplete() && d.serving() && d.passed(d.MembersSince, memberPatience):
@@ -84,6 +89,27 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 func (d *decision) originalLost() keepawake.Reason {
 	return keepawake.OriginalLost.Because("service/" + d.Stranded + " selects the DLX, and has lost the " + stored.RedirectKey +
 		" that says what it selected before: replace it with its manifest")
+}
+
+// missedByForeignDLX says which Service another project's DLX would dial on a port that it lacks, or returns "".
+func (d *decision) missedByForeignDLX() string {
+	at := slices.IndexFunc(d.Routes, func(r Route) bool { return r.Wanted && r.Port != d.ForeignPort })
+	if at < 0 || d.ForeignPort == 0 || !d.foreignDLX() {
+		return ""
+	}
+	return fmt.Sprintf("the DLX in %s dials every Service on port %d, and service/%s has %d: change that port, or the DLX's TORPOR_TARGET_PORT",
+		d.Install, d.ForeignPort, d.Routes[at].Service, d.Routes[at].Port)
+}
+
+// foreignMemory is how long v3io's DLX takes an app for ready after its wake has returned, with a margin.
+const foreignMemory = time.Minute + 5*time.Second
+
+// takenForReady reports whether another project's DLX would pass a caller on without asking for a wake. That wake
+// returns with the hand-back, which starts the idle time.
+func (d *decision) takenForReady() bool {
+	r := d.record
+	woken := r.LastWake.Exists() || r.Refusal.Reason.Code == keepawake.Woken
+	return d.foreignDLX() && d.hasRoutes() && woken && (r.Redirected() || !d.passed(r.IdleSince, foreignMemory))
 }
 
 func (d *decision) notListening() string {
@@ -116,7 +142,7 @@ func (d *decision) faultAtZero() keepawake.Reason {
 func allowsDLX(reason keepawake.Reason) bool {
 	return !reason.Exists() || slices.Contains([]keepawake.Code{
 		keepawake.HeldAwake, keepawake.ScaleConflict, keepawake.Starting, keepawake.Unfinished,
-		keepawake.Autoscaler, keepawake.Backup, keepawake.CannotPause,
+		keepawake.Autoscaler, keepawake.Backup, keepawake.CannotPause, keepawake.CannotRead,
 	}, reason.Code)
 }
 

@@ -13,6 +13,8 @@ func TestSavingsAddUpASleepAndOutliveARollback(t *testing.T) {
 	var memory Memory
 	seen := at(stored.PhaseClosing)
 	seen.Workload.Requests = model.Requests{CPU: 0.5, Memory: 2, GPU: 1}
+	stopping := Next(seen, ago(0)).Record
+	seen.Record, seen.Workload.Size, seen.Pods = &stopping, 0, nil
 	asleep := Next(seen, ago(0)).Record
 
 	seen = at(stored.PhaseWaking)

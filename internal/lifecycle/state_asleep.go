@@ -81,6 +81,9 @@ func (d *decision) sleepOn(r Record) Step {
 	sleep.HasDependencies = d.hasDependencies()
 	sleep.PodsRemain = sleep.PodsRemain && (!d.Workload.Observed || slices.ContainsFunc(d.Pods, (*model.Pod).Exists))
 	r.state, r.Request, r.WakeTo = r.withSleep(sleep), SleepRequest{}, d.wakeSize(r)
+	if d.record.Sleep().PodsRemain && !sleep.PodsRemain {
+		r = d.beginSaving(r)
+	}
 	if r = d.holdReleases(r); reflect.DeepEqual(r, d.record) {
 		return Step{}
 	}

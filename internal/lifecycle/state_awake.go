@@ -23,7 +23,7 @@ func (Awake) advance(d *decision) Step {
 	if r.Request.Exists() {
 		return d.answerRequest()
 	}
-	if !d.Enrolled && d.redirected() && !d.serving() && d.dlxReady() && !r.LastFailure.Exists() {
+	if !d.Enrolled && d.redirected() && !d.serving() && d.dlxReady() && !r.LastFailure.Exists() && !d.leavesStart() {
 		// Its callers are held until it has a pod to be handed back to, or its start fails.
 		return save(r.toWaking(restoredBy, d.now))
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/torpor/torpor/internal/diagnose"
 	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/routing"
 	"github.com/torpor/torpor/internal/stored"
@@ -20,7 +21,7 @@ func (s Waking) advance(d *decision) Step {
 	switch {
 	case d.serving():
 		return d.started()
-	case !d.Enrolled && !d.dlxReady():
+	case !d.Enrolled && !d.dlxReady() || d.leavesStart():
 		return save(r.toAwake(d.now).refuse(restoring()))
 	case r.Request.Manual || r.Request.EndsTurn:
 		return d.answerRequest()
@@ -46,6 +47,19 @@ func (Waking) position(d *decision, r Route) routing.Position {
 func (Waking) admit() (caller, own Admission) { return Forward, Forward }
 
 func (s Waking) store(into *stored.Record) { into.Redirected, into.StartBegan = true, s.Began }
+
+// leavePatience is how long an install that is being removed holds the callers of an app that starts.
+const leavePatience = time.Minute
+
+// leavesStart reports whether an install that is being removed has waited long enough for a start. The app has its size, and
+// needs no more than its Services. A pod that lacks room is not waited for.
+func (d *decision) leavesStart() bool {
+	patience := leavePatience
+	if d.finding().Class == diagnose.NoCapacity {
+		patience = diagnosisDelay
+	}
+	return d.Leaving && d.record.Starting() && d.passed(d.StartSeen, patience)
+}
 
 // started ends a wake, once a pod is ready.
 func (d *decision) started() Step {

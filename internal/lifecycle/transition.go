@@ -3,11 +3,13 @@ package lifecycle
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/keepawake"
+	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/stored"
 )
 
@@ -15,6 +17,9 @@ import (
 
 // enter returns the record in a state of a new phase. A change within a phase only sets the state.
 func (r Record) enter(state State, now time.Time) Record {
+	if state.Phase() == stored.PhaseWaking {
+		r = r.cutShort(now)
+	}
 	r.state, r.Since, r.Evidence = state, now, keepawake.Reason{}
 	switch state.Phase() {
 	case stored.PhaseAwake, stored.PhaseDrowsy:
@@ -29,6 +34,22 @@ func (r Record) enter(state State, now time.Time) Record {
 	}
 	if _, watched := r.Watch(); !watched {
 		r.WarmSince = time.Time{}
+	}
+	return r
+}
+
+// cutShort has a wake counted that comes before the pods are gone, and so before the savings have begun.
+func (r Record) cutShort(now time.Time) Record {
+	if s, asleep := r.state.(Asleep); asleep && s.PodsRemain && !s.DetachedFromGroup && r.Savings.From.IsZero() {
+		r.Savings = r.Savings.Open(now, model.Requests{})
+	}
+	return r
+}
+
+// beginSaving opens the savings of a sleep once its pods are gone.
+func (d *decision) beginSaving(r Record) Record {
+	if !r.AwaitsStart() && !r.Sleep().DetachedFromGroup && r.Savings.From.IsZero() && !slices.ContainsFunc(d.Pods, (*model.Pod).Exists) {
+		r.Savings = r.Savings.Open(d.now, d.Workload.Requests.Times(float64(r.Size)))
 	}
 	return r
 }
@@ -82,9 +103,7 @@ func (d *decision) toSleep(r Record, sleep Sleep, because string) Record {
 		// Its next caller must not take the room back.
 		r.GaveWay, r.Queue = r.Request.gaveWay(d.now), stored.Queue{Behind: true, Noted: d.now}
 	}
-	if !r.AwaitsStart() && !sleep.DetachedFromGroup {
-		r.Savings = r.Savings.Open(d.now, d.Workload.Requests.Times(float64(r.Size)))
-	}
+	r = d.beginSaving(r)
 	r.Answered, r.Request, r.Rule = Latest(r.Answered, r.Request.Made), SleepRequest{}, keepawake.Reason{}
 	r.WakeTo, r.OldPods = d.wakeSize(r), d.existingPods()
 	r.Lingers = len(r.OldPods) > 0 && d.runsAlone(r.Size)

@@ -75,6 +75,8 @@ func (d *decision) updateNotes() Step {
 	switch {
 	case reflect.DeepEqual(r, *d.Record):
 		return Step{}
+	case d.record.Rule.IsFault() && !r.Rule.IsFault() && d.Enrolled:
+		return save(r).saying("Resolved", "This no longer holds: "+d.record.Rule.Message)
 	case !r.Rule.IsFault() || r.Rule.Code == d.record.Rule.Code:
 		return save(r)
 	case r.Runs():

@@ -33,6 +33,7 @@ type Verdict struct {
 // LastUse of each member's evidence up to date.
 func JudgeGroup(members []Member, now time.Time) Verdict {
 	counted := shareCounters(members)
+	used := slices.ContainsFunc(members, Member.usedInDryRun)
 	afterHours := slices.IndexFunc(members, func(m Member) bool { return !m.Seen.idlesByTraffic() && m.Seen.HoursEnded(now) })
 	var verdict Verdict
 	// A lone app whose start has failed is the controller's to stop.
@@ -42,8 +43,10 @@ func JudgeGroup(members []Member, now time.Time) Verdict {
 		evidence.LastUse = lastUse(seen, *evidence, now)
 		step, ready := Judge(*seen, *evidence, now)
 		if seen.InDryRun() {
-			evidence.Counted = counted
-			step = estimateDryRun(*seen, *evidence, now)
+			if evidence.Counted = counted; used {
+				evidence.LastUse = now
+			}
+			step = estimateDryRun(*seen, *evidence, used, now)
 		} else if afterHours >= 0 && seen.undisturbed() && !seen.Judged() {
 			step = RecordEvidence(*seen.Record, evidence.objection())
 		}

@@ -85,7 +85,9 @@ func (r Record) wakesThroughController(now time.Time) bool {
 }
 
 // hasFailedPods reports whether the pods of a failed start are still there. They must go before the app starts again.
-func (r Record) hasFailedPods() bool { return r.StartHasFailed() && (r.Runs() || r.Sleep().PodsRemain) }
+func (r Record) hasFailedPods() bool {
+	return r.StartHasFailed() && !r.wakeWasRefused() && (r.Runs() || r.Sleep().PodsRemain)
+}
 
 // askForNewPods has the controller replace the pods of a failed start.
 func (r Record) askForNewPods(by string, now time.Time) Record {
@@ -106,7 +108,7 @@ func (r Record) queueWake(cause stored.WakeCause) Record {
 	if earlier := r.QueuedWake(); r.Queue.Exists() && earlier.Exists() {
 		cause.At = earlier.At // It keeps its place.
 	}
-	if !r.RetryWanted() {
+	if r = r.cutShort(cause.At); !r.RetryWanted() {
 		r.state = WakeQueued{Sleep: r.Sleep(), AfterFailure: r.StartHasFailed(), Cause: cause}
 	}
 	return r

@@ -21,9 +21,8 @@ func ReadAmounts(list corev1.ResourceList) Amounts {
 		if slices.Contains([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceRequestsCPU, corev1.ResourceLimitsCPU}, name) {
 			scale = resource.Milli
 		}
-		if amounts[name] = mostAmount; quantity.CmpInt64(mostAmount) < 0 {
-			amounts[name] = min(quantity.ScaledValue(scale), mostAmount)
-		}
+		quantity = bounded(quantity)
+		amounts[name] = min(quantity.ScaledValue(scale), mostAmount)
 	}
 	return amounts
 }

@@ -105,6 +105,7 @@ func webPorts(container corev1.Container) []intstr.IntOrString {
 
 // ReadPod keeps the part of raw that Torpor needs.
 func ReadPod(raw *corev1.Pod) *Pod {
+	boundResources(&raw.Spec)
 	pod := &Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: raw.Namespace, Name: raw.Name, UID: raw.UID, ResourceVersion: raw.ResourceVersion,

@@ -143,6 +143,7 @@ func ReadMetadata(kind Kind, raw metav1.Object) *Workload {
 
 // SetPods fills in what follows from a workload's size, selector and pod template. No size means 1.
 func (w *Workload) SetPods(size *int32, selector *metav1.LabelSelector, template corev1.PodTemplateSpec) {
+	boundResources(&template.Spec)
 	w.Size, w.Selector, w.PodLabels = ptr.Deref(size, 1), metav1.FormatLabelSelector(selector), template.Labels
 	w.Requests, w.Names = podRequests(template.Spec), PodNames{Hostname: template.Spec.Hostname, Subdomain: template.Spec.Subdomain}
 	w.Needs, w.PassingData, w.WritesClaim = templateNeeds(template), passingData(template.Spec), writesClaim(template.Spec)

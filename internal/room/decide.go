@@ -11,7 +11,7 @@ import (
 	"github.com/torpor/torpor/internal/stored"
 )
 
-// nudgeEvery is how often an app's record is written while its quota has room, and its pod is still not made. Its
+// nudgeEvery is how often an app's record is written while its quota has room or is gone, and its pod is still not made. Its
 // controller tries again at each write, and else only after a back-off of up to 16 minutes.
 const nudgeEvery = time.Second
 
@@ -122,10 +122,11 @@ func (l *ledger) queueOf(p *plan, old stored.Queue) (queue stored.Queue) {
 		queue.Place, queue.For = min(old.Place, 1), old.For
 	default:
 		queue.Behind, queue.For, queue.Place = p.behind && p.tenant.sharesRoom(), l.explain(p), p.place
+		queue.Outgrown = p.outgrown
 	}
 	queue.Noted = old.Noted
 	age := l.now.Sub(old.Noted)
-	if queue != old || !old.Exists() || queue.Behind && age >= lifecycle.QueueLapse/3 || p.outlook == free && p.unmade && len(l.quotasOf(p.pod)) > 0 && age >= nudgeEvery {
+	if queue != old || !old.Exists() || queue.Behind && age >= lifecycle.QueueLapse/3 || p.outlook == free && p.unmade && p.owner.Workload.Size > 0 && age >= nudgeEvery {
 		queue.Noted = l.now
 	}
 	return queue

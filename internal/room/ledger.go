@@ -98,6 +98,16 @@ func (p *pool) short(newcomer *pod, gone absence) (names []corev1.ResourceName) 
 	return names
 }
 
+// exceededBy reports whether the pool is too small for a pod beside some others, even if it had nothing else.
+func (p *pool) exceededBy(newcomer *pod, beside absence) bool {
+	for name, amount := range p.cost(newcomer) {
+		if limit, limited := p.limit[name]; amount > 0 && (limited || !p.open) && p.freed(name, beside)+amount > limit {
+			return true
+		}
+	}
+	return false
+}
+
 // A node is a Node with what it holds.
 type node struct {
 	*Node

@@ -43,6 +43,8 @@ type plan struct {
 	place int
 	// behind means that it could take the room that is booked for an earlier waiter.
 	behind bool
+	// outgrown means that it would fit, were it not for the other apps of its own group.
+	outgrown bool
 }
 
 // A search looks for one waiter's room.
@@ -164,6 +166,7 @@ func (l *ledger) plan(s search) *plan {
 		}
 	} else if s.first {
 		p.spot, p.victims, _ = s.cheapest(func(*tenant) bool { return true })
+		p.outgrown = len(p.victims) == 0 && s.outgrown(l.OneNamespace)
 	}
 	if p.spot.pools == nil && len(s.spots) > 0 {
 		p.spot = s.spots[0]
@@ -174,6 +177,19 @@ func (l *ledger) plan(s search) *plan {
 		}
 	}
 	return p
+}
+
+// outgrown reports whether the waiter's group is too large for every spot that the waiter alone would fit. The limits of
+// nodes are not known to an install that sees one namespace.
+func (s search) outgrown(guessed bool) bool {
+	if s.tenant == nil || len(s.tenant.Members) < 2 {
+		return false
+	}
+	exceeds := func(at spot, own absence) bool {
+		return slices.ContainsFunc(at.pools, func(p *pool) bool { return (p.quota != nil || !guessed) && p.exceededBy(s.pod, own) })
+	}
+	return slices.ContainsFunc(s.spots, func(at spot) bool { return !exceeds(at, absence{}) }) &&
+		!slices.ContainsFunc(s.spots, func(at spot) bool { return !exceeds(at, absence{tenants: []*tenant{s.tenant}}) })
 }
 
 func (p *plan) booked() bool { return p.outlook != hopeless && p.outlook != passedOver && !p.dormant }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/internal/model"
@@ -46,7 +45,7 @@ func ReadRefusal(message string) model.Amounts {
 	asked := corev1.ResourceList{}
 	for item := range strings.SplitSeq(match[1], ",") {
 		name, amount, _ := strings.Cut(item, "=")
-		if quantity, err := resource.ParseQuantity(amount); err == nil {
+		if quantity, err := model.ParseQuantity(amount); err == nil {
 			asked[corev1.ResourceName(name)] = quantity
 		}
 	}

@@ -183,3 +183,17 @@ func TestQueueHoldsWhileAGroupStartsInOrder(t *testing.T) {
 	first.wantQueue(1, false)
 	second.wantQueue(2, true)
 }
+
+func TestGroupIsOutgrownOnlyIfItsOwnAppsHaveAllTheRoom(t *testing.T) {
+	t.Parallel()
+	for holder, want := range map[string]bool{"models": true, "others": false} {
+		r := newRig(t, 2)
+		r.add("a", "a", 1).busy(time.Hour).group("models")
+		r.add("b", "a", 1).busy(time.Hour).group(holder)
+		r.add("c", "", 1).woken(time.Second).group("models")
+		writes := Decide(r.observe(), &r.memory, r.now)
+		if len(writes) != 1 || writes[0].Step.Record.Queue.Outgrown != want {
+			t.Errorf("with the second GPU in the group %s, the writes are %v", holder, writes)
+		}
+	}
+}

@@ -60,6 +60,8 @@ func (l *ledger) obstacle(p *plan) string {
 	switch {
 	case p.outlook == soon:
 		return "room is being made for it"
+	case p.outgrown:
+		return "its own group has all that there is, and starts as one: take some apps out of its torpor/group, so that they can take turns"
 	case p.behind:
 		return "others have waited longer"
 	case len(p.victims) == 0 && len(l.Nodes) == 0 && !p.unknown:

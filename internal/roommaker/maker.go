@@ -122,9 +122,11 @@ func (m *Maker) round(ctx context.Context) time.Duration {
 		m.memory = room.Memory{}
 		return 0
 	}
+	end := m.Cache.Work.Begin("the making of room")
 	cluster := m.watch.Cluster(concerned, warm, now)
 	cluster.NextRequestID = rand.Text()[:12]
 	writes := room.Decide(cluster, &m.memory, now)
+	end()
 	took := time.Since(now)
 	for _, write := range writes {
 		if write.CanWait && time.Since(now) > took+notesFor {

@@ -3,6 +3,7 @@ package scaling
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,6 +38,7 @@ func (c custom) Resize(size int32) json.RawMessage { return setField(c.kind.Size
 func (c custom) Read(raw *unstructured.Unstructured, w *model.Workload) {
 	var template corev1.PodTemplateSpec
 	if given, found, _ := unstructured.NestedMap(raw.Object, "spec", "template"); found {
+		model.DropAbsurdQuantities(given)
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(given, &template) // What is not a pod's template gives nothing.
 	} else {
 		w.Template = c.specHash(raw)
@@ -80,13 +82,14 @@ func (c custom) Read(raw *unstructured.Unstructured, w *model.Workload) {
 // size returns how many pods an object has unless its switch stops them, and whether that is known.
 func (c custom) size(raw *unstructured.Unstructured, known knownKind) (size int32, sized bool) {
 	given, found, _ := unstructured.NestedInt64(raw.Object, model.Fields(c.kind.Size)...)
+	given = min(max(given, 0), math.MaxInt32) // Its schema may allow any number.
 	switch {
 	case c.kind.Sleep.Exists():
-		return int32(max(given, 1)), true //nolint:gosec // A size is an int32.
+		return int32(max(given, 1)), true
 	case !found && known.entry.Size == c.kind.Size:
 		return 1, true
 	}
-	return int32(given), found //nolint:gosec // A size is an int32.
+	return int32(given), found
 }
 
 // specHash stands in for the hash of a pod template. A sleep must not change it.

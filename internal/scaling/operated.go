@@ -40,6 +40,7 @@ func (k knownKind) podTemplate(kind model.Kind, raw *unstructured.Unstructured, 
 		main.Ports[0].Name = name
 	}
 	resources, _, _ := unstructured.NestedMap(raw.Object, "spec", "resources")
+	model.DropAbsurdQuantities(resources)
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(resources, &main.Resources) // Only the savings need them.
 	template.Spec.Containers = []corev1.Container{main}
 	return template

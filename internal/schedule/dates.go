@@ -58,26 +58,39 @@ func parsePeriod(token string) (p period, err error) {
 	return p, nil
 }
 
-// skip returns the nearest day that is not among the dates, looking from midnight on in the direction of step.
-func (d Dates) skip(midnight time.Time, step int) time.Time {
-	for {
-		at := slices.IndexFunc(d, func(p period) bool { return !midnight.Before(p.first) && !midnight.After(p.last) })
-		switch {
-		case at < 0:
-			return midnight
-		case step > 0:
-			midnight = d[at].last.Add(day)
-		default:
-			midnight = d[at].first.Add(-day)
+// joined returns the dates in order, with a day or more between any two periods.
+func (d Dates) joined() (all Dates) {
+	for _, p := range slices.SortedFunc(slices.Values(d), func(a, b period) int { return a.first.Compare(b.first) }) {
+		if n := len(all); n == 0 || p.first.After(all[n-1].last.Add(day)) {
+			all = append(all, p)
+		} else if p.last.After(all[n-1].last) {
+			all[n-1].last = p.last
 		}
 	}
+	return all
+}
+
+// skip returns the nearest day that is not among joined dates, looking from midnight on in the direction of step.
+func (d Dates) skip(midnight time.Time, step int) time.Time {
+	at, _ := slices.BinarySearchFunc(d, midnight, func(p period, midnight time.Time) int { return p.last.Compare(midnight) })
+	switch {
+	case at == len(d) || midnight.Before(d[at].first):
+		return midnight
+	case step > 0:
+		return d[at].last.Add(day)
+	}
+	return d[at].first.Add(-day)
 }
 
 // Except returns the schedule without the hours that begin on one of the dates, by their own zone.
 func (s Schedule) Except(dates Dates) Schedule {
+	if len(s) == 0 || len(dates) == 0 {
+		return s
+	}
 	s = slices.Clone(s)
+	except := slices.Concat(s[0].except, dates).joined() // All hours have the same.
 	for i := range s {
-		s[i].except = slices.Concat(s[i].except, dates)
+		s[i].except = except
 	}
 	return s
 }

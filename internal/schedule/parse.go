@@ -11,6 +11,9 @@ import (
 	"unicode"
 )
 
+// mostRanges bounds the work of At.
+const mostRanges = 50
+
 const example = "Mon-Fri 08:00-19:00 Europe/Berlin"
 
 var (
@@ -35,6 +38,9 @@ func Parse(text string) (Schedule, error) {
 	for _, token := range tokens(text) {
 		if err := p.take(token); err != nil {
 			return nil, fmt.Errorf("%w: give hours such as %s", err, example)
+		}
+		if len(p.all) > mostRanges {
+			return nil, fmt.Errorf("give at most %d ranges of hours", mostRanges)
 		}
 	}
 	switch {

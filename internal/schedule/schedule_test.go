@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/torpor/torpor/test/fuzzing"
 )
 
 const layout = "2006-01-02 15:04"
@@ -124,6 +126,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(seed, int64(1.8e9))
 	}
 	f.Fuzz(func(t *testing.T, text string, seconds int64) {
+		fuzzing.Cap(t, len(text))
 		s, _ := Parse(text)
 		now := time.Unix(seconds%4e9, 0)
 		if p := s.At(now); !p.Until.IsZero() && !p.Until.After(now) || !p.Next.IsZero() && !p.Next.After(now) || p.Ended.After(now) {

@@ -65,7 +65,7 @@ func optsOut(key string, on bool) bool {
 // often put the same keys in both places, so one that the workload has too is left out.
 func Misplaced(onPods []string, workload metav1.ObjectMeta) (warnings []string) {
 	for _, key := range onPods {
-		if !metav1.HasLabel(workload, key) && !metav1.HasAnnotation(workload, key) {
+		if !metav1.HasLabel(workload, key) && !metav1.HasAnnotation(workload, key) && len(warnings) < mostUnknown {
 			warnings = append(warnings, key+" is on its pod template, where it does nothing: move it to the workload's own metadata")
 		}
 	}

@@ -32,6 +32,13 @@ const (
 	metricsKey    = model.Prefix + "metrics"
 )
 
+const (
+	// longestValue is in bytes. No parser sees more.
+	longestValue = 8 << 10
+	// mostUnknown is how many keys that are no settings get a warning.
+	mostUnknown = 10
+)
+
 // DefaultHoldTimeout is how long a connection is held, unless the app or the DLX says otherwise.
 const DefaultHoldTimeout = 5 * time.Minute
 
@@ -129,12 +136,16 @@ func Read(workload, namespace metav1.ObjectMeta) Settings {
 	var faults []string
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		if read, ok := readers[key]; !ok {
-			s.Unknown = append(s.Unknown, fmt.Sprintf("%s is not a setting: the nearest is %s", key, nearest(key, readers)))
-			if on, err := parseBool(values[key]); err == nil && optsOut(key, on) {
+			if len(s.Unknown) < mostUnknown {
+				s.Unknown = append(s.Unknown, fmt.Sprintf("%s is not a setting: the nearest is %s", key, nearest(key, readers)))
+			}
+			if on, err := parseBool(values[key]); err == nil && optsOut(key, on) && len(faults) < mostUnknown {
 				faults = append(faults, fmt.Sprintf("%s may be meant to opt it out: give %s: \"false\", or remove that key", key, EnabledKey))
 			}
+		} else if size := len(values[key]); size > longestValue {
+			faults = append(faults, fmt.Sprintf("%s has %d bytes: give at most %d", key, size, longestValue))
 		} else if err := read(values[key]); err != nil {
-			faults = append(faults, fmt.Sprintf("%s is %q: %s", key, fault.Cut(values[key], 100), err))
+			faults = append(faults, fmt.Sprintf("%s is %q: %s", key, fault.Cut(values[key], 100), fault.Cut(err.Error(), 400)))
 		}
 	}
 	if s.Group != "" && len(s.Metrics) > 0 {

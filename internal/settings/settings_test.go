@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/torpor/torpor/internal/risk"
 	"github.com/torpor/torpor/internal/routing"
+	"github.com/torpor/torpor/test/fuzzing"
 )
 
 func annotated(key, value string) metav1.ObjectMeta {
@@ -264,13 +266,20 @@ func FuzzSettings(f *testing.F) {
 	for _, seed := range []string{"", "15", "1h30m,", "1e9d", "9999999999.9999999999Gi", "a<=1/1s,b<=2/2", "/*/**", "\x1b[2J\u202e", "2030-01-31T18:00:00+99:99"} {
 		f.Add(seed)
 	}
+	for _, seed := range []string{"1e-99999999", "1e99999999", "2030-01-31T18:00:00+24:00", strings.Repeat("1-2 ", 2000), strings.Repeat("2031-01-01,", 20000)} {
+		f.Add(seed)
+	}
 	f.Fuzz(func(t *testing.T, value string) {
+		fuzzing.Cap(t, len(value))
 		for _, setting := range Catalogue() {
 			key := setting.Key
 			s := readOne(strings.TrimPrefix(key, "torpor/"), value)
 			s.Ignores(Request{Method: "GET", Path: value, Agent: value})
 			if s.IdleAfter <= 0 && s.IdleAfter != Never || s.StartTimeout <= 0 || s.HoldTimeout < 0 || s.MaxHeld <= 0 || s.WakeReplicas < 0 || s.BusyBytes < 0 {
 				t.Errorf("%s gives %+v", key, s)
+			}
+			if _, err := json.Marshal(s.AwakeUntil); err != nil {
+				t.Errorf("%s gives a time that no record can hold: %v", key, err)
 			}
 			if strings.ContainsFunc(s.Invalid, func(r rune) bool { return r < ' ' }) || len(s.Invalid) > 2000 {
 				t.Errorf("%s gives a fault that is not one short line: %q", key, s.Invalid)
@@ -323,5 +332,21 @@ func TestAppThatIsJudgedByMetricsCannotStayWarm(t *testing.T) {
 	workload.Annotations["torpor/keep-warm"] = "0"
 	if got := Read(workload, annotated("keep-warm", "1h")).Invalid; got != "" {
 		t.Errorf("the way out gives %q", got)
+	}
+}
+
+func TestValuesPastTheLimitsAreRefusedByName(t *testing.T) {
+	t.Parallel()
+	for want, s := range map[string]Settings{
+		"give CPU above zero as in a pod's requests": readOne("busy-cpu", "1e-99999999"),
+		"has 8193 bytes: give at most 8192":          readOne("query", strings.Repeat("x", 8193)),
+		"give at most 50 ranges":                     readOne("awake", strings.Repeat("08:00-09:00 ", 51)),
+	} {
+		if !strings.Contains(s.Invalid, want) {
+			t.Errorf("the fault is %q, want %q", s.Invalid, want)
+		}
+	}
+	if s := readOne("busy-cpu", "25e-2"); s.BusyCPU != 0.25 {
+		t.Errorf("a small exponent gives %v: %s", s.BusyCPU, s.Invalid)
 	}
 }

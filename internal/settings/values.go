@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/risk"
 	"github.com/torpor/torpor/internal/schedule"
 )
@@ -93,7 +94,7 @@ func parseEarlyProbe(value string) (EarlyProbe, error) {
 
 func parseCores(value string) (float64, error) {
 	// A capital M would be a million cores, so it can only mean m.
-	cores, err := resource.ParseQuantity(strings.ReplaceAll(word(value), " ", ""))
+	cores, err := model.ParseQuantity(strings.ReplaceAll(word(value), " ", ""))
 	if err != nil || cores.Sign() <= 0 {
 		return 0, errors.New("give CPU above zero as in a pod's requests, such as 200m or 1.5")
 	}
@@ -220,7 +221,8 @@ func parseBytes(value string) (int64, error) {
 
 func parseTime(value string) (time.Time, error) {
 	at, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(tidy(value), " ", "T", 1)))
-	if err != nil {
+	// A record could not hold the others.
+	if _, offset := at.Zone(); err != nil || at.Year() < 1 || at.Year() > 9998 || max(offset, -offset) >= 24*60*60 {
 		return time.Time{}, errors.New("give a time with its zone, such as 2030-01-31T18:00:00Z")
 	}
 	return at, nil

@@ -12,6 +12,9 @@ import (
 	"github.com/torpor/torpor/internal/stored"
 )
 
+// DryRunLimit says what an estimate cannot know.
+const DryRunLimit = "a dry run does not see a few requests a minute, nor any traffic below a torpor/busy-bytes that you have set"
+
 // An outlook says what happens to an app next, with a reason if that is to stay up.
 type outlook struct {
 	text   string
@@ -26,6 +29,10 @@ func forecast(a *app.App, around surroundings, idleSince, now time.Time) outlook
 	switch {
 	case a.Unreadable != nil:
 		return outlook{text: a.Unreadable.Error()}
+	case around.refusal.Exists() && a.Workload.Size == 0:
+		return outlook{"cannot wake on a connection: " + around.refusal.Message, around.refusal}
+	case around.refusal.Exists():
+		return staysUp(around.refusal)
 	case r == nil && invalid.Exists():
 		return staysUp(invalid)
 	case r == nil:
@@ -33,6 +40,9 @@ func forecast(a *app.App, around surroundings, idleSince, now time.Time) outlook
 	}
 	if !r.Runs() && (r.Rule.Code == keepawake.CannotWake || r.Rule.Code == keepawake.OriginalLost) {
 		return outlook{"cannot wake on a connection: " + r.Rule.Message, r.Rule}
+	}
+	if r.Overdue != "" {
+		return outlook{"overdue: " + r.Overdue, keepawake.Overdue.Because(r.Overdue)}
 	}
 	if waitsForRoom(r) {
 		return outlook{text: r.Queue.Describe()}
@@ -65,7 +75,8 @@ func forecast(a *app.App, around surroundings, idleSince, now time.Time) outlook
 	case r.Request.Exists():
 		return outlook{text: "goes to zero, unless it is used first"}
 	case a.Settings.DryRun && !r.DryRun.From.IsZero():
-		return staysUp(keepawake.DryRun.Because("torpor/dry-run is set, or it would have slept for " + settings.FormatDuration(now.Sub(r.DryRun.From))))
+		return staysUp(keepawake.DryRun.Because("torpor/dry-run is set, or it would have slept for " + settings.FormatDuration(now.Sub(r.DryRun.From)) +
+			" at most: " + DryRunLimit))
 	case r.KeptAwake().Exists():
 		return staysUp(r.KeptAwake())
 	case byGroup != "":
@@ -119,6 +130,8 @@ func whenIdle(a *app.App, warmFor time.Duration, idleSince, now time.Time) outlo
 		return staysUp(keepawake.Never.Because("torpor/idle-after is never"))
 	case drowsy && idleSince.IsZero():
 		return staysUp(keepawake.InUse.Because("it is in use"))
+	case drowsy && now.Sub(idleSince) > s.IdleAfter:
+		return outlook{text: verb + " once the autoscaler has found it idle too, unless it is used"}
 	case drowsy:
 		return outlook{text: verb + " in " + settings.FormatDuration(max(idleSince.Add(s.IdleAfter).Sub(now), time.Second)) + ", unless it is used"}
 	}
@@ -147,6 +160,9 @@ func wakesOn(a *app.App, lacksService bool, now time.Time) string {
 	}
 	if next := a.Settings.Awake.At(now).Next; !next.IsZero() && (!detached || byAutoscaler) {
 		text += ", or at " + next.UTC().Format(time.RFC3339)
+	}
+	if a.Record.Sleep().PodsRemain {
+		text += "; its pods are still stopping"
 	}
 	if a.Record.LastFailure.Exists() {
 		text += "; its last start failed: " + a.Record.LastFailure.Detail
@@ -180,6 +196,10 @@ func keptUpByGroup(own *app.App, g app.Group) string {
 			return name + ": its torpor/idle-after is never"
 		case r.Evidence.Exists():
 			return name + ": " + r.Evidence.Message
+		case waitsForRoom(r):
+			return name + " " + r.Queue.Describe()
+		case r.Starting():
+			return name + " is still starting"
 		}
 	}
 	return ""

@@ -56,7 +56,9 @@ func addPods(ctx context.Context, find *finder.Finder, e *Explanation, w *model.
 		case pod.Ready:
 			state = "ready"
 		}
-		e.Pods, e.podUIDs = append(e.Pods, Part{pod.Name, state}), append(e.podUIDs, pod.UID)
+		if e.Pods = append(e.Pods, Part{pod.Name, state}); !pod.Serving() || pod.Restarts > 0 {
+			e.troubledPods = append(e.troubledPods, pod.UID)
+		}
 	}
 	if finding := model.Diagnose(w, pods); finding.Detail != "" {
 		record, _ := lifecycle.ReadRecord(w.ObjectMeta)
@@ -125,7 +127,10 @@ func addWarnings(ctx context.Context, find *finder.Finder, e *Explanation, w *mo
 		named := slices.ContainsFunc(parts[about.Kind], func(part Part) bool { return part.Name == about.Name })
 		// A StatefulSet's new pod has the name of the old one.
 		if about.Kind == "Pod" {
-			return !slices.Contains(e.podUIDs, about.UID)
+			return !slices.Contains(e.troubledPods, about.UID)
+		}
+		if isPast(event, e.states) || event.Reason == "FailedCreate" && w.Finding.Detail == "" && len(e.Pods) >= int(w.Size) {
+			return true
 		}
 		return !named && (about.Kind != "ReplicaSet" || w.Size == 0 || !child.MatchString(about.Name))
 	}))

@@ -42,7 +42,7 @@ type App struct {
 	// Next says what happens to the app next, or what keeps it as it is.
 	Next string `json:"next"`
 	// Reason is why a running app stays up. It is left out while the app wakes, is on its way to sleep, or is at zero,
-	// unless it is why a connection would not wake the app.
+	// unless it is why a connection would not wake the app, or a deadline has passed.
 	Reason keepawake.Reason `json:"reason,omitzero"`
 	// Queue is left out unless the app waits for room.
 	Queue *Queue `json:"queue,omitempty"`
@@ -79,9 +79,9 @@ type Queue struct {
 // Describe describes apps of a survey. If the account may not read the DLX's reports, it knows only of the use that is in the records.
 func Describe(ctx context.Context, clients *kube.Clients, survey *finder.Survey, apps []*app.App) []App {
 	reports := map[string][]stored.Report{}
-	statuses := make([]App, len(apps))
+	statuses, refusals := make([]App, len(apps)), ReadRefusals(ctx, clients, apps)
 	for i, a := range apps {
-		around := surroundings{lacksService: survey.LacksService(a)}
+		around := surroundings{lacksService: survey.LacksService(a), refusal: refusals.Of(a, time.Now())}
 		if a.Workload.Size > 0 {
 			around.Group = survey.GroupOf(a)
 		}
@@ -123,6 +123,7 @@ func readReports(ctx context.Context, clients *kube.Clients, home string) []stor
 type surroundings struct {
 	app.Group
 	lacksService bool
+	refusal      keepawake.Reason
 }
 
 func describe(a *app.App, around surroundings, use stored.AppUse, now time.Time) App {

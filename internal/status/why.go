@@ -51,7 +51,9 @@ type Explanation struct {
 	// PortForward says how to reach a pod with kubectl, if a Service's name would not.
 	PortForward string `json:"portForward,omitempty"`
 
-	podUIDs []types.UID
+	// troubledPods are those whose warnings may still hold, and states the texts that hold of the app.
+	troubledPods []types.UID
+	states       []string
 }
 
 // A Moment is something that happened to the app.
@@ -83,6 +85,7 @@ func Why(ctx context.Context, find *finder.Finder, survey *finder.Survey, apps [
 	for i, glance := range Describe(ctx, find.Clients, survey, apps) {
 		reading.Go(func() error {
 			all[i] = fromRecord(apps[i], glance, time.Now())
+			all[i].states = states(apps[i], &all[i])
 			return addParts(ctx, find, &all[i], apps[i].Workload)
 		})
 	}
@@ -142,7 +145,7 @@ func (e *Explanation) News() (news []diagnose.Warning) {
 		// Torpor's own begin with a few words of their own, and a kubelet has several for one failure.
 		_, cause, _ := strings.Cut(warning.Message, ": ")
 		diagnosed := e.Diagnosis != nil && slices.Contains([]string{"Failed", "BackOff", "FailedScheduling", "FailedCreate", "StartFailed"}, warning.Reason)
-		if !diagnosed && !strings.Contains(told, warning.Message) && (warning.Reason != "KeptUp" || !strings.Contains(told, cause)) {
+		if !diagnosed && !strings.Contains(told, warning.Message) && (warning.Reason != "KeptUp" && warning.Reason != "Overdue" || !strings.Contains(told, cause)) {
 			news, told = append(news, warning), told+warning.Message
 		}
 	}

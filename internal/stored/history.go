@@ -23,19 +23,23 @@ type History string
 // A Condition is what an app does from a mark on. It is one capital letter, and a newer Torpor may have more of them.
 type Condition string
 
-// The conditions. The last four are starts that have failed.
+// The conditions. The last five are starts that have failed.
 const (
-	Up             Condition = "U"
-	Sleeping       Condition = "Z"
-	Halted         Condition = "S"
-	FailedImage    Condition = "I"
-	FailedCrash    Condition = "C"
-	FailedCapacity Condition = "N"
-	FailedTimeout  Condition = "T"
+	Up              Condition = "U"
+	Sleeping        Condition = "Z"
+	Halted          Condition = "S"
+	FailedImage     Condition = "I"
+	FailedCrash     Condition = "C"
+	FailedCapacity  Condition = "N"
+	FailedForbidden Condition = "F"
+	FailedTimeout   Condition = "T"
 )
 
 func failures() map[diagnose.Class]Condition {
-	return map[diagnose.Class]Condition{diagnose.Image: FailedImage, diagnose.Crash: FailedCrash, diagnose.NoCapacity: FailedCapacity, diagnose.Timeout: FailedTimeout}
+	return map[diagnose.Class]Condition{
+		diagnose.Image: FailedImage, diagnose.Crash: FailedCrash, diagnose.NoCapacity: FailedCapacity,
+		diagnose.Forbidden: FailedForbidden, diagnose.Timeout: FailedTimeout,
+	}
 }
 
 // Condition returns the one of an app whose start has failed so.

@@ -23,9 +23,11 @@ type InstallSpec struct {
 	// the default.
 	DNSCache *metav1.Duration `json:"dnsCache,omitempty"`
 	// NameHeader and SharedPort are where the DLX takes header-routed requests.
-	NameHeader string       `json:"nameHeader"`
-	SharedPort int32        `json:"sharedPort"`
-	Kinds      []CustomKind `json:"kinds,omitempty"`
+	NameHeader string `json:"nameHeader"`
+	SharedPort int32  `json:"sharedPort"`
+	// ForeignPort is the port on which another project's DLX dials every Service, or 0 if that is not known.
+	ForeignPort int32        `json:"foreignPort,omitempty"`
+	Kinds       []CustomKind `json:"kinds,omitempty"`
 	// SwitchedKinds have a Sleep or PodLabels. They are apart from Kinds, where a Torpor that knows neither would take
 	// them for kinds that sleep by their size.
 	SwitchedKinds []CustomKind `json:"switchedKinds,omitempty"`

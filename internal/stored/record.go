@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"encoding/json"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -87,6 +88,7 @@ type Record struct {
 
 	MissingPolicies []MissingPolicy `json:"missingPolicies,omitempty"`
 	QueryFault      string          `json:"queryFault,omitempty"`
+	Overdue         string          `json:"overdue,omitempty"`
 
 	WarmSince time.Time `json:"warmSince,omitzero"`
 	GaveWay   GaveWay   `json:"gaveWay,omitzero"`
@@ -209,7 +211,7 @@ func writtenByAnother(workload metav1.ObjectMeta) bool {
 func readText(workload metav1.ObjectMeta) (*Record, error) {
 	var record Record
 	readable, err := decode(workload.Annotations[RecordKey], RecordVersion, RecordKey, &record)
-	if !readable || record.UID != workload.UID {
+	if !readable || record.UID != workload.UID || !record.isSound() {
 		return nil, err
 	}
 	switch record.Phase {
@@ -217,6 +219,13 @@ func readText(workload metav1.ObjectMeta) (*Record, error) {
 		return &record, nil
 	}
 	return nil, nil
+}
+
+// isSound reports whether Torpor can go on from a record, which anyone may have edited: it has no sum that is about to
+// overflow, and no time that cannot be written again.
+func (r *Record) isSound() bool {
+	_, err := json.Marshal(r)
+	return err == nil && r.Size >= 0 && r.WakeTo >= 0 && r.Savings.isSound() && r.DryRun.isSound()
 }
 
 // String returns the record as JSON.

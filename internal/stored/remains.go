@@ -24,6 +24,9 @@ func ReadRemains(workload metav1.ObjectMeta) *Remains {
 	var remains Remains
 	// A value of the wrong type is left out, and the others are read.
 	_ = json.Unmarshal([]byte(wholeKeys(text)), &remains.Record)
+	if !remains.isSound() {
+		remains.Record = Record{UID: remains.UID, Phase: remains.Phase, Size: max(remains.Size, 0)}
+	}
 	workload.UID = remains.UID
 	whole, _ := readText(workload)
 	remains.Damaged = whole == nil

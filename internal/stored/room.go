@@ -32,6 +32,8 @@ type Queue struct {
 	For string `json:"for,omitempty"`
 	// Behind means that the app stays at zero, so that the scheduler gives the next room to one that has waited longer.
 	Behind bool `json:"behind,omitempty"`
+	// Outgrown means that its own group has the only room that would suit it.
+	Outgrown bool `json:"outgrown,omitempty"`
 	// Noted is when this was written. Behind lapses unless it is written again.
 	Noted time.Time `json:"noted,omitzero"`
 }

@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -29,6 +30,13 @@ type Savings struct {
 	Starts []int64 `json:"starts,omitempty"`
 	// History is kept here, so that a rollback does not set it back either.
 	History History `json:"history,omitempty"`
+}
+
+func (s Savings) isSound() bool {
+	// No cluster reaches this, and the sum over any number of apps stays finite.
+	const most = 1e100
+	sums := []float64{s.Seconds, s.Saved.CPU, s.Saved.Memory, s.Saved.GPU, s.Saving.CPU, s.Saving.Memory, s.Saving.GPU}
+	return !slices.ContainsFunc(sums, func(sum float64) bool { return math.Abs(sum) > most })
 }
 
 // Mark returns the savings with the app in a condition from now on.

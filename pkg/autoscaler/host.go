@@ -21,7 +21,8 @@ import (
 const DefaultScaleInterval = 5 * time.Second
 
 const (
-	maxInFlight = 100
+	// maxInFlight paces the sleeps. One that has lasted for inFlightFor no longer counts, so slow ones hold up no other.
+	maxInFlight, inFlightFor = 100, 20 * time.Second
 	// refusedRounds is for how many rounds a resource is left alone after the scaler has kept it up.
 	refusedRounds = 3
 )
@@ -52,7 +53,7 @@ type Options struct {
 	// Namespace is "*" for all.
 	Namespace     string
 	ScaleInterval time.Duration
-	// MetricsResource is the kind that custom metrics describe. It defaults to Deployment.apps.
+	// MetricsResource is the kind that custom metrics describe. It defaults to each resource's own, or Deployment.apps.
 	MetricsResource schema.GroupKind
 	Sources         Sources
 }
@@ -87,6 +88,9 @@ func NewHost(ctx context.Context, scaler scalertypes.ResourceScaler, options Opt
 		cmp.Or(options.MetricsResource, given.GroupKind, schema.GroupKind{Group: "apps", Kind: "Deployment"}), log)
 	if err != nil {
 		return nil, err
+	}
+	if h.metrics.scaler, _ = scaler.(MetricsScaler); options.MetricsResource.Empty() && h.metrics.scaler != nil {
+		h.metrics.kindOf = h.metrics.scaler.MetricsKind
 	}
 	if traffic, ok := scaler.(TrafficScaler); ok {
 		if err := traffic.Attach(ctx, options.Sources); err != nil {
@@ -132,7 +136,7 @@ func (h *Host) findIdle(ctx context.Context) (idle []scalertypes.Resource, err e
 	if err != nil {
 		return nil, err
 	}
-	return append(idle, h.metrics.idle(others, time.Now())...), nil
+	return append(idle, h.metrics.idle(ctx, others, time.Now())...), nil
 }
 
 // claim returns those of idle that may be scaled now.
@@ -151,7 +155,19 @@ func (h *Host) claim(idle []scalertypes.Resource) []scalertypes.Resource {
 
 func (h *Host) sleep(ctx context.Context, resource scalertypes.Resource) {
 	h.log.InfoWith("Idle", "resource", resource.Name)
-	err := h.scaler.SetScaleCtx(ctx, []scalertypes.Resource{resource}, 0)
+	land := sync.OnceFunc(func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.inFlight--
+	})
+	defer land()
+	defer time.AfterFunc(inFlightFor, land).Stop()
+	var err error
+	if stopper, can := h.scaler.(Stopper); can {
+		err = stopper.Stop(ctx, resource)
+	} else {
+		err = h.scaler.SetScaleCtx(ctx, []scalertypes.Resource{resource}, 0)
+	}
 	until := time.Now()
 	if err != nil {
 		h.log.InfoWith("Not scaled to zero", "resource", resource.Name, "reason", fault.Line(err))
@@ -160,5 +176,4 @@ func (h *Host) sleep(ctx context.Context, resource scalertypes.Resource) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.busy[resource.Name] = until
-	h.inFlight--
 }

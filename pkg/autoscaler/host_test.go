@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -64,7 +65,7 @@ func TestResourceIsIdleOnlyWhenEveryMetricSaysSo(t *testing.T) {
 		after(scalertypes.ScaleFromZeroCompletedScaleEvent, 59*time.Minute),
 		after(scalertypes.ScaleToZeroCompletedScaleEvent, 2*time.Hour),
 	}
-	got := m.idle(slices.Concat(up, idle), now)
+	got := m.idle(t.Context(), slices.Concat(up, idle), now)
 	if !reflect.DeepEqual(got, idle) || reads != 4 {
 		t.Errorf("after %d reads, these are idle: %v", reads, got)
 	}
@@ -113,4 +114,41 @@ func TestOnlyALonePluginIsChosen(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+}
+
+// crowd has resources whose sleeps take an hour, and a last one.
+type crowd struct {
+	scalertypes.ResourceScaler
+	lastAsked atomic.Bool
+}
+
+func (*crowd) GetResources() (all []scalertypes.Resource, err error) {
+	for i := range maxInFlight + 1 {
+		all = append(all, scalertypes.Resource{Name: strconv.Itoa(i), ScaleResources: []scalertypes.ScaleResource{limit("requests", 0, time.Minute)}})
+	}
+	return all, nil
+}
+
+func (c *crowd) SetScaleCtx(ctx context.Context, resources []scalertypes.Resource, _ int) error {
+	c.lastAsked.CompareAndSwap(false, resources[0].Name == strconv.Itoa(maxInFlight))
+	<-ctx.Done()
+	return nil
+}
+
+func TestSlowShutdownsHoldUpNoOtherSleep(t *testing.T) {
+	t.Parallel()
+	idle := map[string]int64{}
+	for i := range maxInFlight + 1 {
+		idle[strconv.Itoa(i)] = 0
+	}
+	m := newTestMetrics(t, "dev", func(series) (map[string]int64, error) { return idle, nil })
+	synctest.Test(t, func(t *testing.T) {
+		scaler := &crowd{}
+		go (&Host{scaler: scaler, interval: time.Second, metrics: m, log: m.log, busy: map[string]time.Time{}}).Run(t.Context())
+		for _, want := range []bool{false, true} {
+			if time.Sleep(inFlightFor * 3 / 4); scaler.lastAsked.Load() != want {
+				t.Errorf("the last has been asked: %t, want %t", !want, want)
+			}
+		}
+	})
 }

@@ -2,7 +2,9 @@ package autoscaler
 
 import (
 	"cmp"
+	"context"
 	"math"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -38,6 +40,9 @@ type metrics struct {
 	// read returns the milli-value of each object.
 	read func(series) (map[string]int64, error)
 	log  logger.Logger
+	// scaler is nil if it is no MetricsScaler. kindOf is nil if kind holds for all.
+	scaler MetricsScaler
+	kindOf func(scalertypes.Resource) schema.GroupKind
 }
 
 func newMetrics(kubeconfigPath, namespace string, kind schema.GroupKind, log logger.Logger) (*metrics, error) {
@@ -65,7 +70,7 @@ func newMetrics(kubeconfigPath, namespace string, kind schema.GroupKind, log log
 		values := map[string]int64{}
 		for _, item := range list.Items {
 			name, value := item.DescribedObject.Name, item.Value.MilliValue()
-			if item.Value.CmpInt64(math.MaxInt64/1000) >= 0 {
+			if item.Value.AsApproximateFloat64() >= math.MaxInt64/1000 {
 				value = math.MaxInt64 // Its milli-value overflows.
 			}
 			if before, seen := values[name]; !seen || value > before {
@@ -74,12 +79,12 @@ func newMetrics(kubeconfigPath, namespace string, kind schema.GroupKind, log log
 		}
 		return values, nil
 	}
-	return &metrics{cmp.Or(namespace, "*"), kind, read, log}, nil
+	return &metrics{namespace: cmp.Or(namespace, "*"), kind: kind, read: read, log: log}, nil
 }
 
 // locate splits a resource's name into the series that would describe it, and its object's name.
-func (m *metrics) locate(name string) (series, string) {
-	s := series{namespace: m.namespace, kind: m.kind}
+func (m *metrics) locate(resource scalertypes.Resource) (series, string) {
+	s, name := series{namespace: m.namespace, kind: m.kind}, resource.Name
 	if namespace, rest, found := strings.Cut(name, "/"); found && m.namespace == "*" {
 		s.namespace, name = namespace, rest
 	}
@@ -88,15 +93,22 @@ func (m *metrics) locate(name string) (series, string) {
 			s.kind, name = schema.GroupKind{Group: kind.Resource.Group, Kind: kind.Name}, rest
 		}
 	}
+	if m.kindOf != nil {
+		s.kind, name = cmp.Or(m.kindOf(resource), s.kind), path.Base(name)
+	}
 	return s, name
 }
 
 // idle returns the resources whose every metric is there, and at most its threshold. It reads each series once.
-func (m *metrics) idle(resources []scalertypes.Resource, now time.Time) []scalertypes.Resource {
+func (m *metrics) idle(ctx context.Context, resources []scalertypes.Resource, now time.Time) []scalertypes.Resource {
 	known := map[series]map[string]int64{}
 	var idle []scalertypes.Resource
 	for _, resource := range resources {
-		s, name := m.locate(resource.Name)
+		if !isDue(resource, now) {
+			continue
+		}
+		s, name := m.locate(resource)
+		var missing string
 		busy := func(limit scalertypes.ScaleResource) bool {
 			s.metric = limit.GetKubernetesMetricName()
 			if _, asked := known[s]; !asked {
@@ -106,10 +118,16 @@ func (m *metrics) idle(resources []scalertypes.Resource, now time.Time) []scaler
 				}
 			}
 			value, present := known[s][name]
+			if !present {
+				missing = s.metric + " for " + strings.ToLower(s.kind.Kind) + "/" + name
+			}
 			return !present || value > int64(limit.Threshold)
 		}
-		if isDue(resource, now) && !slices.ContainsFunc(resource.ScaleResources, busy) {
+		if !slices.ContainsFunc(resource.ScaleResources, busy) {
 			idle = append(idle, resource)
+		}
+		if m.scaler != nil {
+			m.scaler.NoteMetrics(ctx, resource, missing)
 		}
 	}
 	return idle

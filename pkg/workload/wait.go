@@ -19,7 +19,7 @@ const defaultWait = 30 * time.Minute
 // A WaitError says why a wait ended without its result.
 type WaitError struct {
 	Ref Ref
-	// Class is "image", "crash", "no capacity" or "timeout".
+	// Class is "image", "crash", "no capacity", "forbidden" or "timeout".
 	Class string
 	// Final means that the wait ended early, because more waiting would not help.
 	Final  bool

@@ -82,3 +82,13 @@ func TestPrometheusQueryKeepsAnAppAwakeAndWakesIt(t *testing.T) {
 		t.Error("the fault is still recorded")
 	}
 }
+
+func TestMetricsAreAskedForByTheAppsOwnKindAndAMissingOneIsShown(t *testing.T) {
+	t.Parallel()
+	s := newNamespace(t).deploy(fakeReady, kind("StatefulSet"), setting("metrics", "requests<=0/1s"))
+	beside.set(measure{s.namespace, s.Name, "requests_per_1s"}, "0")
+	s.awaitEvent("KeptUp", "no value of requests_per_1s for statefulset/"+s.Name)
+	s.wantShown("no value of requests_per_1s", `torpor_app_problems{cause="no-metric"}`)
+	beside.set(measure{s.namespace, "statefulsets.apps/" + s.Name, "requests_per_1s"}, "0")
+	s.awaitZero()
+}

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -73,7 +75,7 @@ func startServers(ctx context.Context) (s *servers, err error) {
 		_, _ = fmt.Fprint(w, `{"kind":"APIResourceList","apiVersion":"v1","groupVersion":"custom.metrics.k8s.io/v1beta2",
 			"resources":[{"name":"deployments.apps/requests_per_5s","namespaced":true,"kind":"MetricValueList","verbs":["get"]}]}`)
 	})
-	adapter.HandleFunc("/apis/custom.metrics.k8s.io/v1beta2/namespaces/{namespace}/deployments.apps/{name}/{metric}", s.serveCustomMetric)
+	adapter.HandleFunc("/apis/custom.metrics.k8s.io/v1beta2/namespaces/{namespace}/{kind}/{name}/{metric}", s.serveCustomMetric)
 	plain := http.NewServeMux()
 	plain.HandleFunc("/metrics", s.serveGauges)
 	plain.HandleFunc("/v2/locked/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
@@ -186,6 +188,11 @@ func (s *servers) serveCustomMetric(w http.ResponseWriter, r *http.Request) {
 	s.reads[asked]++
 	list := custommetrics.MetricValueList{TypeMeta: metav1.TypeMeta{Kind: "MetricValueList", APIVersion: custommetrics.SchemeGroupVersion.String()}}
 	for m, value := range s.values {
+		// A name is a Deployment's unless it begins with another kind.
+		of, name := path.Split(m.name)
+		if m.name = name; cmp.Or(of, "deployments.apps/") != r.PathValue("kind")+"/" {
+			continue
+		}
 		if m.namespace == asked.namespace && m.metric == asked.metric && (r.PathValue("name") == "*" || r.PathValue("name") == m.name) {
 			list.Items = append(list.Items, custommetrics.MetricValue{
 				DescribedObject: corev1.ObjectReference{Kind: "Deployment", Namespace: m.namespace, Name: m.name},

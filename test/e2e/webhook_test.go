@@ -90,7 +90,7 @@ func TestWebhookThatMakesEachWriteAReleaseCausesNoEndlessRollout(t *testing.T) {
 		return "[" + inject(fmt.Sprint(releases.Add(1))) + "]"
 	})
 	s.kubectl("label", "deployment", s.Name, "torpor/enabled=true")
-	s.awaitEvent("KeptUp", "a mutating webhook changes its pod template")
+	s.awaitEvent("TemplateMutated", "a mutating webhook changes its pod template")
 	s.await("has rolled out", func(now state) bool { return now.workload.RolledOut })
 	before := releases.Load()
 	if s.staysUpFor(settle); releases.Load() > before+2 {

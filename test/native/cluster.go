@@ -7,9 +7,11 @@ package native
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"net"
+	"os/exec"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -35,6 +37,8 @@ type Cluster struct {
 	clients *kube.Clients
 	plane   *controlPlane
 	images  map[string]*image
+	// minor is that of Kubernetes' version.
+	minor string
 	// lastNode and lastPod count the addresses that are given out. None is given twice.
 	lastNode, lastPod atomic.Uint32
 	// sandboxes has each pod's by its IPv4 address.
@@ -55,6 +59,12 @@ func Start(ctx context.Context, dir string, images map[string]string) (c *Cluste
 		return nil, err
 	}
 	c.clients = c.plane.clients
+	version, err := c.clients.Typed.Discovery.ServerVersion()
+	if err != nil {
+		return nil, err
+	}
+	c.minor = version.Minor
+	log.Print("native: Kubernetes ", version.GitVersion)
 	if err := startProxy(ctx, c.clients); err != nil {
 		return nil, fmt.Errorf("start the Services' proxy: %w", err)
 	}
@@ -95,6 +105,23 @@ func (c *Cluster) Outage(ctx context.Context, span time.Duration) error {
 	time.Sleep(span)
 	return c.plane.startKubernetes(ctx)
 }
+
+// BackUp saves etcd's data. restore stops the control plane and starts it on that, as after a disaster.
+func (c *Cluster) BackUp(ctx context.Context) (restore func() error, err error) {
+	snapshot, data := filepath.Join(c.dir, "snapshot"), filepath.Join(c.dir, "restored")
+	return func() error {
+		c.plane.stopKubernetes()
+		_ = c.plane.etcd.Process.Kill()
+		_ = c.plane.etcd.Wait()
+		if out, err := exec.CommandContext(ctx, "etcdctl", "snapshot", "restore", snapshot, "--data-dir", data).CombinedOutput(); err != nil {
+			return fmt.Errorf("restore etcd: %w: %s", err, out)
+		}
+		return errors.Join(c.plane.startEtcd(ctx, data), c.plane.startKubernetes(ctx))
+	}, exec.CommandContext(ctx, "etcdctl", "snapshot", "save", snapshot).Run()
+}
+
+// CountsProcesses reports whether a kubelet of the cluster's version does. That of 1.30 reports 0 for every pod.
+func (c *Cluster) CountsProcesses() bool { return c.minor != "30" }
 
 // persist repeats a request to the API server until it succeeds, its object is gone, or ctx ends.
 func persist(ctx context.Context, what string, request func() error) {

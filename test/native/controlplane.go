@@ -23,6 +23,8 @@ import (
 const (
 	// One key serves the API server, the nodes and the service accounts' tokens.
 	certFile, keyFile = "tls.crt", "tls.key"
+	// controlPlaneKey is the environment variable with the directory of Kubernetes' programs, unless they are those on PATH.
+	controlPlaneKey = "E2E_CONTROL_PLANE"
 	// nodeGrace is how long a node may be silent before Kubernetes gives it up.
 	nodeGrace = 15 * time.Second
 )
@@ -33,13 +35,14 @@ type controlPlane struct {
 	// kubernetes are the programs that an outage stops. A client that had outlived it would wait for up to a minute
 	// before it watched again.
 	kubernetes []*exec.Cmd
+	etcd       *exec.Cmd
 }
 
 func (p *controlPlane) kubeconfig() string { return filepath.Join(p.dir, "kubeconfig") }
 
 func startControlPlane(ctx context.Context, dir string) (p *controlPlane, err error) {
 	p = &controlPlane{dir: dir}
-	if _, err := p.start(ctx, "etcd", "--data-dir=etcd", "--unsafe-no-fsync", "--heartbeat-interval=50", "--election-timeout=250"); err != nil {
+	if err := p.startEtcd(ctx, "etcd"); err != nil {
 		return nil, err
 	}
 	if err := p.writeConfig(); err != nil {
@@ -49,6 +52,11 @@ func startControlPlane(ctx context.Context, dir string) (p *controlPlane, err er
 		return nil, err
 	}
 	return p, p.startKubernetes(ctx)
+}
+
+func (p *controlPlane) startEtcd(ctx context.Context, data string) (err error) {
+	p.etcd, err = p.start(ctx, "etcd", "--data-dir="+data, "--unsafe-no-fsync", "--heartbeat-interval=50", "--election-timeout=250")
+	return err
 }
 
 func (p *controlPlane) writeConfig() error {
@@ -111,6 +119,9 @@ func (p *controlPlane) start(ctx context.Context, program string, args ...string
 		return nil, err
 	}
 	defer log.Close()
+	if strings.HasPrefix(program, "kube-") {
+		program = filepath.Join(os.Getenv(controlPlaneKey), program)
+	}
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), program, args...)
 	// They live for minutes, and memory is cheaper than the CPU to collect it.
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = p.dir, append(os.Environ(), "GOGC=400"), log, log

@@ -26,6 +26,9 @@ func (n *Node) serveStats(w http.ResponseWriter, _ *http.Request) {
 			return err
 		})
 	}
+	for i := 0; i < len(summary.Pods) && !n.CountsProcesses(); i++ {
+		*summary.Pods[i].ProcessStats.ProcessCount = 0
+	}
 	_ = json.NewEncoder(w).Encode(summary)
 }
 

@@ -46,6 +46,14 @@ func HTTP() *http.Server {
 	})
 	mux.HandleFunc("/metrics", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "sample_up 1") })
 	mux.HandleFunc("/idle", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, false) })
+	mux.HandleFunc("/download", func(w http.ResponseWriter, _ *http.Request) {
+		part := make([]byte, 32<<10)
+		for range DownloadSize / len(part) {
+			if _, err := w.Write(part); err != nil {
+				return
+			}
+		}
+	})
 	mux.HandleFunc("/echo", echo)
 	mux.HandleFunc("/events", events)
 	mux.HandleFunc("/socket", socket)
@@ -131,3 +139,6 @@ func Echo(listener net.Listener, greeting string) {
 		}()
 	}
 }
+
+// DownloadSize is how many bytes /download gives.
+const DownloadSize = 20 << 20

@@ -22,7 +22,7 @@ groups:
           summary: 'An app did not start: {{ $labels.outcome }}.'
           description: torpor doctor -A names the app.
       - alert: TorporCannotServeApps
-        expr: sum by (namespace, cause) (torpor_app_problems{cause=~"cannot-wake|no-port|original-lost|dlx-not-listening"}) > 0
+        expr: sum by (namespace, cause) (torpor_app_problems{cause=~"cannot-wake|write-refused|overdue|cannot-read|no-port|original-lost|dlx-not-listening"}) > 0
         for: 2m
         labels: {severity: warning}
         annotations:

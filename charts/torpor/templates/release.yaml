@@ -1,4 +1,4 @@
-# A failure here stops the uninstall, so Torpor stays for the apps that still need it. The Job stays too, for its log.
+# A failure here stops the uninstall, and Torpor goes on managing its apps. The Job stays too, for its log.
 apiVersion: batch/v1
 kind: Job
 metadata:

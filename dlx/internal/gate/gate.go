@@ -110,6 +110,8 @@ type Gate struct {
 	// requestSeen and failureSeen are when the gate first saw the record's request for sleep and its last failure. The
 	// record's own times are by other machines' clocks.
 	requestSeen, failureSeen time.Time
+	// refusalSeen is when the API server last refused the wake.
+	refusalSeen time.Time
 }
 
 // New returns a gate that holds callers within budget. It calls notify, which must not block, when Answer has news.

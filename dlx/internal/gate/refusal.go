@@ -23,7 +23,10 @@ const (
 
 // Causes returns every cause that a refusal can have.
 func Causes() []string {
-	return []string{string(diagnose.Image), string(diagnose.Crash), string(diagnose.NoCapacity), string(diagnose.Timeout), "stopped", "gone", Full, "left", "refused", Denied}
+	return []string{
+		string(diagnose.Image), string(diagnose.Crash), string(diagnose.NoCapacity), string(diagnose.Forbidden), string(diagnose.Timeout),
+		"stopped", "gone", Full, "left", "refused", Denied,
+	}
 }
 
 // AtLimit returns the refusal at a cap.
@@ -40,7 +43,7 @@ func failed(failure stored.Failure) *Refusal {
 	}
 	// Anyone who can edit the workload can edit its record, so only a known class goes into an answer.
 	switch failure.Class {
-	case diagnose.Image, diagnose.Crash, diagnose.NoCapacity, diagnose.Timeout:
+	case diagnose.Image, diagnose.Crash, diagnose.NoCapacity, diagnose.Forbidden, diagnose.Timeout:
 		refusal.Cause = string(failure.Class)
 	}
 	return refusal

@@ -3,6 +3,7 @@ package gate
 import (
 	"time"
 
+	"github.com/torpor/torpor/internal/diagnose"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/stored"
 )
@@ -27,6 +28,8 @@ func (g *Gate) Visit(port ServicePort, by func() string) (Progress, bool) {
 	}
 	progress := Progress{Expected: r.Savings.MedianStart(), WaitsForRoom: r.WaitsForRoom(), Place: max(r.Queue.Place, 0)}
 	switch {
+	case g.wakeIsRefused():
+		return Progress{Failure: string(diagnose.Forbidden)}, true
 	case g.showsFailure():
 		return Progress{Failure: failed(r.LastFailure).Cause}, true
 	case r.QueuedWake().Exists():

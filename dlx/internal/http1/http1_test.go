@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/torpor/torpor/test/fuzzing"
 )
 
 const (
@@ -87,6 +89,7 @@ func FuzzRequestEndsWhereNetHTTPEndsIt(f *testing.F) {
 		f.Add([]byte(seed + following))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
+		fuzzing.Cap(t, len(data))
 		Sniff(data)
 		n, verdict := end(data, len(data))
 		if bytewise, again := end(data, 1); bytewise != n || again != verdict {
@@ -108,6 +111,7 @@ func FuzzEditedResponseKeepsItsFraming(f *testing.F) {
 	f.Add([]byte("HTTP/1.1 200 OK\r\nConnection: keep-alive\r\nKeep-Alive: 5\r\nContent-Length: 2\r\n\r\nok"))
 	f.Add([]byte("HTTP/1.0 304\nContent-Length: 9\n\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
+		fuzzing.Cap(t, len(data))
 		var head, edited Head
 		if head.ReadResponse(data, false) != Readable {
 			return

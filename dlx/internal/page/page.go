@@ -35,7 +35,7 @@ type Data struct {
 	// WaitsForRoom means that others have the room that the app needs. Place is its place in the queue from 1, or 0.
 	WaitsForRoom bool
 	Place        int
-	// Failure is image, crash, no capacity or timeout if the start has failed, and else empty.
+	// Failure is image, crash, no capacity, forbidden or timeout if the start has failed, and else empty.
 	Failure string
 }
 

@@ -76,7 +76,11 @@ type conn struct {
 	// oneWay means that the pod has closed its side of a tunnel, or has said that it will.
 	oneWay atomic.Bool
 
+	// lent is set once net/http serves the connection.
+	lent atomic.Pointer[lentConn]
+
 	mu       sync.Mutex
+	backlog  backlog
 	changed  sync.Cond
 	phase    phase
 	upstream *upstream
@@ -122,6 +126,9 @@ func (c *conn) leave() {
 	}
 	c.ticket.End()
 	_ = c.client.Close()
+	c.mu.Lock()
+	c.countBacklog(nil)
+	c.mu.Unlock()
 	c.client.free()
 	c.server.untrack(c)
 }
@@ -228,6 +235,9 @@ func (c *conn) enter(raw bool) outcome {
 		c.head.ReadRequest(c.client.data)
 	}
 	c.ticket.Raw = raw
+	c.mu.Lock()
+	c.countBacklog(nil)
+	c.mu.Unlock()
 	c.target.Gate.Enter(&c.ticket, c.target.Port, c)
 	return parked
 }
@@ -254,13 +264,16 @@ func (c *conn) Proceed(backend netip.AddrPort, refusal *gate.Refusal) {
 func (c *conn) dial(backend netip.AddrPort) (*upstream, error) {
 	taken := charge{server: c.server, account: &c.target.Gate.Account, priority: dialPriority}
 	if !taken.open() {
-		return nil, errors.New("the app's share of the descriptors or the memory is used up")
+		return nil, errNoShare()
 	}
-	dialer := net.Dialer{Timeout: dialTimeout, KeepAlive: time.Minute}
+	dialer := net.Dialer{Timeout: dialTimeout, KeepAlive: time.Minute, Control: limitUnsent}
 	tcp, err := dialer.DialTCP(context.Background(), "tcp", netip.AddrPort{}, backend)
 	if err != nil {
 		taken.close()
 		return nil, err
+	}
+	if taken.account.Sockets.Load() > manySockets {
+		_ = tcp.SetReadBuffer(crowdedQueue) // What it queues is measured anyway.
 	}
 	up := &upstream{gate: c.target.Gate, port: c.target.Port, backend: backend}
 	up.init(tcp, taken)
@@ -274,6 +287,7 @@ func (c *conn) attach(up *upstream, begin, reader func()) bool {
 	alive := c.phase != ending
 	if alive {
 		c.upstream = up
+		c.countBacklog(&up.gate.Account)
 		begin()
 	}
 	c.users.Add(1)

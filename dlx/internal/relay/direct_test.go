@@ -78,11 +78,11 @@ func TestCallerThatHasGoneKeepsNothingUp(t *testing.T) {
 	pod = accept().expect("\x00")
 	check(t, client.CloseWrite())
 	pod.expectEnd()
-	r.server.sweep()
+	r.server.closeStale()
 	r.awaitUse(0, 1)
 	check(t, client.SetLinger(0))
 	check(t, client.Close())
-	eventually(t, "the tunnel has ended", func() bool { r.server.sweep(); return r.use() == [2]int{} })
+	eventually(t, "the tunnel has ended", func() bool { r.server.closeStale(); return r.use() == [2]int{} })
 }
 
 func TestHTTP2GetsNoHeaderThatThePodLeftOut(t *testing.T) {

@@ -189,7 +189,7 @@ func TestSlowLargeHeadsStayWithinTheMemoryBudget(t *testing.T) {
 
 func TestHeldStreamsStayWithinTheMemoryBudget(t *testing.T) {
 	t.Parallel()
-	const callers, budget = 200, 2 << 20
+	const callers, budget = 300, 4 << 20
 	for name, sizes := range map[string]struct{ head, body int }{"heads": {30 << 10, 0}, "bodies": {0, 30 << 10}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"google.golang.org/grpc/codes"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
@@ -33,13 +32,14 @@ const (
 
 // http2Relay serves HTTP/2 without TLS. It answers the handshake itself, so a long wake does not time that out.
 type http2Relay struct {
-	server    *Server
-	http      *http.Server
-	transport *http.Transport
-	arrivals  chan net.Conn
-	closed    chan struct{}
-	closing   sync.Once
-	serving   sync.WaitGroup
+	server       *Server
+	http         *http.Server
+	wide, narrow window
+	buffers      copyBuffers
+	arrivals     chan net.Conn
+	closed       chan struct{}
+	closing      sync.Once
+	serving      sync.WaitGroup
 }
 
 type lentKey struct{}
@@ -48,10 +48,7 @@ func newHTTP2Relay(s *Server) *http2Relay {
 	var cleartext http.Protocols
 	cleartext.SetUnencryptedHTTP2(true)
 	h := &http2Relay{server: s, arrivals: make(chan net.Conn), closed: make(chan struct{})}
-	h.transport = &http.Transport{
-		Protocols: &cleartext, DisableCompression: true, IdleConnTimeout: time.Minute,
-		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext,
-	}
+	h.wide, h.narrow = s.newWindow(wideWindow, &cleartext), s.newWindow(narrowWindow, &cleartext)
 	h.http = &http.Server{
 		Handler: h, Protocols: &cleartext,
 		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReadFrameSize: maxFrame, MaxReceiveBufferPerConnection: connectionWindow},
@@ -72,8 +69,13 @@ func (h *http2Relay) serve(c *conn) outcome {
 		h.server.Refusals.WithLabelValues(gate.Full).Inc()
 		return over
 	}
+	lent := &lentConn{Conn: c.client.TCPConn, owner: c, unread: c.client.data, uploads: map[*stream]struct{}{}}
+	c.lent.Store(lent)
+	c.mu.Lock()
+	c.countBacklog(c.client.charge.account)
+	c.mu.Unlock()
 	select {
-	case h.arrivals <- &lentConn{Conn: c.client.TCPConn, owner: c, unread: c.client.data}:
+	case h.arrivals <- lent:
 		return parked
 	case <-h.closed:
 		return over
@@ -102,7 +104,8 @@ func (h *http2Relay) shutdown(ctx context.Context) {
 		_ = h.http.Close()
 	}
 	h.serving.Wait()
-	h.transport.CloseIdleConnections()
+	h.wide.CloseIdleConnections()
+	h.narrow.CloseIdleConnections()
 }
 
 func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -121,7 +124,7 @@ func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		unnamed().writeHTTP2(w, r)
 		return
 	}
-	taken, cost := &target.Gate.Account.Bytes, streamCost+headSize(r)
+	taken, cost := &target.Gate.Account.Bytes, streamCost+headSize(r.RequestURI, r.Header)
 	if !h.server.memory.Charge(taken, cost, 1) {
 		h.server.Refusals.WithLabelValues(gate.Full).Inc()
 		refused(gate.AtLimit()).writeHTTP2(w, r)
@@ -132,7 +135,7 @@ func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer s.end()
 	// With no FlushInterval, a response of unknown length is flushed as it comes, and gRPC's trailers-only stays one frame.
 	proxy := httputil.ReverseProxy{
-		Transport: s, ErrorLog: silent(),
+		Transport: s, BufferPool: &h.buffers, ErrorLog: silent(),
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.Scheme, p.Out.URL.RawQuery = "http", p.In.URL.RawQuery
 			if prefix := http1.PathPrefix(target.Prefix); prefix != "" {
@@ -162,11 +165,11 @@ func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	proxy.ServeHTTP(w, r)
 }
 
-// headSize returns about how much memory a request's head takes, with the copy that is passed on.
-func headSize(r *http.Request) int64 {
+// headSize returns about how much memory a message's head takes, with the copy that is passed on.
+func headSize(target string, header http.Header) int64 {
 	const perField = 160
-	size := 2 * len(r.RequestURI)
-	for name, values := range r.Header {
+	size := 2 * len(target)
+	for name, values := range header {
 		for _, value := range values {
 			size += len(name) + len(value) + perField
 		}

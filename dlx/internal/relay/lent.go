@@ -21,6 +21,8 @@ type lentConn struct {
 	streams, buffered int
 	// overdrawn means that the app has no memory for that.
 	overdrawn bool
+	// uploads are the streams that pass a body on to a pod.
+	uploads map[*stream]struct{}
 }
 
 func (l *lentConn) Read(into []byte) (n int, err error) {
@@ -49,6 +51,27 @@ func (l *lentConn) isOverdrawn() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.overdrawn
+}
+
+// noteUpload says whether a stream passes its body on. The gate refuses one that is still held.
+func (l *lentConn) noteUpload(s *stream, uploading bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if delete(l.uploads, s); uploading {
+		l.uploads[s] = struct{}{}
+	}
+}
+
+// shedUploads cuts them if their pods leave more unread than the app has memory for.
+func (l *lentConn) shedUploads() {
+	l.count(0, 0)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.overdrawn {
+		for s := range l.uploads {
+			s.cut(errNoMemory)
+		}
+	}
 }
 
 func (l *lentConn) Close() error {

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -33,12 +34,13 @@ func (s *Server) Listen(address netip.AddrPort, router Router) (*Listener, error
 		return nil, fmt.Errorf("the open-file limit leaves room for no more than %d ports: raise it in the node's container runtime", s.listening.Load())
 	}
 	s.listening.Add(1)
-	tcp, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
+	config := net.ListenConfig{Control: limitUnsent}
+	tcp, err := config.Listen(context.Background(), "tcp", net.TCPAddrFromAddrPort(address).String())
 	if err != nil {
 		s.descriptors.Charge(&s.listening, -1, 1)
 		return nil, err
 	}
-	l := &Listener{server: s, tcp: tcp, port: port{Router: router}}
+	l := &Listener{server: s, tcp: tcp.(*net.TCPListener), port: port{Router: router}}
 	if err := s.lobby.enter(l); err != nil {
 		l.Close()
 		return nil, err

@@ -23,9 +23,11 @@ const (
 	IdleTimeout = 15 * time.Minute
 	// lastCall is how long a connection must have been idle for a shutdown to close it. A close loses the request that
 	// crosses it, so this outlasts the 60 to 90 s for which common pools keep a connection.
-	lastCall   = 2 * time.Minute
-	sweepEvery = 15 * time.Second
-	maxSplices = 32
+	lastCall = 2 * time.Minute
+	// closeEvery is how often connections are checked for being idle or gone.
+	closeEvery = 15 * time.Second
+	// Each splice has a kernel pipe of pipeSize.
+	maxSplices, pipeSize = 32, 1 << 20
 )
 
 // A Protocol is what a Service declares about a port.
@@ -101,6 +103,8 @@ type Server struct {
 	mu      sync.Mutex
 	conns   map[*conn]bool
 	sweeper *time.Timer
+	// lastClosing belongs to the sweep.
+	lastClosing time.Time
 }
 
 // A port is one listener's router. Its account has the connections of a shared port that have yet to name their app.
@@ -146,7 +150,7 @@ func (s *Server) track(c *conn) {
 	defer s.mu.Unlock()
 	s.conns[c] = true
 	if s.sweeper == nil {
-		s.sweeper = time.AfterFunc(sweepEvery, s.sweep)
+		s.sweeper = time.AfterFunc(measureEvery, s.sweep)
 	}
 }
 
@@ -162,17 +166,27 @@ func (s *Server) all() []*conn {
 	return slices.Collect(maps.Keys(s.conns))
 }
 
-func (s *Server) sweep() {
+func (s *Server) closeStale() {
 	for _, c := range s.all() {
 		c.closeIfIdle(IdleTimeout)
 		c.closeIfGone()
+	}
+}
+
+func (s *Server) sweep() {
+	for _, c := range s.all() {
+		c.measure()
+	}
+	if time.Since(s.lastClosing) >= closeEvery {
+		s.lastClosing = time.Now()
+		s.closeStale()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.conns) == 0 {
 		s.sweeper = nil
 	} else {
-		s.sweeper.Reset(sweepEvery)
+		s.sweeper.Reset(measureEvery + time.Duration(len(s.conns))*measureEach)
 	}
 }
 

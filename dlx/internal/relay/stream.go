@@ -14,6 +14,12 @@ import (
 	"github.com/torpor/torpor/dlx/internal/page"
 )
 
+// The values of a stream's scratch before and after its upload.
+const noUpload, uploadEnded = -1, -2
+
+// usualHead is the size of a response's head that streamCost has room for.
+const usualHead = 4 << 10
+
 // A stream is one HTTP/2 request on its way through the gate.
 type stream struct {
 	target   *Target
@@ -25,6 +31,12 @@ type stream struct {
 	touchy   atomic.Bool
 	// uploaded is how much of its body has been passed on.
 	uploaded atomic.Int64
+	// ctx is that of the request to the pod, and cut ends it.
+	ctx context.Context
+	cut context.CancelCauseFunc
+	// reserved is charged for its response, and scratch for the buffer through which its body passes.
+	reserved int64
+	scratch  atomic.Int64
 }
 
 type verdict struct {
@@ -38,8 +50,16 @@ func peerOf(request *http.Request) netip.Addr {
 }
 
 func newStream(target *Target, request *http.Request, server *Server, conn *lentConn) *stream {
-	conn.count(1, -int(headSize(request))) // The stream itself is charged for its head.
-	return &stream{conn: conn, target: target, request: request, server: server, pass: gate.Ticket{From: peerOf(request)}, verdicts: make(chan verdict, 1)}
+	conn.count(1, -int(headSize(request.RequestURI, request.Header))) // The stream itself is charged for its head.
+	s := &stream{conn: conn, target: target, request: request, server: server, pass: gate.Ticket{From: peerOf(request)}, verdicts: make(chan verdict, 1)}
+	s.ctx, s.cut = context.WithCancelCause(context.WithValue(request.Context(), accountKey{}, &target.Gate.Account))
+	s.scratch.Store(noUpload)
+	return s
+}
+
+// charge takes more bytes for a stream that is under way, or returns them, and reports whether it could.
+func (s *stream) charge(bytes int64) bool {
+	return s.server.memory.Charge(&s.target.Gate.Account.Bytes, bytes, dialPriority)
 }
 
 func (s *stream) Proceed(backend netip.AddrPort, refusal *gate.Refusal) {
@@ -63,10 +83,15 @@ func (s *stream) String() string {
 // RoundTrip holds the request until a pod takes it. An error is an *answer if the DLX has one.
 func (s *stream) RoundTrip(out *http.Request) (*http.Response, error) {
 	g, port := s.target.Gate, s.target.Port
+	// The trace passes on responses of 1xx.
+	ctx := s.ctx
+	if trace := httptrace.ContextClientTrace(out.Context()); trace != nil {
+		ctx = httptrace.WithClientTrace(ctx, trace)
+	}
 	if g.View().Settings.Ignores(requestOf(s.request)) {
 		if backend, ok := g.Open(port); ok {
 			g.NoteIgnored(wireSize(compressedHead, true))
-			if response, err := s.send(out.Context(), out, backend); !isDialError(err) {
+			if response, err := s.send(ctx, out, backend); !isDialError(err) {
 				return response, err
 			}
 		}
@@ -77,8 +102,6 @@ func (s *stream) RoundTrip(out *http.Request) (*http.Response, error) {
 			return nil, waiting
 		}
 	}
-	ctx, cut := context.WithCancel(out.Context())
-	context.AfterFunc(s.request.Context(), cut)
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { s.pass.Connected() }})
 	g.Identify(&s.pass, s.request.Header.Get)
 	for g.Enter(&s.pass, port, s); ; {
@@ -92,7 +115,7 @@ func (s *stream) RoundTrip(out *http.Request) (*http.Response, error) {
 			s.pass.Retry(isRefusal(err))
 			continue
 		}
-		if err == nil && response.ContentLength < 0 && g.Stream(&s.pass, cut) {
+		if err == nil && response.ContentLength < 0 && g.Stream(&s.pass, func() { s.cut(nil) }) {
 			s.touchy.Store(true)
 			response.Body = touching{response.Body, response.Body, s}
 		}
@@ -117,7 +140,27 @@ func (s *stream) send(ctx context.Context, out *http.Request, backend netip.Addr
 		// The transport closes the body after a failed dial, when it is still needed.
 		attempt.Body = touching{uploading{out.Body, s}, io.NopCloser(nil), s}
 	}
-	return s.server.http2.transport.RoundTrip(attempt)
+	through, fits := s.server.http2.reserve(&s.target.Gate.Account)
+	if !fits {
+		return nil, errNoShare()
+	}
+	s.reserved = through.size + copySize
+	response, err := through.RoundTrip(attempt)
+	if err == nil {
+		if head := max(headSize("", response.Header)-usualHead, 0); s.charge(head) {
+			s.reserved += head
+			return response, nil
+		}
+		_ = response.Body.Close()
+		err = errNoMemory
+	}
+	s.charge(-s.reserved)
+	s.reserved = 0
+	if errors.Is(err, errNoMemory) || errors.Is(context.Cause(ctx), errNoMemory) {
+		s.server.Refusals.WithLabelValues(gate.Full).Inc()
+		return nil, refused(gate.AtLimit())
+	}
+	return nil, err
 }
 
 func isDialError(err error) bool {
@@ -132,15 +175,39 @@ type uploading struct {
 }
 
 func (u uploading) Read(into []byte) (int, error) {
+	s := u.stream
+	// The buffer is as large as the pod's largest frame, up to 512 KiB. streamCost has room for a usual one.
+	if s.scratch.CompareAndSwap(noUpload, 0) {
+		more := int64(max(len(into)-maxFrame, 0))
+		if !s.charge(more) {
+			return 0, errNoMemory
+		}
+		if s.conn.noteUpload(s, true); !s.scratch.CompareAndSwap(0, more) {
+			s.charge(-more) // The stream has ended meanwhile.
+			s.conn.noteUpload(s, false)
+		}
+	}
 	n, err := u.from.Read(into)
-	u.stream.uploaded.Add(int64(n))
-	u.stream.conn.count(0, -n)
+	s.uploaded.Add(int64(n))
+	if s.conn.count(0, -n); err != nil {
+		s.endUpload()
+	}
 	return n, err
+}
+
+func (s *stream) endUpload() {
+	if taken := s.scratch.Swap(uploadEnded); taken >= 0 {
+		s.charge(-taken)
+		s.conn.noteUpload(s, false)
+	}
 }
 
 // end takes the stream out of its gate, and what is left of its body out of its connection's count.
 func (s *stream) end() {
 	s.pass.End()
+	s.cut(nil)
+	s.endUpload()
+	s.charge(-s.reserved)
 	s.conn.count(-1, -int(min(max(s.request.ContentLength-s.uploaded.Load(), 0), connectionWindow)))
 }
 

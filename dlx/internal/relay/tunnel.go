@@ -170,6 +170,11 @@ func (c *conn) splice(from, to *socket) error {
 	default:
 		return nil
 	}
+	taken := &from.charge.account.Bytes
+	if !c.server.roomy() || !c.server.memory.Charge(taken, pipeSize, 1) {
+		return nil
+	}
+	defer c.server.memory.Charge(taken, -pipeSize, 1)
 	from.shrink()
 	_ = from.SetReadDeadline(time.Now().Add(burst))
 	_, err := to.ReadFrom(from.TCPConn)

@@ -10,6 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 
+	scalertypes "github.com/v3io/scaler-types"
+
 	"github.com/torpor/torpor/internal/command"
 	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/health"
@@ -43,7 +45,7 @@ func New() *cobra.Command {
 	flags.StringVar(&o.KubeconfigPath, "kubeconfig-path", os.Getenv("KUBECONFIG"), "kubeconfig to use in place of the pod's service account")
 	flags.StringVar(&o.Namespace, "namespace", "", "namespace to serve, or * for all (default: the pod's own)")
 	flags.DurationVar(&o.ScaleInterval, "scale-interval", 0, "pause between looks for idle apps (default: the scaler's, or 5s)")
-	flags.StringVar(&o.MetricsResource.Kind, "metrics-resource-kind", "", "kind that custom metrics describe (default: the scaler's, or Deployment)")
+	flags.StringVar(&o.MetricsResource.Kind, "metrics-resource-kind", "", "kind that custom metrics describe (default: each app's own)")
 	flags.StringVar(&o.MetricsResource.Group, "metrics-resource-group", "", "API group of that kind")
 	flags.StringVar(&o.Sources.PrometheusURL, "prometheus-url", "", "Prometheus that answers torpor/query")
 	flags.BoolVar(&o.Sources.KubeletInsecureTLS, "kubelet-insecure-tls", false, "accept a kubelet's certificate that the cluster's CA has not signed")
@@ -78,12 +80,18 @@ func run(ctx context.Context, o options) error {
 		return err
 	}
 	var ready atomic.Bool
-	monitor, err := health.Serve(o.healthAddress, o.pprof, ready.Load)
+	var scaler scalertypes.ResourceScaler
+	monitor, err := health.Serve(o.healthAddress, o.pprof, health.Part{Ready: ready.Load, Stalled: func() error {
+		if !ready.Load() {
+			return nil
+		}
+		return autoscaler.Stalled(scaler)
+	}})
 	if err != nil {
 		return err
 	}
 	defer monitor.Close()
-	scaler, err := newScaler(o.KubeconfigPath, o.Namespace)
+	scaler, err = newScaler(o.KubeconfigPath, o.Namespace)
 	if err != nil {
 		return fault.Wrap(err, "make the scaler")
 	}

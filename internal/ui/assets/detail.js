@@ -10,7 +10,7 @@ const staleAfter = 10_000
 const mostFailures = 5
 
 /** @type {Record<string, string>} */
-const failedBy = { image: "its image could not be pulled", crash: "it crashed", "no capacity": "the cluster had no room", timeout: "it ran out of time" }
+const failedBy = { image: "its image could not be pulled", crash: "it crashed", "no capacity": "the cluster had no room", forbidden: "the API server refused it", timeout: "it ran out of time" }
 
 /** Only a web address becomes a link. @param {string} text */
 const address = (text) => (/^https?:\/\/[^*]+$/.test(text) ? h("a", { href: text, target: "_blank", rel: "noreferrer" }, text) : h("code", {}, text))
