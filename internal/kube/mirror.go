@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -59,9 +61,9 @@ type Mirror[T Object] struct {
 	what      string
 	reflector *cache.Reflector
 	live      atomic.Bool
-	// interrupted means that a request has failed since the last list.
-	interrupted atomic.Bool
-	failure     chan error
+	// interrupted means that a request has failed since the last list, and resumes that a watch has followed that.
+	interrupted, resumes atomic.Bool
+	failure              chan error
 }
 
 // NewMirror returns a mirror that is empty until it runs.
@@ -74,9 +76,22 @@ func NewMirror[List, Raw runtime.Object, T Object](client ListWatcher[List], sou
 			// Only the newest list comes in pages, and any version that is known may be from before a restore of etcd.
 			options.ResourceVersion = ""
 			m.interrupted.Store(false)
+			m.resumes.Store(options.Watch)
 			m.beginList()
 		}
 		return options
+	}
+	// A restore can be so quick that no request fails. Without the labels, the server need not search for the one object.
+	isBehind := func(ctx context.Context, version string) bool {
+		if !m.resumes.Swap(true) {
+			return false
+		}
+		list, err := client.List(ctx, metav1.ListOptions{FieldSelector: source.Fields, Limit: 1})
+		if err != nil {
+			return false // The watch meets the same failure.
+		}
+		head, err := meta.ListAccessor(list)
+		return err == nil && newer(version, head.GetResourceVersion())
 	}
 	m.reflector = cache.NewReflectorWithOptions(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -89,7 +104,7 @@ func NewMirror[List, Raw runtime.Object, T Object](client ListWatcher[List], sou
 			return m.shrink(list)
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			if options.Watch = true; options.SendInitialEvents == nil && m.interrupted.Load() {
+			if options.Watch = true; options.SendInitialEvents == nil && (m.interrupted.Load() || isBehind(ctx, options.ResourceVersion)) {
 				// A server that has been restored would tell of nothing until it had reached the old version again.
 				return nil, apierrors.NewResourceExpired("the API server has been away")
 			}

@@ -234,8 +234,14 @@ func TestListFromBeforeAnOwnWriteDoesNotUndoIt(t *testing.T) {
 }
 
 func TestMirrorFollowsAServerWhoseVersionsHaveGoneDown(t *testing.T) {
-	withEachServer(t, func(r *rig) {
+	withEachServer(t, restoreAfter(errors.New("the server is away")))
+	withEachServer(t, restoreAfter(nil))
+}
+
+func restoreAfter(outage error) func(*rig) {
+	return func(r *rig) {
 		r.start()
+		time.Sleep(catchUp)
 		backup := maps.Clone(r.objects)
 		r.write("a")
 		r.delete("b")
@@ -243,18 +249,18 @@ func TestMirrorFollowsAServerWhoseVersionsHaveGoneDown(t *testing.T) {
 		r.deliver(3)
 		r.want("a@3 c@5", "a@1>a@3 b@2>none none>c@5")
 
-		r.refuse(errors.New("the server is away"))
-		r.stream.Stop()
-		time.Sleep(catchUp)
+		r.refuse(outage)
 		r.mu.Lock()
 		r.objects, r.version = backup, 2
+		r.stream.Stop()
 		r.mu.Unlock()
+		time.Sleep(catchUp)
 		r.refuse(nil)
 		time.Sleep(catchUp)
 		r.want("a@1 b@2", "a@3>a@1 c@5>none none>b@2")
 		r.mirror.Put(r.write("a"))
 		r.want("a@3 b@2", "a@1>a@3")
-	})
+	}
 }
 
 func TestMirrorThatHangsOnAnObjectHasStalled(t *testing.T) {

@@ -12,10 +12,9 @@ import (
 const (
 	// mostUnsent is how much a socket takes beyond what its peer has room for.
 	mostUnsent = 64 << 10
-	// narrowQueue is what a socket with a backlog may still receive once memory is short.
-	narrowQueue = 16 << 10
-	// The kernel would let each pod send megabytes ahead. Past manySockets of an app, it may send about twice crowdedQueue.
-	manySockets, crowdedQueue = 64, 48 << 10
+	// A socket receives about twice wideQueue before it is read, where the kernel would let that grow to many megabytes.
+	// One to a pod has crowdedQueue instead, past manySockets of its app.
+	wideQueue, crowdedQueue, manySockets = 512 << 10, 48 << 10, 64
 	// measureEach stretches the interval, so that measuring never takes more than a small share of a core.
 	measureEvery, measureEach = 200 * time.Millisecond, 100 * time.Microsecond
 )
@@ -48,9 +47,9 @@ func (c *conn) measure() {
 	if c.backlog.account == nil {
 		return
 	}
-	queued := c.client.queued(c.server.roomy())
+	queued := c.client.queued()
 	if c.upstream != nil {
-		queued += c.upstream.queued(c.server.roomy())
+		queued += c.upstream.queued()
 	}
 	queued = max(queued-socketCost, 0)
 	if c.server.memory.Charge(&c.backlog.account.Bytes, queued-c.backlog.bytes, dialPriority) {
@@ -64,13 +63,4 @@ func (c *conn) measure() {
 	}
 	c.cut()
 	c.countBacklog(nil)
-}
-
-// queued returns the bytes in a socket's queues, and stops their growth if memory is short.
-func (s *socket) queued(roomy bool) int64 {
-	received, unsent := s.queues()
-	if received > narrowQueue && !roomy {
-		_ = s.SetReadBuffer(narrowQueue) // A closed one has no queue.
-	}
-	return received + unsent
 }

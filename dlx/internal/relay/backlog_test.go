@@ -102,11 +102,9 @@ func TestBytesThatWaitInTheKernelAreCountedAndBounded(t *testing.T) {
 			eventually(t, "what is left in the kernel fits the budget", func() bool {
 				var queued int64
 				for _, c := range r.server.all() {
-					in, out := c.client.queues()
 					c.mu.Lock()
-					if queued += in + out; c.upstream != nil {
-						in, out = c.upstream.queues()
-						queued += in + out
+					if queued += c.client.queued(); c.upstream != nil {
+						queued += c.upstream.queued()
 					}
 					c.mu.Unlock()
 				}
@@ -129,9 +127,7 @@ func TestManySlowDownloadsOfHTTP1AreNotCut(t *testing.T) {
 	r.show(stored.PhaseDrowsy, r.web())
 	var clients []*wire
 	for range callers {
-		client := r.dial()
-		check(t, client.SetReadBuffer(16<<10))
-		clients = append(clients, client.send("GET /download HTTP/1.0\r\n\r\n").expect("HTTP/1.0 200"))
+		clients = append(clients, r.dial().send("GET /download HTTP/1.0\r\n\r\n").expect("HTTP/1.0 200"))
 	}
 	eventually(t, "what waits for them is counted", func() bool { return r.server.memory.Taken() > callers*(whole+mostUnsent) })
 	if n, err := io.Copy(io.Discard, clients[0].in); n < sample.DownloadSize || r.refused() > 0 {

@@ -266,7 +266,7 @@ func (c *conn) dial(backend netip.AddrPort) (*upstream, error) {
 	if !taken.open() {
 		return nil, errNoShare()
 	}
-	dialer := net.Dialer{Timeout: dialTimeout, KeepAlive: time.Minute, Control: limitUnsent}
+	dialer := net.Dialer{Timeout: dialTimeout, KeepAlive: time.Minute, Control: limitQueues}
 	tcp, err := dialer.DialTCP(context.Background(), "tcp", netip.AddrPort{}, backend)
 	if err != nil {
 		taken.close()

@@ -34,7 +34,8 @@ func (s *Server) Listen(address netip.AddrPort, router Router) (*Listener, error
 		return nil, fmt.Errorf("the open-file limit leaves room for no more than %d ports: raise it in the node's container runtime", s.listening.Load())
 	}
 	s.listening.Add(1)
-	config := net.ListenConfig{Control: limitUnsent}
+	config := net.ListenConfig{Control: limitQueues}
+	config.SetMultipathTCP(false) // Its listeners do not pass on their options.
 	tcp, err := config.Listen(context.Background(), "tcp", net.TCPAddrFromAddrPort(address).String())
 	if err != nil {
 		s.descriptors.Charge(&s.listening, -1, 1)

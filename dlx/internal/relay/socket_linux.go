@@ -46,19 +46,21 @@ func (s *socket) peer() (finished, broken bool, unread int) {
 // failed reports whether the connection was reset or has timed out.
 func (s *socket) failed() bool { return s.poll()&unix.POLLERR != 0 }
 
-// limitUnsent is the Control of every socket. One that is accepted has it from its listener.
-func limitUnsent(_, _ string, raw syscall.RawConn) error {
+// limitQueues is the Control of every socket. One that is accepted has it from its listener.
+func limitQueues(_, _ string, raw syscall.RawConn) error {
 	return raw.Control(func(fd uintptr) {
-		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, mostUnsent) // What it queues is measured anyway.
+		// What it queues is measured anyway.
+		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, mostUnsent)
+		_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUF, wideQueue)
 	})
 }
 
-// queues returns how many bytes the kernel has received and not passed on, and how many the peer has yet to take.
-func (s *socket) queues() (received, unsent int64) {
+// queued returns how many bytes wait in the kernel: to be read, and for the peer to take them.
+func (s *socket) queued() (bytes int64) {
 	_ = s.raw.Control(func(fd uintptr) { // A closed one has none.
 		in, _ := unix.IoctlGetInt(int(fd), unix.SIOCINQ)
 		out, _ := unix.IoctlGetInt(int(fd), unix.SIOCOUTQ)
-		received, unsent = int64(in), int64(out)
+		bytes = int64(in + out)
 	})
-	return received, unsent
+	return bytes
 }

@@ -14,6 +14,6 @@ func (s *socket) peer() (finished, broken bool, unread int) {
 
 func (s *socket) failed() bool { return false }
 
-func limitUnsent(string, string, syscall.RawConn) error { return nil }
+func limitQueues(string, string, syscall.RawConn) error { return nil }
 
-func (s *socket) queues() (received, unsent int64) { return 0, 0 }
+func (s *socket) queued() int64 { return 0 }

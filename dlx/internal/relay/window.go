@@ -58,7 +58,7 @@ func (s *Server) dialHTTP2(ctx context.Context, network, address string) (net.Co
 	if !taken.open() {
 		return nil, errNoShare()
 	}
-	dialer := net.Dialer{Timeout: dialTimeout, Control: limitUnsent}
+	dialer := net.Dialer{Timeout: dialTimeout, Control: limitQueues}
 	dialled, err := dialer.DialContext(ctx, network, address)
 	if err != nil {
 		taken.close()
