@@ -112,5 +112,5 @@ networkPolicy:
   monitoringNamespace: monitoring
 
 uninstall:
-  # How long `helm uninstall` may take to wake and restore every app. Give Helm a longer `--timeout` than this.
+  # How long `helm uninstall` may take to restore every app. Give Helm a longer `--timeout` than this.
   timeout: 4m

@@ -156,7 +156,7 @@ func (c *Cache) followKinds(ctx context.Context, served func(group string) bool)
 	outcomes := map[string]error{}
 	for _, kind := range in.CustomKinds() {
 		if name := kind.Resource.GroupResource().String(); !works(name) {
-			outcomes[name] = c.followKind(ctx, kind)
+			outcomes[name] = c.inTime(name, func() error { return c.followKind(ctx, kind) })
 		}
 	}
 	for _, entry := range in.Entries() {

@@ -26,8 +26,8 @@ const (
 	refusalLasts = 5 * time.Minute
 	// kindPatience is how long a kind may take to answer for one object, and how long a start waits for all of them.
 	kindPatience = 5 * time.Second
-	// everyKind stands for the kinds that have not been asked for yet.
-	everyKind = "other projects' kinds"
+	// everyKind stands for the kinds that have not been asked for yet. It sorts after their names.
+	everyKind = "~"
 )
 
 // An optionalMirror is empty until the cluster has its kind, and the account may read that.
@@ -84,7 +84,7 @@ func (c *Cache) Unread() string {
 // startOptional watches each kind from the moment that the cluster has it. The channel is closed after the first try.
 func (c *Cache) startOptional(ctx context.Context) <-chan struct{} {
 	tried := make(chan struct{})
-	c.noteKind(everyKind, errors.New("list "+everyKind+" yet"))
+	c.noteKind(everyKind, errors.New("list other projects' kinds yet"))
 	c.running.Go(func() {
 		c.startNewKinds(ctx)
 		for close(tried); ; c.startNewKinds(ctx) {
@@ -113,12 +113,25 @@ func (c *Cache) startNewKinds(ctx context.Context) {
 		case !served(m.resource.Group):
 			c.noteKind(name, nil)
 		case m.due() || m.started && (!m.Live() || c.isUnread(name)):
-			starting.Go(func() { c.noteKind(name, c.tryStart(ctx, m)) })
+			starting.Go(func() { c.noteKind(name, c.inTime(name, func() error { return c.tryStart(ctx, m) })) })
 		}
 	}
 	c.followKinds(ctx, served)
 	starting.Wait()
 	c.noteKind(everyKind, nil)
+}
+
+// inTime has a kind count as unread while the start of its watch takes long.
+func (c *Cache) inTime(name string, start func() error) error {
+	done := make(chan error, 1)
+	c.running.Go(func() { done <- start() })
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(2 * kindPatience):
+		c.noteKind(name, errors.New("list "+name+" in time"))
+	}
+	return <-done
 }
 
 // sample lists one object. A watch that fails would fill the log.

@@ -91,7 +91,7 @@ func Examine(ctx context.Context, find *finder.Finder, namespace string) ([]Find
 	}
 	routes := found.readRouting(ctx, find.Clients, namespace)
 	found.checkStranded(routes, installs)
-	refusals := status.ReadRefusals(ctx, find.Clients, apps)
+	refusals := status.ReadRefusals(ctx, find.Clients, survey, apps)
 	for _, a := range apps {
 		if refusal := refusals.Of(a, time.Now()); refusal.Exists() {
 			found.addCoded(refusal.Code, Problem, a.Workload.Title(), "it neither wakes nor sleeps: "+refusal.Message, "change the workload as that says, or exempt Torpor's accounts from that rule")

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/torpor/torpor/internal/app"
+	"github.com/torpor/torpor/internal/diagnose"
 	"github.com/torpor/torpor/internal/fault"
 	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/model"
@@ -28,6 +29,8 @@ type Survey struct {
 	// broken has the errors of the custom kinds that cannot be listed.
 	broken     []string
 	namespaces map[string]*neighbourhood
+	// refusals is nil unless a watch has them.
+	refusals func() []*corev1.Event
 }
 
 // A reading is what a survey is made of.
@@ -153,6 +156,21 @@ func (f *Finder) Survey(ctx context.Context, namespace string) (*Survey, error) 
 // Apps returns the known apps whose labels, or whose Namespace's, a selector matches.
 func (s *Survey) Apps(selector labels.Selector) []*app.App {
 	return slices.DeleteFunc(slices.Clone(s.Workloads), func(a *app.App) bool { return !a.Known() || !selector.Empty() && !selector.Matches(a.Labels()) })
+}
+
+const refusalSelector = "reason=" + diagnose.WriteRefused
+
+// Refusals returns the Events about refused writes in a namespace of the survey, or in all. An account that may not list
+// Events sees none.
+func (s *Survey) Refusals(ctx context.Context, clients *kube.Clients, namespace string) (all []*corev1.Event) {
+	if s.refusals != nil {
+		return s.refusals()
+	}
+	list, err := clients.Typed.Core.Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: refusalSelector})
+	for i := 0; err == nil && i < len(list.Items); i++ {
+		all = append(all, &list.Items[i])
+	}
+	return all
 }
 
 // Broken says of each custom kind that cannot be listed why that is. Its apps are left out.

@@ -59,6 +59,10 @@ func (f *Finder) Watch(ctx context.Context, namespace string, look func(s *Surve
 	if err != nil {
 		return err
 	}
+	refusals := kube.NewMirror(typed.Core.Events(namespace), kube.Source[*corev1.Event, *corev1.Event]{
+		What: "events", Fields: refusalSelector, Keep: (*corev1.Event).DeepCopy, OnChange: raise[*corev1.Event](changed),
+	})
+	_ = refusals.Start(ctx, &running) // An account that may not watch Events sees none.
 	var last *Survey
 	for own := new(metav1.ObjectMeta); ; {
 		began, r := time.Now(), first
@@ -79,6 +83,7 @@ func (f *Finder) Watch(ctx context.Context, namespace string, look func(s *Surve
 			r.namespaces = append(r.namespaces, *one)
 		}
 		last = r.survey(last)
+		last.refusals = refusals.All
 		if err := look(last, live); err != nil && ctx.Err() == nil {
 			return err
 		}

@@ -1,10 +1,12 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/settings"
 	"github.com/torpor/torpor/internal/stored"
 )
 
@@ -28,10 +30,8 @@ func (d *decision) overdue() string {
 	switch {
 	case d.outlastsStop():
 		return d.notStopped()
-	case r.Queue.For != "" && r.Queue.Place == 0 && r.Runs() && !d.serving() && d.lasted(d.QueueSince, roomPatience):
-		return "it " + r.Queue.Describe()
-	case r.Queue.Exists():
-		return "" // Those ahead of it have deadlines of their own.
+	case r.Queue.For != "" && (r.Runs() && !d.serving() || r.AwaitsStart()):
+		return d.lacksRoomTooLong()
 	case r.AwaitsStart() && d.passed(Latest(r.Since, r.QueuedWake().At, r.LastWake.At), stepPatience+r.RetryPause()):
 		return "its wake has not begun: it waits for its last pod to end, or for the apps of its group that start first"
 	case r.RequestAccepted() && d.passed(Latest(r.Since, r.Stored().SleepRequest.Accepted), stepPatience+2*d.Settle+d.DNSCache):
@@ -83,6 +83,15 @@ func (d *decision) notStopped() string {
 		return "pod " + d.Pods[at].Name + " has not stopped, so nothing is saved: check its operator, and its kind in the chart's kinds"
 	}
 	return "pod " + d.Pods[at].Name + " has not stopped, so nothing is saved: check its controller"
+}
+
+// lacksRoomTooLong gives a place in a queue as long as a caller is held.
+func (d *decision) lacksRoomTooLong() string {
+	r, patience := d.record, cmp.Or(d.Settings.HoldTimeout, settings.DefaultHoldTimeout)
+	if r.Queue.Place == 0 && d.lasted(d.QueueSince, roomPatience) || r.Queue.Place > 0 && d.passed(cmp.Or(r.QueuedWake().At, r.Since), patience) {
+		return "it waits for " + r.Queue.For
+	}
+	return ""
 }
 
 func (d *decision) sleepObstacle() string {

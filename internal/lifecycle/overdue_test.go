@@ -67,6 +67,10 @@ func TestEachWaitSaysWhenItsDeadlineHasPassed(t *testing.T) {
 			*seen = at(stored.PhaseWaking)
 			seen.Record.Queue = stored.Queue{For: "a GPU", Noted: ago(0)}
 		}, roomPatience},
+		"waits for a turn": {func(seen *Observation) {
+			*seen = at(stored.PhaseWaking)
+			seen.Record.Since, seen.Record.Queue, seen.Settings.HoldTimeout = ago(0), stored.Queue{For: "a turn", Place: 1, Noted: ago(0)}, time.Minute
+		}, time.Minute},
 		"its wake has not begun": {func(seen *Observation) {
 			*seen = at(stored.PhaseAsleep)
 			seen.Record.state, seen.Settings.Order = WakeQueued{Cause: stored.WakeCause{At: ago(0), Announced: true}}, 1

@@ -20,7 +20,7 @@ func (r Record) enter(state State, now time.Time) Record {
 	if state.Phase() == stored.PhaseWaking {
 		r = r.cutShort(now)
 	}
-	r.state, r.Since, r.Evidence = state, now, keepawake.Reason{}
+	r.state, r.Since, r.Evidence, r.Overdue = state, now, keepawake.Reason{}, ""
 	switch state.Phase() {
 	case stored.PhaseAwake, stored.PhaseDrowsy:
 		r.Savings, r.IdleSince = r.Savings.Close(now).Mark(stored.Up, now), now

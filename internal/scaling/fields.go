@@ -41,7 +41,15 @@ func decode(raw *unstructured.Unstructured, typed runtime.Object) {
 
 // templateHash hashes the server's JSON, not a Go type, so that a newer Torpor computes the same value.
 func templateHash(template map[string]any) string {
-	unstructured.RemoveNestedField(template, "metadata", "creationTimestamp") // Null or absent, by the server's version.
+	// These are null before Kubernetes 1.34, and absent from then on.
+	unstructured.RemoveNestedField(template, "metadata", "creationTimestamp")
+	found, _, _ := unstructured.NestedFieldNoCopy(template, "spec", "volumes")
+	volumes, _ := found.([]any)
+	for _, volume := range volumes {
+		if fields, isObject := volume.(map[string]any); isObject {
+			unstructured.RemoveNestedField(fields, "ephemeral", "volumeClaimTemplate", "metadata", "creationTimestamp")
+		}
+	}
 	return hash(template)
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/diagnose"
+	"github.com/torpor/torpor/internal/finder"
 	"github.com/torpor/torpor/internal/keepawake"
 	"github.com/torpor/torpor/internal/kube"
 )
@@ -21,8 +22,8 @@ import (
 // Refusals has the newest Event about a refused write to each workload. Such a fault cannot be in the record.
 type Refusals map[types.UID]corev1.Event
 
-// ReadRefusals reads those of some apps. An account that may not list Events sees none.
-func ReadRefusals(ctx context.Context, clients *kube.Clients, apps []*app.App) Refusals {
+// ReadRefusals reads those of some apps of a survey.
+func ReadRefusals(ctx context.Context, clients *kube.Clients, survey *finder.Survey, apps []*app.App) Refusals {
 	found := Refusals{}
 	if len(apps) == 0 {
 		return found
@@ -31,10 +32,9 @@ func ReadRefusals(ctx context.Context, clients *kube.Clients, apps []*app.App) R
 	if slices.ContainsFunc(apps, func(a *app.App) bool { return a.Workload.Namespace != namespace }) {
 		namespace = metav1.NamespaceAll
 	}
-	list, err := clients.Typed.Core.Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "reason=" + diagnose.WriteRefused})
-	for i := 0; err == nil && i < len(list.Items); i++ {
-		if event := list.Items[i]; diagnose.LastSeen(event).After(diagnose.LastSeen(found[event.InvolvedObject.UID])) {
-			found[event.InvolvedObject.UID] = event
+	for _, event := range survey.Refusals(ctx, clients, namespace) {
+		if diagnose.LastSeen(*event).After(diagnose.LastSeen(found[event.InvolvedObject.UID])) {
+			found[event.InvolvedObject.UID] = *event
 		}
 	}
 	return found
@@ -44,7 +44,7 @@ func ReadRefusals(ctx context.Context, clients *kube.Clients, apps []*app.App) R
 func (r Refusals) Of(a *app.App, now time.Time) keepawake.Reason {
 	event, found := r[a.Workload.UID]
 	at := diagnose.LastSeen(event)
-	if !found || event.InvolvedObject.Namespace != a.Workload.Namespace || now.Sub(at) > diagnose.RefusalLasts || a.Record != nil && a.Record.Since.After(at) {
+	if !found || event.Namespace != a.Workload.Namespace || now.Sub(at) > diagnose.RefusalLasts || a.Record != nil && a.Record.Since.After(at) {
 		return keepawake.Reason{}
 	}
 	return keepawake.WriteRefused.Because("the API server refuses Torpor's writes: " + event.Message)

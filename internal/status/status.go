@@ -79,7 +79,7 @@ type Queue struct {
 // Describe describes apps of a survey. If the account may not read the DLX's reports, it knows only of the use that is in the records.
 func Describe(ctx context.Context, clients *kube.Clients, survey *finder.Survey, apps []*app.App) []App {
 	reports := map[string][]stored.Report{}
-	statuses, refusals := make([]App, len(apps)), ReadRefusals(ctx, clients, apps)
+	statuses, refusals := make([]App, len(apps)), ReadRefusals(ctx, clients, survey, apps)
 	for i, a := range apps {
 		around := surroundings{lacksService: survey.LacksService(a), refusal: refusals.Of(a, time.Now())}
 		if a.Workload.Size > 0 {

@@ -18,6 +18,9 @@ const gatewayPort = "8001"
 
 func TestGatewayRoutesLoseNoRequestAndAreNotChanged(t *testing.T) {
 	t.Parallel()
+	if isNative() && fakes.Is130() {
+		t.Skip("these kinds of the Gateway API need Kubernetes 1.31")
+	}
 	p := newNamespace(t)
 	check(t, define(t.Context(), root+"bin/gateway-api", ""))
 	s := p.deploy(everyPort, neverIdle, func(m *manifest) { m.services[1].Spec.Ports[2].AppProtocol = new("kubernetes.io/h2c") })

@@ -57,6 +57,7 @@ func TestStoredFormatsAreReadWholeAndNewerOnesRefused(t *testing.T) {
 		return stored.Encode(mark), err
 	}
 	for name, reread := range map[string]func(string) (string, error){
+		"record-1-overdue": record, "install-1-foreign": spec,
 		"record-1": record, "record-1-group": record, "record-1-release": record, "record-1-policies": record,
 		"install-1": spec, "install-1-kinds": spec, "install-1-dns": spec, "ports-1": ports, "ports-1-hosts": ports,
 		"record-1-autoscaler": record, "install-1-switches": spec, "switched-1": switched, "switched-1-companion": switched,

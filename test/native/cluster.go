@@ -120,8 +120,8 @@ func (c *Cluster) BackUp(ctx context.Context) (restore func() error, err error) 
 	}, exec.CommandContext(ctx, "etcdctl", "snapshot", "save", snapshot).Run()
 }
 
-// CountsProcesses reports whether a kubelet of the cluster's version does. That of 1.30 reports 0 for every pod.
-func (c *Cluster) CountsProcesses() bool { return c.minor != "30" }
+// Is130 reports whether the cluster has Kubernetes 1.30.
+func (c *Cluster) Is130() bool { return c.minor == "30" }
 
 // persist repeats a request to the API server until it succeeds, its object is gone, or ctx ends.
 func persist(ctx context.Context, what string, request func() error) {

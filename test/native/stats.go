@@ -26,7 +26,8 @@ func (n *Node) serveStats(w http.ResponseWriter, _ *http.Request) {
 			return err
 		})
 	}
-	for i := 0; i < len(summary.Pods) && !n.CountsProcesses(); i++ {
+	// That version's kubelet counts no processes.
+	for i := 0; i < len(summary.Pods) && n.Is130(); i++ {
 		*summary.Pods[i].ProcessStats.ProcessCount = 0
 	}
 	_ = json.NewEncoder(w).Encode(summary)

@@ -47,11 +47,7 @@ func (c *conn) measure() {
 	if c.backlog.account == nil {
 		return
 	}
-	queued := c.client.queued()
-	if c.upstream != nil {
-		queued += c.upstream.queued()
-	}
-	queued = max(queued-socketCost, 0)
+	queued := max(c.queued()-socketCost, 0)
 	if c.server.memory.Charge(&c.backlog.account.Bytes, queued-c.backlog.bytes, dialPriority) {
 		c.backlog.bytes = queued
 		return
@@ -63,4 +59,17 @@ func (c *conn) measure() {
 	}
 	c.cut()
 	c.countBacklog(nil)
+}
+
+// queued returns the bytes in the queues of both sockets. It needs the lock.
+func (c *conn) queued() int64 {
+	unread, unsent := c.client.queued()
+	if c.lent.Load() != nil {
+		return unsent // net/http reads all at once, and that is counted.
+	}
+	if c.upstream != nil {
+		fromPod, toPod := c.upstream.queued()
+		unread, unsent = unread+fromPod, unsent+toPod
+	}
+	return unread + unsent
 }

@@ -103,9 +103,7 @@ func TestBytesThatWaitInTheKernelAreCountedAndBounded(t *testing.T) {
 				var queued int64
 				for _, c := range r.server.all() {
 					c.mu.Lock()
-					if queued += c.client.queued(); c.upstream != nil {
-						queued += c.upstream.queued()
-					}
+					queued += c.queued()
 					c.mu.Unlock()
 				}
 				return r.refused() > 0 && queued > 0 && queued <= r.server.memory.Taken()
@@ -148,7 +146,6 @@ func TestUploadsThatAPodDoesNotReadStayWithinTheBudget(t *testing.T) {
 		client := r.slowClient()
 		calling.Go(func() {
 			request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+r.address, strings.NewReader(strings.Repeat("x", 4<<20)))
-			// It is reset instead if the sweep finds its bytes still in the kernel.
 			if response, err := client.RoundTrip(request); err == nil {
 				if _ = response.Body.Close(); response.Header.Get("Torpor-Cause") != gate.Full {
 					t.Error("a caller gets ", response.Status)

@@ -56,11 +56,11 @@ func limitQueues(_, _ string, raw syscall.RawConn) error {
 }
 
 // queued returns how many bytes wait in the kernel: to be read, and for the peer to take them.
-func (s *socket) queued() (bytes int64) {
+func (s *socket) queued() (unread, unsent int64) {
 	_ = s.raw.Control(func(fd uintptr) { // A closed one has none.
 		in, _ := unix.IoctlGetInt(int(fd), unix.SIOCINQ)
 		out, _ := unix.IoctlGetInt(int(fd), unix.SIOCOUTQ)
-		bytes = int64(in + out)
+		unread, unsent = int64(in), int64(out)
 	})
-	return bytes
+	return unread, unsent
 }

@@ -16,4 +16,4 @@ func (s *socket) failed() bool { return false }
 
 func limitQueues(string, string, syscall.RawConn) error { return nil }
 
-func (s *socket) queued() int64 { return 0 }
+func (s *socket) queued() (unread, unsent int64) { return 0, 0 }
