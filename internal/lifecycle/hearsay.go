@@ -34,13 +34,18 @@ func (seen *Observation) NeedsHearsay(now time.Time) (about types.UID, after tim
 	switch age := now.Sub(seen.StartSeen); {
 	case r.Queue.Outgrown && pending >= 0 && now.Sub(seen.QueueSince) >= nodePatience:
 		return pods[pending].UID, nodePatience
-	case slices.ContainsFunc(seen.Pods, (*model.Pod).Exists) || seen.Workload.Finding.Detail != "":
+	case slices.ContainsFunc(seen.Pods, (*model.Pod).Exists) || !makesPodsItself(seen.Workload) || !seen.Workload.Observed:
 		return "", 0
 	case age < diagnosisDelay:
 		return "", diagnosisDelay - age
 	default:
 		return seen.Workload.UID, max(diagnosisDelay, age/4)
 	}
+}
+
+// makesPodsItself reports whether no ReplicaSet or operator stands between a workload's controller and its pods.
+func makesPodsItself(w *model.Workload) bool {
+	return w.Takeover != model.ByReplicaSets && w.Takeover != model.Recreate && !w.Kind.Operated()
 }
 
 // outgrown reports whether the app's own group has the only room that would suit it, and no more is coming.

@@ -82,14 +82,14 @@ func (c custom) Read(raw *unstructured.Unstructured, w *model.Workload) {
 // size returns how many pods an object has unless its switch stops them, and whether that is known.
 func (c custom) size(raw *unstructured.Unstructured, known knownKind) (size int32, sized bool) {
 	given, found, _ := unstructured.NestedInt64(raw.Object, model.Fields(c.kind.Size)...)
-	given = min(max(given, 0), math.MaxInt32) // Its schema may allow any number.
+	size = int32(min(max(given, 0), math.MaxInt32)) //nolint:gosec // Bounded, since its schema may allow any number.
 	switch {
 	case c.kind.Sleep.Exists():
-		return int32(max(given, 1)), true
+		return max(size, 1), true
 	case !found && known.entry.Size == c.kind.Size:
 		return 1, true
 	}
-	return int32(given), found
+	return size, found
 }
 
 // specHash stands in for the hash of a pod template. A sleep must not change it.

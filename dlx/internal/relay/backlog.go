@@ -48,7 +48,7 @@ func (c *conn) measure() {
 		return
 	}
 	queued := max(c.queued()-socketCost, 0)
-	if c.server.memory.Charge(&c.backlog.account.Bytes, queued-c.backlog.bytes, dialPriority) {
+	if c.server.memory.Charge(&c.backlog.account.Bytes, queued-c.backlog.bytes, transferPriority) {
 		c.backlog.bytes = queued
 		return
 	}

@@ -35,7 +35,7 @@ func (r *rig) slowClient() *http.ClientConn {
 
 func TestSlowDownloadsOfHTTP2WaitForMemoryAndArriveWhole(t *testing.T) {
 	t.Parallel()
-	const callers, budget, size = 120, 4 << 20, 128 << 10
+	const callers, budget, size = 240, 8 << 20, 48 << 10
 	r := newRig(t, withMemory(budget))
 	var sent, answered atomic.Int64
 	client, read := r.slowClient(), make(chan struct{})

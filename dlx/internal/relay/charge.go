@@ -44,8 +44,10 @@ func (c *charge) close() {
 }
 
 // keep says how many bytes the socket keeps from now on, and reports whether it may. It always may keep fewer.
-func (c *charge) keep(bytes int) bool {
-	if more := int64(bytes) - c.bytes; more != 0 && !c.server.memory.Charge(&c.account.Bytes, more, c.priority) {
+func (c *charge) keep(bytes int) bool { return c.keepWith(bytes, c.priority) }
+
+func (c *charge) keepWith(bytes int, priority int64) bool {
+	if more := int64(bytes) - c.bytes; more != 0 && !c.server.memory.Charge(&c.account.Bytes, more, priority) {
 		return false
 	}
 	c.bytes = int64(bytes)

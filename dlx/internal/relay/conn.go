@@ -29,6 +29,8 @@ const (
 	stall = time.Second
 	// dialPriority lets held callers reach their pods when no more callers are accepted.
 	dialPriority = 2
+	// transferPriority lets what is under way go on when no more pods are dialled.
+	transferPriority = 4
 )
 
 // An outcome is what the goroutine that reads from the client does next.

@@ -64,13 +64,14 @@ func (l *lentConn) noteUpload(s *stream, uploading bool) {
 
 // shedUploads cuts them if their pods leave more unread than the app has memory for.
 func (l *lentConn) shedUploads() {
-	l.count(0, 0)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.overdrawn {
-		for s := range l.uploads {
-			s.cut(errNoMemory)
-		}
+	taken := &l.owner.client.charge
+	if l.closed || !l.overdrawn || len(l.uploads) == 0 || taken.keepWith(http2Cost+l.buffered, transferPriority) {
+		return
+	}
+	for s := range l.uploads {
+		s.cut(errNoMemory)
 	}
 }
 

@@ -59,7 +59,7 @@ func newStream(target *Target, request *http.Request, server *Server, conn *lent
 
 // charge takes more bytes for a stream that is under way, or returns them, and reports whether it could.
 func (s *stream) charge(bytes int64) bool {
-	return s.server.memory.Charge(&s.target.Gate.Account.Bytes, bytes, dialPriority)
+	return s.server.memory.Charge(&s.target.Gate.Account.Bytes, bytes, transferPriority)
 }
 
 func (s *stream) Proceed(backend netip.AddrPort, refusal *gate.Refusal) {
