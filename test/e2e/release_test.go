@@ -5,9 +5,6 @@ package e2e
 import (
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-
 	"github.com/torpor/torpor/internal/stored"
 )
 
@@ -43,9 +40,9 @@ func TestUninstallRestoresEveryAppOrFailsLoudly(t *testing.T) {
 	// The install still works, and Helm can upgrade it.
 	p.run("", "helm", "rollback", "torpor", "1")
 	check(t, helmInstall(t.Context(), p.home, "clusterWide=false", "dlx.replicas=1", "kinds[0].name=clusters.postgresql.cnpg.io"))
-	homeless := p.deploy(asleep, container(func(c *corev1.Container) {
-		c.Resources.Limits = corev1.ResourceList{"example.com/absent": resource.MustParse("1")}
-	}))
+	// Only one of these fits.
+	gpu := p.addGPUs(1).take(1)
+	models := []*subject{p.deploy(asleep, gpu), p.deploy(asleep, gpu), p.deploy(asleep, gpu)}
 	apps := []*subject{p.deploy(asleep, fakeReady), p.deploy(asleep, fakeReady, setting("routing", "slice"))}
 	db := p.operate(cloudNativePG(), fakeReady, neverIdle, func(m *manifest) { m.Annotations["cnpg.io/hibernation"] = "on" })
 	suspend, k := db.scheduleBackups("nightly", "suspend: false"), apps[0].scaledObject(1)
@@ -54,8 +51,10 @@ func TestUninstallRestoresEveryAppOrFailsLoudly(t *testing.T) {
 	if db.current().Size != 1 || suspend() != "false" || k.note(pausedKey)+k.note(stored.SwitchedKey) != "" {
 		t.Errorf("the database has the size %d, its backups' suspend is %s, and KEDA has %s", db.current().Size, suspend(), k.note(stored.SwitchedKey))
 	}
-	if homeless.current().Size != 1 {
-		t.Error("the app that has no room has not got its size")
+	for _, s := range models {
+		if now := s.state(); now.workload.Size != 1 || now.Install == p.home {
+			t.Errorf("%s is not restored: %v", s.Name, now.Record)
+		}
 	}
 	for _, s := range apps {
 		// The cluster-wide install takes over what is still labelled.

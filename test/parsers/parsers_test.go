@@ -10,6 +10,10 @@ import (
 	"testing"
 	"time"
 
+	networkingv1 "k8s.io/api/networking/v1"
+
+	"github.com/torpor/torpor/internal/status"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -144,6 +148,59 @@ func FuzzOtherProjectsObjects(f *testing.F) {
 		}
 		for _, kind := range addon.Kinds() {
 			kind.Read(raw)
+		}
+	})
+}
+
+// The text stands wherever Torpor reads one of a pod or an Ingress: the API server lets nearly any through.
+func FuzzTextsOfBuiltInObjects(f *testing.F) {
+	for _, seed := range []string{
+		"postgres:16-alpine@sha256:0", "/var/lib/data", "0/3 nodes are available: 2 Insufficient nvidia.com/gpu.", "--endpoint-slices=false",
+		"add_header A b;\nproxy_set_header X-App-Target \"shop\";", strings.Repeat("a:/", 50000),
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		fuzzing.Cap(t, len(text))
+		pod := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"a": text}, Annotations: map[string]string{"a": text}},
+			Spec: corev1.PodSpec{Containers: []corev1.Container{{
+				Name: "a", Image: text, Args: []string{text}, Env: []corev1.EnvVar{{Name: text, Value: text}}, VolumeMounts: []corev1.VolumeMount{{MountPath: text}},
+			}}},
+			Status: corev1.PodStatus{
+				Conditions:        []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: text}},
+				ContainerStatuses: []corev1.ContainerStatus{{Name: "a", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull", Message: text}}}},
+			},
+		}
+		if detail := model.ReadPod(pod).Finding.Detail; strings.ContainsAny(detail, "\n\x1b") {
+			t.Errorf("the detail is %q", detail)
+		}
+		new(model.Workload).SetPods(nil, nil, corev1.PodTemplateSpec{Spec: pod.Spec})
+
+		ingress := &networkingv1.Ingress{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{routing.SnippetKey: text}}}
+		route := routing.Route{Service: &corev1.Service{Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}, Ingresses: []*networkingv1.Ingress{ingress}}
+		goal := routing.Goal{Routing: routing.Header, Workload: "uid", NameHeader: "X-App-Target", AppName: "shop", Ports: map[string]int32{"": 8090}}
+		for _, goal.Position = range []routing.Position{routing.ProxyOnly, routing.PodsOnly} {
+			for _, write := range route.Writes(goal) {
+				if write.Ingress != nil {
+					route.Ingresses = []*networkingv1.Ingress{write.Ingress.After}
+				}
+			}
+		}
+		if restored := route.Ingresses[0]; restored == ingress || restored.Annotations[routing.SnippetKey] != text {
+			t.Errorf("after a redirect, the Ingress has %v", restored.Annotations)
+		}
+	})
+}
+
+func FuzzSince(f *testing.F) {
+	for _, seed := range []string{"7d", "3mo", "2030-01-01", "99999999999999999999d"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		fuzzing.Cap(t, len(text))
+		if since, err := status.ParseSince(text, time.Unix(2e9, 0)); err == nil && since.After(time.Unix(2e9, 0)) {
+			t.Errorf("%q is in the future: %s", text, since)
 		}
 	})
 }
