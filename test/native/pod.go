@@ -3,6 +3,7 @@
 package native
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"log"
@@ -105,6 +106,8 @@ func (p *pod) report(ctx context.Context, change func()) {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Status   corev1.PodStatus  `json:"status"`
 	}{metav1.ObjectMeta{UID: p.UID}, p.status()})
+	// A pod that a restore of etcd has brought back has the addresses of its first life.
+	patch = bytes.Replace(patch, []byte(`"podIPs":[`), []byte(`"podIPs":[{"$patch":"replace"},`), 1)
 	persist(ctx, "report on pod "+p.Name, func() error {
 		_, err := p.node.clients.Typed.Core.Pods(p.Namespace).Patch(ctx, p.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
 		return unlessReplaced(err)
