@@ -25,8 +25,8 @@ times+=("set-up $SECONDS s,")
 
 stage props
 built=(--assume-old=props)
-# These leave the CPU idle, so they get a cluster of their own beside the checks.
-hack/e2e.sh native '' -one-install -test.run '^TestAlone_' >bin/alone.log 2>&1 &
+# These leave the CPU idle, so they get a cluster of their own beside the checks. The one with a hundred apps needs both cores.
+hack/e2e.sh native '' -one-install -test.run '^TestAlone_' -test.skip Hundred >bin/alone.log 2>&1 &
 trap wait EXIT
 stage verify
 stage unit
