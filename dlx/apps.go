@@ -125,7 +125,7 @@ func (a *apps) serve(uid types.UID) *served {
 func (a *apps) retire(uid types.UID, s *served) {
 	a.mu.Lock()
 	use, _ := s.gate.Use()
-	expired := time.Since(s.needed) > keptFor && time.Since(s.refused) > keptFor && use.Held+use.Active == 0 && s.gate.Account.Sockets.Load() == 0
+	expired := time.Since(s.needed) > keptFor && time.Since(s.refusal.Last) > keptFor && use.Held+use.Active == 0 && s.gate.Account.Sockets.Load() == 0
 	if expired {
 		delete(a.served, uid)
 	}
@@ -174,7 +174,7 @@ func (a *apps) refresh(ctx context.Context, uid types.UID) error {
 }
 
 func (a *apps) wake(ctx context.Context, s *served, w *model.Workload, step lifecycle.Step, by string) error {
-	if left := time.Until(s.refused.Add(heldPause)); left > 0 {
+	if left := time.Until(s.refusal.Last.Add(heldPause)); left > 0 {
 		a.queue.AddAfter(w.UID, left)
 		return nil
 	}
@@ -186,7 +186,7 @@ func (a *apps) wake(ctx context.Context, s *served, w *model.Workload, step life
 		a.log.InfoWith("Woke an app", "app", w.Title(), "by", by)
 	case kube.IsRefusal(err):
 		pause := wantedPause
-		if s.refused = time.Now(); s.gate.RefuseWake() {
+		if !s.refusal.Lasts(err, time.Now()) || s.gate.RefuseWake() {
 			pause = heldPause
 		}
 		a.queue.AddAfter(w.UID, pause)

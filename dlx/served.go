@@ -13,6 +13,7 @@ import (
 	"github.com/torpor/torpor/dlx/internal/relay"
 	"github.com/torpor/torpor/internal/app"
 	"github.com/torpor/torpor/internal/cache"
+	"github.com/torpor/torpor/internal/kube"
 	"github.com/torpor/torpor/internal/lifecycle"
 	"github.com/torpor/torpor/internal/model"
 	"github.com/torpor/torpor/internal/settings"
@@ -34,8 +35,8 @@ type served struct {
 	// neededLast and headerRouted say how it was at the last look. namesEnd follows the end of its header routing.
 	neededLast, headerRouted bool
 	namesEnd                 time.Time
-	// refused is when the API server last refused its wake.
-	refused time.Time
+	// refusal is the API server's, of its wake.
+	refusal kube.Refusal
 }
 
 func newServed(cache *cache.Cache, first *app.App, options *Options, held *gate.Budget, notify func()) *served {

@@ -41,6 +41,7 @@ type memory struct {
 	refusedRequest string
 	turn           turn
 	heard          *hearsay
+	wakeRefusal    kube.Refusal
 	// mutations counts Torpor's writes in a row with which the pod template has changed, and mutatedAt is the last.
 	mutations int
 	mutatedAt time.Time
@@ -154,7 +155,7 @@ func (c *controller) step(ctx context.Context, a *app.App) (_ time.Duration, err
 		return 0, nil
 	}
 	if err = c.cache.Save(ctx, w, step); err != nil {
-		if kube.IsRefusal(err) && a.Record != nil && step.Size != nil && *step.Size > 0 {
+		if kube.IsRefusal(err) && a.Record != nil && step.Size != nil && *step.Size > 0 && m.wakeRefusal.Lasts(err, now) {
 			c.saveRefusal(ctx, snapshot.Observation, err)
 		}
 		return 0, err

@@ -79,3 +79,22 @@ func Answer(err error) string {
 	}
 	return err.Error()
 }
+
+// A Refusal follows the refusals in a row of one write, which is tried at least every ten seconds.
+type Refusal struct {
+	// Last is when it was last refused.
+	first, Last time.Time
+}
+
+// Lasts notes one more, and reports whether they have gone on for too long to be a passing fault. A webhook may be
+// restarting, and an API server that starts denies everything until it has read the roles.
+func (r *Refusal) Lasts(err error, now time.Time) bool {
+	if now.Sub(r.Last) > 15*time.Second {
+		r.first = now
+	}
+	patience := 2 * time.Second
+	if r.Last = now; strings.Contains(Answer(err), " cannot patch resource ") {
+		patience = 20 * time.Second
+	}
+	return now.Sub(r.first) >= patience
+}
