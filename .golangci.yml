@@ -26,7 +26,7 @@ linters:
           deny:
             - {pkg: github.com/nuclio/errors, desc: "it belongs to the scaler, the plugin and their host"}
         nuclio-zap:
-          files: ["!**/internal/logs/jsonlog/jsonlog.go"]
+          files: ["!**/internal/process/logs/jsonlog/jsonlog.go"]
           deny:
             - {pkg: github.com/nuclio/zap, desc: use jsonlog.New}
   exclusions:

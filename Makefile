@@ -7,7 +7,7 @@ SHELL := bash
 export VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/torpor/Chart.yaml)
 # A plugin loads only into a host that was built with the same flags.
 export GOFLAGS := -buildvcs=false -trimpath
-export LDFLAGS := -s -w -X github.com/torpor/torpor/internal/command.version=$(VERSION)
+export LDFLAGS := -s -w -X github.com/torpor/torpor/internal/process/command.version=$(VERSION)
 
 CLUSTER := hack/cluster/cluster.sh
 TOOLS := hack/tools.sh
@@ -102,7 +102,7 @@ verify: modules ## Run the static checks
 	go vet -tags cluster ./...
 	GOWORK=off go -C test/flux vet .
 	hack/lint.sh
-	$(TOOLS) tsc --project internal/ui
+	$(TOOLS) tsc --project internal/cli/ui
 	$(TOOLS) shellcheck .ci/run hack/*.sh hack/cluster/cluster.sh
 	$(TOOLS) helm lint --strict charts/torpor
 	$(TOOLS) helm lint --strict charts/torpor --set clusterWide=false,clusterObjects=false
@@ -148,9 +148,9 @@ gitops: props ## Run the tests with the real Argo CD, and with Flux's library, o
 	GOWORK=off go -C test/flux build -o ../../bin/flux .
 	E2E_ARGOCD=$$($(TOOLS) --path argocd) hack/e2e.sh native '' -test.run '^TestGitOps_$(if $(filter .,$(RUN)),,$(RUN))'
 
-upgrade: props ## Upgrade the first release to this one under traffic, on fake nodes
-	hack/image.sh bin/images/first first
-	hack/e2e.sh native '' -one-install -test.run '^TestFirstRelease'
+upgrade: props ## Upgrade the last release to this one under traffic, on fake nodes
+	hack/image.sh bin/images/last last
+	hack/e2e.sh native '' -one-install -test.run '^TestLastRelease'
 
 fuzz: modules ## Fuzz each parser for FUZZTIME, under a cap on each input's time and memory
 	hack/fuzz.sh $(FUZZTIME) '$(RUN)'

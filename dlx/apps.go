@@ -9,15 +9,13 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/workqueue"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/relay"
-	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/cache"
-	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/model"
 )
 
 const (
@@ -36,9 +34,11 @@ const (
 // apps keeps each app's gate up to date with the cluster, and writes the wakes that the gates ask for.
 type apps struct {
 	*replica
-	held  *gate.Budget
-	queue kube.Queue
-	names names
+	held *gate.Budget
+	// queue has the UIDs of workloads.
+	queue            kube.Queue
+	allDue, portsDue kube.Signal
+	names            names
 
 	mu     sync.Mutex
 	served map[types.UID]*served
@@ -47,31 +47,28 @@ type apps struct {
 func newApps(r *replica, held *gate.Budget) *apps {
 	return &apps{
 		replica: r, held: held, served: map[types.UID]*served{},
-		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](5*time.Millisecond, time.Second)),
+		queue: kube.NewQueue(time.Second), allDue: kube.NewSignal(), portsDue: kube.NewSignal(),
 	}
 }
 
 func (a *apps) run(ctx context.Context) {
-	kube.Work(ctx, a.queue, workers, func(key types.UID) error {
+	var following sync.WaitGroup
+	following.Go(func() { a.allDue.Each(ctx, a.refreshAll) })
+	following.Go(func() { a.portsDue.Each(ctx, a.followPorts) })
+	kube.Work(ctx, a.queue, workers, func(uid types.UID) error {
 		defer a.cache.Work.Begin("the look at an app")()
-		switch key {
-		case cache.Everything:
-			a.refreshAll()
-		case cache.PortTable:
-			a.followPorts()
-		default:
-			return a.refresh(ctx, key)
-		}
-		return nil
+		return a.refresh(ctx, uid)
 	})
+	following.Wait()
 	for _, s := range a.all() {
 		s.probes.Close()
 	}
 }
 
 func (a *apps) followPorts() {
+	defer a.cache.Work.Begin("the binding of ports")()
 	if !a.ports.follow(a.cache.Ports().Claims) {
-		a.queue.AddAfter(cache.PortTable, rebindPause)
+		time.AfterFunc(rebindPause, a.portsDue.Raise)
 	}
 }
 
@@ -113,7 +110,7 @@ func (a *apps) serve(uid types.UID) *served {
 	defer a.mu.Unlock()
 	s := a.served[uid]
 	if s == nil {
-		s = newServed(a.cache, a.cache.App(uid), &a.options, a.held, func() { a.queue.Add(uid) })
+		s = newServed(a.cache.Cluster, a.cache.App(uid), &a.options, a.held, func() { a.queue.Add(uid) })
 		a.served[uid] = s
 		a.queue.Add(uid)
 	}
@@ -180,7 +177,7 @@ func (a *apps) wake(ctx context.Context, s *served, w *model.Workload, step life
 	}
 	ctx, cancel := context.WithTimeout(ctx, wakeTimeout)
 	defer cancel()
-	err := a.cache.Save(ctx, w, step)
+	err := a.cache.Write.Save(ctx, w, step)
 	switch {
 	case err == nil:
 		a.log.InfoWith("Woke an app", "app", w.Title(), "by", by)

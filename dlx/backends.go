@@ -9,9 +9,9 @@ import (
 
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/probe"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/routing"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/routing"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // worthProbing returns the pods that may take callers before they are Ready: all, until one is. After that, a sticky
@@ -94,13 +94,15 @@ func addMembers(view *gate.View, servicePorts map[gate.ServicePort]*servicePort,
 		if p.host == nil && !p.publishesUnready() {
 			continue
 		}
+		if view.Members == nil {
+			view.Members, view.Headless = map[netip.Addr]bool{}, map[gate.ServicePort]bool{}
+			view.Running = map[gate.ServicePort][]netip.AddrPort{}
+		}
+		view.Headless[key] = p.host != nil
 		for _, pod := range pods {
 			ips := addresses(pod)
 			if len(ips) == 0 || p.host != nil && !p.selects(pod) {
 				continue
-			}
-			if view.Members == nil {
-				view.Members, view.Running = map[netip.Addr]bool{}, map[gate.ServicePort][]netip.AddrPort{}
 			}
 			for _, ip := range ips {
 				view.Members[ip] = true

@@ -11,8 +11,8 @@ import (
 
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/probe"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/routing"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/routing"
 )
 
 func TestViewSaysWhichPodsAndPortsCanBeReliedOn(t *testing.T) {

@@ -16,12 +16,15 @@ import (
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/page"
 	"github.com/torpor/torpor/dlx/internal/relay"
-	"github.com/torpor/torpor/internal/cache"
-	"github.com/torpor/torpor/internal/controller"
-	"github.com/torpor/torpor/internal/fault"
-	"github.com/torpor/torpor/internal/health"
-	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/cluster/leases"
+	"github.com/torpor/torpor/internal/cluster/write"
+	"github.com/torpor/torpor/internal/controllers"
+	"github.com/torpor/torpor/internal/controllers/loop"
+	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/process/health"
+	"github.com/torpor/torpor/internal/process/logs"
 )
 
 // spareDescriptors are kept for the API server, probes and kernel pipes.
@@ -31,7 +34,7 @@ const spareDescriptors = 512
 type replica struct {
 	options Options
 	log     logger.Logger
-	cache   *cache.Cache
+	cache   *loop.Env
 	relay   *relay.Server
 	apps    *apps
 	ports   *ports
@@ -71,7 +74,9 @@ func Run(ctx context.Context, options Options, log logger.Logger) error {
 		return err
 	}
 	defer monitor.Close()
-	if r.cache, err = open(ctx, options); err != nil {
+	metrics := controllers.NewMetrics()
+	r.cache, err = open(ctx, options, &metrics.Refusals, log)
+	if err != nil {
 		return err
 	}
 	defer r.cache.Close()
@@ -82,7 +87,6 @@ func Run(ctx context.Context, options Options, log logger.Logger) error {
 		return fault.Wrap(err, "wait for connections")
 	}
 	r.report, r.apps, r.ports = newReporter(r), newApps(r, gate.NewBudget(held)), newPorts(r)
-	metrics := controller.NewMetrics()
 	monitor.Metrics.MustRegister(append(r.collectors(), metrics)...)
 
 	// All of this goes on while the replica drains.
@@ -90,7 +94,9 @@ func Run(ctx context.Context, options Options, log logger.Logger) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer stop()
-	defer r.cache.Subscribe(r.apps.queue.Add)()
+	defer r.cache.Changes.Workload.Subscribe(r.apps.queue.Add)()
+	defer r.cache.Changes.Everything.Subscribe(r.apps.allDue.Raise)()
+	defer r.cache.Changes.Ports.Subscribe(r.apps.portsDue.Raise)()
 	if err = r.ports.openShared(); err == nil {
 		r.apps.refreshAll()
 		r.apps.followPorts()
@@ -98,7 +104,7 @@ func Run(ctx context.Context, options Options, log logger.Logger) error {
 	running.Go(func() { r.apps.run(working) })
 	if err == nil {
 		running.Go(func() { r.report.run(working) })
-		running.Go(func() { controller.RunLeaderElection(working, r.cache, metrics, log) })
+		running.Go(func() { controllers.Lead(working, r.cache, metrics) })
 		ready.Store(r)
 		log.InfoWith("Serving", "namespace", r.cache.Install().Serves, "maxHeld", held, "openFiles", descriptors, "callersMemory", limits.Memory)
 		<-ctx.Done()
@@ -117,8 +123,8 @@ func descriptorLimit() (int, error) {
 	return all - min(spareDescriptors, all/2), nil
 }
 
-func open(ctx context.Context, options Options) (*cache.Cache, error) {
-	serves, err := install.ReadServes(options.Namespace)
+func open(ctx context.Context, options Options, refusals *write.Refusals, log logs.Logger) (*loop.Env, error) {
+	serves, err := leases.ReadServes(options.Namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -127,16 +133,16 @@ func open(ctx context.Context, options Options) (*cache.Cache, error) {
 		return nil, err
 	}
 	// An install's home is where its DLX runs.
-	home := cmp.Or(install.PinnedHome(), kube.PodNamespace(), install.DefaultSpec(serves).Scope(), "default")
+	home := cmp.Or(leases.PinnedHome(), kube.PodNamespace(), install.DefaultSpec(serves).Scope(), "default")
 	address, _ := options.address() // Checked.
-	in, err := install.Publish(ctx, clients, home, serves, func(spec *install.Spec) {
+	in, err := leases.Publish(ctx, clients, home, serves, func(spec *install.Spec) {
 		spec.Settle.Duration, spec.NameHeader, spec.SharedPort = options.Settle, options.TargetNameHeader, int32(address.Port())
 		spec.DNSCache = &metav1.Duration{Duration: options.DNSCache}
 	})
 	if err != nil {
 		return nil, err
 	}
-	return cache.Open(ctx, clients, in)
+	return loop.Open(ctx, clients, in, refusals, log)
 }
 
 func (r *replica) ready() bool { return r.report.published.Load() && !r.closed.Load() }

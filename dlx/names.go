@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/torpor/torpor/dlx/internal/relay"
-	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/settings"
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/settings"
 )
 
 // The strategies for a request that names two apps.
@@ -57,7 +57,7 @@ func (s *served) names(current *app.App, now time.Time) (all map[name]*relay.Tar
 
 func (s *served) currentNames(current *app.App) map[name]*relay.Target {
 	w, all := current.Workload, map[name]*relay.Target{}
-	servicePorts := slices.SortedFunc(maps.Values(*s.servicePorts.Load()), func(a, b *servicePort) int { return strings.Compare(a.Port.Service, b.Port.Service) })
+	servicePorts := slices.SortedFunc(maps.Values(*s.servicePorts.Load()), func(a, b *servicePort) int { return strings.Compare(a.service.Name, b.service.Name) })
 	servicePorts = slices.DeleteFunc(servicePorts, func(p *servicePort) bool { return len(p.service.Spec.Ports) != 1 || p.host != nil })
 	if len(servicePorts) == 0 {
 		return nil

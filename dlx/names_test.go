@@ -1,6 +1,7 @@
 package dlx
 
 import (
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -9,20 +10,23 @@ import (
 
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/relay"
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/settings"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 func sleepingApps(all ...string) *names {
 	n := new(names)
 	for _, text := range all {
 		s := &served{gate: gate.New(&gate.View{Record: new(lifecycle.FromStored(stored.Record{Phase: stored.PhaseAsleep}))}, gate.NewBudget(1), func() {})}
-		target := &relay.Target{Gate: s.gate, Port: gate.ServicePort{Service: text}}
+		target := &relay.Target{Gate: s.gate, Port: gate.ServicePort{Digest: uint64(text[0])}}
 		n.set(s, map[name]*relay.Target{{text: text}: target, {text + "-service", true}: target})
 	}
 	return n
 }
+
+// letterOf returns the name of one of sleepingApps.
+func letterOf(target *relay.Target) string { return fmt.Sprintf("%c", target.Port.Digest) }
 
 func TestStrategyChoosesOneOfTwoAppsAndWakesTheOther(t *testing.T) {
 	t.Parallel()
@@ -31,7 +35,7 @@ func TestStrategyChoosesOneOfTwoAppsAndWakesTheOther(t *testing.T) {
 		options.MultiTargetStrategy = strategy
 		for range 64 {
 			n := sleepingApps("a", "b")
-			got := n.choose(options, settings.Request{}, http.Header{"X-App-Target": {"a, b"}}.Get).Port.Service
+			got := letterOf(n.choose(options, settings.Request{}, http.Header{"X-App-Target": {"a, b"}}.Get))
 			chosen[got] = true
 			if by, _ := n.find(name{text: strings.Trim("ab", got)}).Gate.Answer(); by == "" {
 				t.Fatalf("%s chose %s, and did not wake the other", strategy, got)
@@ -51,7 +55,7 @@ func TestOnlyAKnownNameIsATarget(t *testing.T) {
 	} {
 		got := ""
 		if target := n.choose(DefaultOptions(), settings.Request{}, http.Header{"X-App-Target": {request[0]}, "Host": {request[1]}}.Get); target != nil {
-			got = target.Port.Service
+			got = letterOf(target)
 		}
 		if got != want {
 			t.Errorf("the name and the host %q choose %q, want %q", request, got, want)

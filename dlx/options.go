@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/porttable"
-	"github.com/torpor/torpor/internal/settings"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/porttable"
+	"github.com/torpor/torpor/internal/core/settings"
 )
 
 const leastMemory = 32 << 20

@@ -7,10 +7,10 @@ import (
 	"sync"
 
 	"github.com/torpor/torpor/dlx/internal/relay"
-	"github.com/torpor/torpor/internal/fault"
-	"github.com/torpor/torpor/internal/porttable"
-	"github.com/torpor/torpor/internal/settings"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/core/porttable"
+	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // ports keeps a listener on the shared port, and on each port of the port table.
@@ -61,7 +61,7 @@ func (p *ports) follow(claims map[int32]stored.PortClaim) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for port, l := range p.listeners {
-		if l.claim != nil && !l.claim.Is(claims[port]) {
+		if l.claim != nil && *l.claim != claims[port] {
 			l.Close()
 			delete(p.listeners, port)
 		}

@@ -11,25 +11,23 @@ import (
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/probe"
 	"github.com/torpor/torpor/dlx/internal/relay"
-	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/cache"
-	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/settings"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/observe"
+	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // served is one app as a replica serves it. The queue gives it to one worker at a time.
 type served struct {
-	cache   *cache.Cache
+	cache   *observe.Cluster
 	options *Options
 	gate    *gate.Gate
 	probes  *probe.Set
 	// servicePorts keeps those of a Service that is gone, for the callers who came through them.
 	servicePorts atomic.Pointer[map[gate.ServicePort]*servicePort]
-	// byDigest has the same by the digest of their short claims.
-	byDigest atomic.Pointer[map[uint64]*servicePort]
 	// needed is when it last had a caller, or needed its gate without one. The lock of apps guards it.
 	needed time.Time
 	// neededLast and headerRouted say how it was at the last look. namesEnd follows the end of its header routing.
@@ -39,28 +37,17 @@ type served struct {
 	refusal kube.Refusal
 }
 
-func newServed(cache *cache.Cache, first *app.App, options *Options, held *gate.Budget, notify func()) *served {
+func newServed(cache *observe.Cluster, first *app.App, options *Options, held *gate.Budget, notify func()) *served {
 	s := &served{cache: cache, options: options, probes: probe.NewSet(notify)}
 	s.gate = gate.New(&gate.View{Gone: true}, held, notify)
 	s.servicePorts.Store(&map[gate.ServicePort]*servicePort{})
-	s.byDigest.Store(&map[uint64]*servicePort{})
 	s.show(first)
 	return s
 }
 
-// A port can be in the table a moment before its Service is in the cache. A short claim names nothing until then.
-const digestPatience = 2 * time.Second
-
 // target returns where the callers of a claim's DLX port want to go.
 func (s *served) target(claim stored.PortClaim) *relay.Target {
-	key := gate.ServicePort{Service: claim.Service, Port: claim.Port, Host: claim.Host}
-	for began := time.Now(); claim.IsShort(); time.Sleep(verdictEvery) {
-		if p := (*s.byDigest.Load())[claim.Digest]; p != nil {
-			return &p.Target
-		} else if s.gate.View().Gone || time.Since(began) > digestPatience {
-			break
-		}
-	}
+	key := gate.ServicePort{Digest: claim.Digest}
 	if p := (*s.servicePorts.Load())[key]; p != nil {
 		return &p.Target
 	}
@@ -76,18 +63,13 @@ func (s *served) show(current *app.App) {
 	}
 	w, record := current.Workload, current.Record
 	servicePorts, services := maps.Clone(*s.servicePorts.Load()), s.cache.Services(current)
-	services = slices.DeleteFunc(services, func(service cache.Service) bool { return !service.Redirects })
+	services = slices.DeleteFunc(services, func(service observe.Service) bool { return !service.Redirects })
 	for _, service := range services {
 		for _, p := range s.portsOf(service) {
 			servicePorts[p.Port] = p
 		}
 	}
-	byDigest := make(map[uint64]*servicePort, len(servicePorts))
-	for key, p := range servicePorts {
-		byDigest[stored.PortClaim{Service: key.Service, Port: key.Port, Host: key.Host}.Short().Digest] = p
-	}
 	s.servicePorts.Store(&servicePorts)
-	s.byDigest.Store(&byDigest)
 
 	pods := slices.DeleteFunc(s.cache.Pods(w), func(pod *model.Pod) bool { return !lifecycle.Trusted(record, pod) })
 	early := current.Settings.EarlyProbe != settings.ProbeNever && record != nil && record.Redirected() && !record.StartHasFailed() && w.Size > 0 && len(servicePorts) > 0
@@ -141,7 +123,7 @@ func addressSet(pods []*model.Pod) map[netip.Addr]bool {
 }
 
 // others returns the apps that are behind one of an app's Services.
-func others(own *app.App, services []cache.Service) (found []*app.App) {
+func others(own *app.App, services []observe.Service) (found []*app.App) {
 	for _, service := range services {
 		for _, a := range service.Apps {
 			if !slices.ContainsFunc(append(found, own), func(known *app.App) bool { return known.Workload.UID == a.Workload.UID }) {

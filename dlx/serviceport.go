@@ -12,10 +12,10 @@ import (
 
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/relay"
-	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/cache"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/routing"
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/observe"
+	"github.com/torpor/torpor/internal/core/routing"
 )
 
 // A pod can connect before the cluster shows its address, or its newest labels. So a caller that the policies refuse
@@ -36,7 +36,7 @@ type servicePort struct {
 	apps []*app.App
 }
 
-func (s *served) portsOf(service cache.Service) (all []*servicePort) {
+func (s *served) portsOf(service observe.Service) (all []*servicePort) {
 	add := func(port corev1.ServicePort, key gate.ServicePort, host *routing.Host, apps []*app.App) {
 		p := &servicePort{service: service.Service, port: port, host: host, apps: apps}
 		p.Target = relay.Target{
@@ -55,12 +55,12 @@ func (s *served) portsOf(service cache.Service) (all []*servicePort) {
 				}
 			}
 			port.TargetPort = intstr.FromInt32(number)
-			add(port, gate.ServicePort{Service: service.Name, Port: port.TargetPort.String(), Host: host.Name}, &host, service.Apps[at:at+1])
+			add(port, gate.PortOf(service.Name, port.TargetPort.String(), host.Name), &host, service.Apps[at:at+1])
 		}
 	}
 	for _, port := range service.Spec.Ports {
 		if routing.IsTCP(port) && !routing.IsHeadless(service.Service) {
-			add(port, gate.ServicePort{Service: service.Name, Port: port.Name}, nil, service.Apps)
+			add(port, gate.PortOf(service.Name, port.Name, ""), nil, service.Apps)
 		}
 	}
 	return all
@@ -69,12 +69,12 @@ func (s *served) portsOf(service cache.Service) (all []*servicePort) {
 // admits reports whether the NetworkPolicies let a caller dial each app behind a port.
 func (s *served) admits(caller netip.Addr, p *servicePort) bool {
 	for began := time.Now(); ; time.Sleep(verdictEvery) {
-		verdict := cache.Allowed
+		verdict := observe.Allowed
 		for _, a := range p.apps {
 			verdict = max(verdict, s.cache.Judge(caller, a, p.port.TargetPort))
 		}
-		if waited := time.Since(began); verdict == cache.Allowed || waited > strangerPatience || verdict == cache.Denied && waited > deniedPatience {
-			return verdict == cache.Allowed
+		if waited := time.Since(began); verdict == observe.Allowed || waited > strangerPatience || verdict == observe.Denied && waited > deniedPatience {
+			return verdict == observe.Allowed
 		}
 	}
 }

@@ -16,15 +16,15 @@ static() {
   hack/rootfs.sh "$work/$arch" "$program" "${@:3}"
 }
 
-# first_release takes that release out of git's history, lays out its program, and leaves its chart in bin/first.
-first_release() {
+# last_release takes the last release out of git's history, lays out its program, and leaves its chart in bin/last.
+last_release() {
   local source=$work/source
-  rm -rf bin/first && mkdir -p bin/first "$source"
-  git archive b884001 | tar -x -C "$source"
+  rm -rf bin/last && mkdir -p bin/last "$source"
+  git archive 25058ca | tar -x -C "$source"
   [[ ! -e .standins ]] || cp -r go.work .standins "$source"
   CGO_ENABLED=0 GOARCH=$arch go -C "$source" build -o image ./cmd/image
   hack/rootfs.sh "$work/$arch" "$source/image" torpor autoscaler dlx
-  mv "$source/charts" bin/first && rm -rf "$source"
+  mv "$source/charts" bin/last && rm -rf "$source"
 }
 
 busybox() {
@@ -55,7 +55,7 @@ postgres() {
 for arch in "${archs[@]}"; do
   case $name in
     torpor) static ./cmd/image image torpor autoscaler dlx; options=(-entrypoint /bin/torpor -user 65532:65532 -version "$VERSION") ;;
-    first) first_release; options=(-entrypoint /bin/torpor -user 65532:65532) ;;
+    last) last_release; options=(-entrypoint /bin/torpor -user 65532:65532) ;;
     sample) static ./test/sample/cmd sample; options=(-entrypoint /bin/sample) ;;
     redis) add "$(hack/tools.sh --path redis-server)" "$(hack/tools.sh --path redis-cli)"; options=(-entrypoint /bin/redis-server) ;;
     etcd) add "$(hack/tools.sh --path etcd)"; options=(-entrypoint /bin/etcd) ;;

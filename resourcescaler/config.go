@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/scaling"
-	"github.com/torpor/torpor/internal/settings"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/scaling"
+	"github.com/torpor/torpor/internal/core/settings"
 	"github.com/torpor/torpor/pkg/autoscaler"
 )
 
@@ -36,12 +36,12 @@ func (s *scaler) GetConfig() (*scalertypes.ResourceScalerConfig, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
 	spec := install.DefaultSpec(s.serves)
-	if cache, err := s.joined(ctx); err == nil {
-		spec = cache.Install().Spec
-		if port := commonPort(cache); port != 0 && strings.TrimSpace(os.Getenv(targetPortKey)) == "" {
+	if env, err := s.member.Joined(ctx); err == nil {
+		spec = env.Install().Spec
+		if port := commonPort(env); port != 0 && strings.TrimSpace(os.Getenv(targetPortKey)) == "" {
 			config.DLXOptions.TargetPort = int(port)
 		}
-		if err := s.publishPort(ctx, cache, int32(config.DLXOptions.TargetPort)); err != nil { //nolint:gosec // A port.
+		if err := s.publishPort(ctx, env, int32(config.DLXOptions.TargetPort)); err != nil { //nolint:gosec // A port.
 			return nil, err
 		}
 	}

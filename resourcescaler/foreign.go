@@ -11,8 +11,9 @@ import (
 	"github.com/nuclio/errors"
 	scalertypes "github.com/v3io/scaler-types"
 
-	"github.com/torpor/torpor/internal/cache"
-	"github.com/torpor/torpor/internal/install"
+	"github.com/torpor/torpor/internal/cluster/leases"
+	"github.com/torpor/torpor/internal/controllers/loop"
+	"github.com/torpor/torpor/internal/core/install"
 )
 
 // This file suits the scaler to v3io's own autoscaler and DLX.
@@ -34,15 +35,15 @@ func (s *scaler) usesBareNames() bool {
 
 // namespaceOf returns that of the app with a bare name. The DLX's own comes first, since only there can an Ingress name an app.
 func (s *scaler) namespaceOf(ctx context.Context, name string) (string, error) {
-	cached, err := s.joined(ctx)
+	env, err := s.member.Joined(ctx)
 	if err != nil {
 		return "", err
 	}
-	if home := cached.Install().Namespace; len(cached.Named(home, name)) > 0 {
+	if home := env.Install().Namespace; len(env.Named(home, name)) > 0 {
 		return home, nil
 	}
 	var namespaces []string
-	for a := range cached.Apps(time.Now()) {
+	for a := range env.Apps(time.Now()) {
 		if a.Workload.Name == name {
 			namespaces = append(namespaces, a.Workload.Namespace)
 		}
@@ -54,10 +55,10 @@ func (s *scaler) namespaceOf(ctx context.Context, name string) (string, error) {
 }
 
 // namesakes counts the workloads of each name, enrolled or not.
-func namesakes(cached *cache.Cache) map[string]int {
+func namesakes(env *loop.Env) map[string]int {
 	counts := map[string]int{}
-	for _, uid := range cached.Workloads() {
-		if a := cached.App(uid); a != nil {
+	for _, uid := range env.Workloads() {
+		if a := env.App(uid); a != nil {
 			counts[a.Workload.Name]++
 		}
 	}
@@ -65,13 +66,13 @@ func namesakes(cached *cache.Cache) map[string]int {
 }
 
 // commonPort returns the one that most Services of header-routed apps have, or 0.
-func commonPort(cached *cache.Cache) int32 {
+func commonPort(env *loop.Env) int32 {
 	counts := map[int32]int{0: 0}
-	for a := range cached.Apps(time.Now()) {
+	for a := range env.Apps(time.Now()) {
 		if !a.Settings.Routing.Traits().SharedPort {
 			continue
 		}
-		for _, service := range cached.Services(a) {
+		for _, service := range env.Services(a) {
 			if len(service.Spec.Ports) == 1 {
 				counts[service.Spec.Ports[0].Port]++
 			}
@@ -81,11 +82,11 @@ func commonPort(cached *cache.Cache) int32 {
 }
 
 // publishPort tells the install on which port this process dials, if it is a DLX. Apps that it would miss then stay up.
-func (s *scaler) publishPort(ctx context.Context, cached *cache.Cache, port int32) error {
-	if cached.DLXPod(os.Getenv("HOSTNAME")) == nil {
+func (s *scaler) publishPort(ctx context.Context, env *loop.Env, port int32) error {
+	if env.DLXPod(os.Getenv("HOSTNAME")) == nil {
 		return nil
 	}
-	in := cached.Install()
-	_, err := install.Publish(ctx, s.actions.Clients, in.Namespace, in.Serves, func(spec *install.Spec) { spec.ForeignPort = port })
+	in := env.Install()
+	_, err := leases.Publish(ctx, s.actions.Clients, in.Namespace, in.Serves, func(spec *install.Spec) { spec.ForeignPort = port })
 	return err
 }

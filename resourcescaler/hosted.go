@@ -8,12 +8,11 @@ import (
 	scalertypes "github.com/v3io/scaler-types"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/cache"
-	"github.com/torpor/torpor/internal/finder"
-	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/keepawake"
-	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/cluster/lookup"
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/keepawake"
+	"github.com/torpor/torpor/internal/core/lifecycle"
 	"github.com/torpor/torpor/pkg/autoscaler"
 )
 
@@ -24,17 +23,10 @@ var (
 	_ autoscaler.MetricsScaler = (*scaler)(nil)
 )
 
-// present returns the cache, or nil while the scaler has not joined.
-func (s *scaler) present() *cache.Cache {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.cache
-}
-
 // Stalled returns an error if some of the scaler's work has hung.
 func (s *scaler) Stalled() error {
-	if cached := s.present(); cached != nil {
-		return cached.Stalled()
+	if env := s.member.Present(); env != nil {
+		return env.Stalled()
 	}
 	return nil
 }
@@ -47,9 +39,9 @@ func (s *scaler) Stop(ctx context.Context, resource scalertypes.Resource) error 
 	}
 	options := s.sleepOptions(ctx, resource)
 	options.UntilZero = true
-	_, err = s.actions.Sleep(ctx, finder.Ref(a.Workload), options)
-	if cached := s.present(); cached != nil {
-		cached.NoteWrite(a.Workload, err)
+	_, err = s.actions.Sleep(ctx, lookup.Ref(a.Workload), options)
+	if env := s.member.Present(); env != nil {
+		env.Write.NoteOutcome(a.Workload, err)
 	}
 	return err
 }
@@ -60,8 +52,8 @@ func (s *scaler) surveyed(resource scalertypes.Resource) *app.App {
 	if s.serves == install.AllNamespaces {
 		namespace, name, _ = strings.Cut(name, "/")
 	}
-	if cached := s.present(); cached != nil {
-		for _, a := range cached.Named(namespace, name) {
+	if env := s.member.Present(); env != nil {
+		for _, a := range env.Named(namespace, name) {
 			return a
 		}
 	}
@@ -89,8 +81,7 @@ func (s *scaler) NoteMetrics(ctx context.Context, resource scalertypes.Resource,
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	// If this fails, the next round tries again.
-	if step := lifecycle.RecordEvidence(*a.Record, reason); step.Action == lifecycle.Save && s.present().Save(ctx, a.Workload, step) == nil {
-		s.events.Publish(a.Workload, step.Event)
+	if step := lifecycle.RecordEvidence(*a.Record, reason); step.Action == lifecycle.Save {
+		_ = s.member.Present().Write.Save(ctx, a.Workload, step) // If this fails, the next round tries again.
 	}
 }

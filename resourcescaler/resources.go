@@ -8,12 +8,13 @@ import (
 	"github.com/nuclio/errors"
 	scalertypes "github.com/v3io/scaler-types"
 
-	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/settings"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/controllers/idle"
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
 	"github.com/torpor/torpor/pkg/workload"
 )
 
@@ -42,22 +43,22 @@ func (s *scaler) GetResources() ([]scalertypes.Resource, error) {
 	if err != nil {
 		return nil, err
 	}
-	cache, _ := s.joined(ctx)
+	env, _ := s.member.Joined(ctx)
 	resources, attached := []scalertypes.Resource{}, s.isAttached()
 	var counts map[string]int
-	if s.usesBareNames() && cache != nil {
-		counts = namesakes(cache)
+	if s.usesBareNames() && env != nil {
+		counts = namesakes(env)
 	}
 	for i, resource := range s.resources(apps) {
 		if name := apps[i].Workload.Name; counts[name] == 1 {
 			resource.Name = name
 		}
-		if a := apps[i]; a.Settings.Enabled && (attached || len(resource.ScaleResources) > 0) && (cache == nil || cache.Manages(a, time.Now())) {
+		if a := apps[i]; a.Settings.Enabled && (attached || len(resource.ScaleResources) > 0) && (env == nil || env.Manages(a, time.Now())) {
 			resources = append(resources, resource)
 		}
 	}
-	if cache != nil {
-		s.sleepAfterHours(ctx, cache)
+	if env != nil && !attached {
+		idle.SleepAfterHours(ctx, env, s.serves)
 	}
 	return resources, nil
 }

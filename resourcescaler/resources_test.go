@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/torpor/torpor/internal/settings"
+	"github.com/torpor/torpor/internal/core/settings"
 )
 
 func TestStatusNamesTheMetricThatTheHostAsksFor(t *testing.T) {

@@ -8,21 +8,20 @@ import (
 	"math"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nuclio/errors"
-	"github.com/nuclio/logger"
+	"github.com/prometheus/client_golang/prometheus"
 	scalertypes "github.com/v3io/scaler-types"
 
 	"github.com/torpor/torpor/internal/actions"
-	"github.com/torpor/torpor/internal/cache"
-	"github.com/torpor/torpor/internal/controller"
-	"github.com/torpor/torpor/internal/events"
-	"github.com/torpor/torpor/internal/finder"
-	"github.com/torpor/torpor/internal/idle"
-	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/logs/jsonlog"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/cluster/leases"
+	"github.com/torpor/torpor/internal/cluster/lookup"
+	"github.com/torpor/torpor/internal/controllers"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/process/logs/jsonlog"
 	"github.com/torpor/torpor/pkg/workload"
 )
 
@@ -34,33 +33,15 @@ const requestTimeout = 30 * time.Second
 type KeptUpError = actions.KeptUpError
 
 type scaler struct {
-	*controller.Metrics
+	prometheus.Collector
 	kubeconfigPath string
 	// serves is a namespace, or install.AllNamespaces.
 	serves string
 	// bareNames is set by NewPlugin.
 	bareNames bool
 	actions   *actions.Client
-	log       logger.Logger
-	events    *events.Publisher
-
-	stop    context.CancelFunc
-	running sync.WaitGroup
-	// tried is closed once the first attempt to join an install has ended.
-	tried chan struct{}
-	// attached passes on the Prometheus that Attach was given.
-	attached chan idle.Prometheus
-
-	mu sync.Mutex
-	// cache is nil until the scaler has joined, and failure says why.
-	cache      *cache.Cache
-	failure    error
-	judge      *idle.Judge
-	prometheus idle.Prometheus
-	// awake are the apps that a survey looks at.
-	awake *cache.Subset
-	// verdicts says for how long a survey has found a resource idle, until the host acts on that.
-	verdicts map[string]time.Duration
+	member    *controllers.Member
+	attached  atomic.Pointer[attachment]
 }
 
 // New returns the scaler of one namespace, or of all for "" and "*". An empty kubeconfigPath means the pod's service
@@ -70,7 +51,7 @@ type scaler struct {
 // A resource's name is NAME in a scaler of one namespace, and NAMESPACE/NAME otherwise. KIND/ goes before NAME where
 // two kinds share one.
 func New(kubeconfigPath, namespace string) (scalertypes.ResourceScaler, error) {
-	serves, err := install.ReadServes(install.DefaultSpec(namespace).Serves)
+	serves, err := leases.ReadServes(install.DefaultSpec(namespace).Serves)
 	if err != nil {
 		return nil, err
 	}
@@ -78,24 +59,22 @@ func New(kubeconfigPath, namespace string) (scalertypes.ResourceScaler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &scaler{Metrics: controller.NewMetrics(), kubeconfigPath: kubeconfigPath, serves: serves, tried: make(chan struct{}), attached: make(chan idle.Prometheus, 1)}
+	metrics := controllers.NewMetrics()
+	s := &scaler{Collector: metrics, kubeconfigPath: kubeconfigPath, serves: serves}
 	if s.actions, err = actions.New(clients); err != nil {
 		return nil, err
 	}
-	if s.log, err = jsonlog.New("resourcescaler", os.Stderr); err != nil {
+	log, err := jsonlog.New("resourcescaler", os.Stderr)
+	if err != nil {
 		return nil, err
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	s.stop, s.events = stop, events.NewPublisher(clients, s.log)
-	s.running.Go(func() { s.join(ctx) })
+	s.member = controllers.Join(clients, serves, metrics, log)
 	return s, nil
 }
 
 // Close gives up the Lease and stops the watches.
 func (s *scaler) Close() error {
-	s.stop()
-	s.running.Wait()
-	s.events.Close()
+	s.member.Close()
 	return nil
 }
 
@@ -124,10 +103,10 @@ func (s *scaler) SetScaleCtx(ctx context.Context, resources []scalertypes.Resour
 		if err != nil {
 			return err
 		}
-		refs[i] = finder.Ref(a.Workload)
+		refs[i] = lookup.Ref(a.Workload)
 	}
 	// An app's first record comes from a controller, which may have to be this one.
-	_, _ = s.joined(ctx)
+	_, _ = s.member.Joined(ctx)
 	failures := make([]error, len(refs))
 	var scaling sync.WaitGroup
 	for i, ref := range refs {

@@ -9,7 +9,7 @@ import (
 	"github.com/torpor/torpor/internal/cli"
 	"github.com/torpor/torpor/internal/cli/dlxcli"
 	"github.com/torpor/torpor/internal/cli/hostcli"
-	"github.com/torpor/torpor/internal/command"
+	"github.com/torpor/torpor/internal/process/command"
 )
 
 func main() {

@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"github.com/torpor/torpor/internal/cli"
-	"github.com/torpor/torpor/internal/command"
+	"github.com/torpor/torpor/internal/process/command"
 )
 
 func main() { os.Exit(command.Main(cli.New())) }

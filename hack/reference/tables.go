@@ -3,9 +3,9 @@ package main
 import (
 	"strings"
 
-	"github.com/torpor/torpor/internal/keepawake"
-	"github.com/torpor/torpor/internal/risk"
-	"github.com/torpor/torpor/internal/settings"
+	"github.com/torpor/torpor/internal/core/keepawake"
+	"github.com/torpor/torpor/internal/core/risk"
+	"github.com/torpor/torpor/internal/core/settings"
 )
 
 func row(cells ...string) string {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/torpor/torpor/internal/settings"
+	"github.com/torpor/torpor/internal/core/settings"
 )
 
 type options struct {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/core/lifecycle"
 )
 
 // tick is the step of the fake clock.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/room"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/room"
 )
 
 // This file has the DLX, the controller and the autoscaler. They only read and write: every decision is that of package

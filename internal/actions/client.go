@@ -7,16 +7,17 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/torpor/torpor/internal/finder"
-	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/cluster/leases"
+	"github.com/torpor/torpor/internal/cluster/lookup"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/pkg/workload"
 )
 
 // A Client is safe for concurrent use.
 type Client struct {
-	*finder.Finder
+	*lookup.Finder
 	Workloads *workload.Client
 	// Progress, if set, is told what a wait is waiting for.
 	Progress func(string)
@@ -27,12 +28,12 @@ type Client struct {
 // New returns a client. It sends no request.
 func New(clients *kube.Clients) (*Client, error) {
 	workloads, err := workload.NewClient(clients.Config)
-	return &Client{Finder: &finder.Finder{Clients: clients}, Workloads: workloads}, err
+	return &Client{Finder: &lookup.Finder{Clients: clients}, Workloads: workloads}, err
 }
 
 // unserved returns an error if it is certain that no install serves the app.
 func (c *Client) unserved(ctx context.Context, w *model.Workload) error {
-	all, err := install.List(ctx, c.Clients)
+	all, err := leases.List(ctx, c.Clients)
 	if err == nil && install.Serving(all, w.Namespace, time.Now()) == nil {
 		return fmt.Errorf("%s: no Torpor serves that namespace: install the chart", w.Title())
 	}

@@ -3,9 +3,9 @@ package actions
 import (
 	"testing"
 
-	"github.com/torpor/torpor/internal/keepawake"
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/core/keepawake"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/model"
 )
 
 func TestEnableDoesNotTakeTheRuleFromBeforeItForTheVerdict(t *testing.T) {

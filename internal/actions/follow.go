@@ -7,14 +7,14 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/diagnose"
-	"github.com/torpor/torpor/internal/fault"
-	"github.com/torpor/torpor/internal/finder"
-	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/cluster/lookup"
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/diagnose"
+	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/stored"
 	"github.com/torpor/torpor/pkg/workload"
 )
 
@@ -99,7 +99,7 @@ func (c *Client) follow(ctx context.Context, w *model.Workload, goal string, jud
 	}
 	finding := model.Diagnose(last.Workload, last.pods)
 	return &workload.WaitError{
-		Ref: finder.Ref(w), Class: string(cmp.Or(finding.Class, diagnose.Timeout)), Cause: ctx.Err(),
+		Ref: lookup.Ref(w), Class: string(cmp.Or(finding.Class, diagnose.Timeout)), Cause: ctx.Err(),
 		Detail: "gave up waiting for " + goal + "; it is " + last.String(),
 	}
 }

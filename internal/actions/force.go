@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/torpor/torpor/internal/fault"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/scaling"
+	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/scaling"
 )
 
 // forcePatience is how long a kubelet has to act on a grace of one second.

@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/finder"
-	"github.com/torpor/torpor/internal/settings"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cluster/lookup"
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
 	"github.com/torpor/torpor/pkg/workload"
 )
 
@@ -24,7 +24,7 @@ type Action func(context.Context, workload.Ref) (*app.App, error)
 // EachMember does something to the apps that a reference names, and returns those. Of a group or a namespace, it leaves
 // out the ones that are stopped or detached from their group.
 func (c *Client) EachMember(ctx context.Context, ref workload.Ref, do Action) ([]*app.App, error) {
-	if !finder.IsWhole(ref) {
+	if !lookup.IsWhole(ref) {
 		a, err := do(ctx, ref)
 		return []*app.App{a}, err
 	}
@@ -32,7 +32,7 @@ func (c *Client) EachMember(ctx context.Context, ref workload.Ref, do Action) ([
 	// A member without a record would refuse the others' sleep.
 	for i := 0; err == nil && i < len(apps); i++ {
 		if apps[i].Record == nil {
-			apps[i], err = c.recorded(ctx, finder.Ref(apps[i].Workload))
+			apps[i], err = c.recorded(ctx, lookup.Ref(apps[i].Workload))
 		}
 	}
 	if err != nil {
@@ -61,7 +61,7 @@ func all(ctx context.Context, apps []*app.App, do Action) error {
 		working, ctx := errgroup.WithContext(ctx)
 		for _, a := range groups[name] {
 			working.Go(func() error {
-				_, err := do(ctx, finder.Ref(a.Workload))
+				_, err := do(ctx, lookup.Ref(a.Workload))
 				return err
 			})
 		}

@@ -9,11 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
 
-	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/finder"
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/settings"
+	"github.com/torpor/torpor/internal/cluster/lookup"
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/settings"
 	"github.com/torpor/torpor/pkg/workload"
 )
 
@@ -55,7 +55,7 @@ func (c *Client) replaceSharedHold(ctx context.Context, a *app.App, value *strin
 	if old == "" || old == ptr.Deref(value, "") || !a.Settings.AwakeUntil.After(time.Now()) {
 		return nil
 	}
-	found, survey, err := c.Members(ctx, finder.Ref(a.Workload))
+	found, survey, err := c.Members(ctx, lookup.Ref(a.Workload))
 	if err != nil {
 		return err
 	}

@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/torpor/torpor/internal/fault"
-	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/settings"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/core/settings"
 )
 
 // This file enrols a whole namespace.

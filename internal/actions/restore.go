@@ -13,13 +13,16 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/torpor/torpor/internal/cache"
-	"github.com/torpor/torpor/internal/controller"
-	"github.com/torpor/torpor/internal/fault"
-	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/keepawake"
-	"github.com/torpor/torpor/internal/logs"
-	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/cluster/leases"
+	"github.com/torpor/torpor/internal/controllers"
+	"github.com/torpor/torpor/internal/controllers/loop"
+	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/keepawake"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/observe"
+	"github.com/torpor/torpor/internal/process/logs"
 )
 
 const (
@@ -35,7 +38,7 @@ func (c *Client) RestoreAll(ctx context.Context, namespace string) (homes []stri
 	if namespace != "" {
 		near = []string{namespace}
 	}
-	all, err := install.List(ctx, c.Clients, near...)
+	all, err := leases.List(ctx, c.Clients, near...)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +70,7 @@ func (c *Client) restoreOrResume(ctx context.Context, installs []*install.Instal
 	defer cancel()
 	failed := err != nil
 	for _, in := range installs {
-		err = cmp.Or(err, install.SetRestoring(ctx, c.Clients, in, !failed))
+		err = cmp.Or(err, leases.SetRestoring(ctx, c.Clients, in, !failed))
 	}
 	if failed {
 		return fault.Explain(err, err.Error()+"; Torpor goes on managing its apps, and after a failed helm uninstall, helm rollback to the present revision allows upgrades again")
@@ -82,7 +85,7 @@ func (c *Client) restoreOrphans(ctx context.Context, others []*install.Install, 
 	home := homes[max(0, slices.IndexFunc(homes, func(home string) bool {
 		return !slices.ContainsFunc(others, func(in *install.Install) bool { return in.Namespace == home })
 	}))]
-	if err := spec.AddLikelyKinds(c.Clients, func(kind model.Kind) bool {
+	if err := leases.AddLikelyKinds(&spec, c.Clients, func(kind model.Kind) bool {
 		_, err := c.Clients.Dynamic.Resource(kind.Resource).Namespace(spec.Scope()).List(ctx, metav1.ListOptions{Limit: 1})
 		return !apierrors.IsForbidden(err)
 	}); err != nil {
@@ -100,10 +103,11 @@ func (c *Client) restoreOrphans(ctx context.Context, others []*install.Install, 
 // without the install's pods.
 func (c *Client) restore(ctx context.Context, in *install.Install) error {
 	asked := time.Now()
-	if err := install.TryRestoring(ctx, c.Clients, in); err != nil {
+	if err := leases.TryRestoring(ctx, c.Clients, in); err != nil {
 		return err
 	}
-	cached, err := cache.Open(ctx, c.Clients, in)
+	metrics := controllers.NewMetrics()
+	cached, err := loop.Open(ctx, c.Clients, in, &metrics.Refusals, logs.Discard{})
 	if err != nil {
 		return err
 	}
@@ -112,7 +116,7 @@ func (c *Client) restore(ctx context.Context, in *install.Install) error {
 	defer electing.Wait()
 	term, stop := context.WithCancel(ctx)
 	defer stop()
-	electing.Go(func() { controller.RunLeaderElection(term, cached, controller.NewMetrics(), logs.Discard{}) })
+	electing.Go(func() { controllers.Lead(term, cached, metrics) })
 
 	defer func() {
 		if unread := cmp.Or(cached.UnreadApps(), cached.Unread()); unread != "" && c.Warn != nil {
@@ -120,17 +124,17 @@ func (c *Client) restore(ctx context.Context, in *install.Install) error {
 		}
 	}()
 	return awaitQuiet(ctx, func() (bool, error) {
-		left, hopeless := unrestored(cached)
+		left, hopeless := unrestored(cached.Cluster)
 		if c.Progress != nil {
 			c.Progress(fmt.Sprintf("%d left to restore in the install in %s", len(left), in.Namespace))
 		}
 		switch {
 		case hopeless || ctx.Err() != nil:
 			return false, fmt.Errorf("%d not restored: %s; fix that, and run torpor release --all again", len(left), fault.Cut(strings.Join(left, "; "), 2000))
-		case !cached.Install().Restoring || time.Since(asked) > install.RestoringLasts/4:
+		case !cached.Install().Restoring || time.Since(asked) > leases.RestoringLasts/4:
 			// An autoscaler that starts has the install enrol again.
 			asked = time.Now()
-			return false, install.TryRestoring(ctx, c.Clients, in)
+			return false, leases.TryRestoring(ctx, c.Clients, in)
 		}
 		return len(left) == 0 && cached.Live(), nil
 	})
@@ -152,17 +156,14 @@ func awaitQuiet(ctx context.Context, look func() (quiet bool, err error)) error 
 		case began.Sub(since) >= restoreQuiet:
 			return nil
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(restorePoll):
-		}
+		kube.Pause(ctx, restorePoll)
 	}
 }
 
 // unrestored describes what still carries a change of the install's, and reports whether no wait can help any of it.
-func unrestored(cached *cache.Cache) (left []string, hopeless bool) {
+func unrestored(cached *observe.Cluster) (left []string, hopeless bool) {
 	now, stuck := time.Now(), 0
-	for _, uid := range cached.NeedingAttention() {
+	for _, uid := range slices.Concat(cached.NeedingAttention(), cached.CronJobs(), cached.SwitchedCompanions()) {
 		a, leftovers := cached.App(uid), cached.Leftovers(uid, nil)
 		var state []string
 		for _, objects := range leftovers {

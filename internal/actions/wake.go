@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/finder"
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/settings"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cluster/lookup"
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
 	"github.com/torpor/torpor/pkg/workload"
 )
 
@@ -71,7 +71,7 @@ func judgeWake(s snapshot, before lifecycle.Record, staysInPath, firstPod bool) 
 	if r == nil {
 		r = new(lifecycle.FromStored(stored.Record{Phase: stored.PhaseAwake})) // It has been restored, so only its pods matter.
 	}
-	failure := &workload.WaitError{Ref: finder.Ref(s.Workload), Class: string(r.LastFailure.Class), Final: !r.LastFailure.TimedOut, Detail: r.LastFailure.Detail}
+	failure := &workload.WaitError{Ref: lookup.Ref(s.Workload), Class: string(r.LastFailure.Class), Final: !r.LastFailure.TimedOut, Detail: r.LastFailure.Detail}
 	finding := model.Diagnose(s.Workload, s.pods)
 	enough := s.serving() > 0 && s.Observed && (firstPod || s.serving() >= s.Size || s.Job != nil && s.RolledOut && s.serving() >= s.Job.Active)
 	switch {

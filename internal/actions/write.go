@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/model"
 )
 
 // writeGrace is how long a write that is under way goes on after its caller has given up. One that is cut off may

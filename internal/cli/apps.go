@@ -12,11 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/internal/actions"
-	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/finder"
-	"github.com/torpor/torpor/internal/risk"
-	"github.com/torpor/torpor/internal/settings"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cluster/lookup"
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/risk"
+	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
 	"github.com/torpor/torpor/pkg/workload"
 )
 
@@ -31,7 +31,7 @@ func ofApp(a *app.App, result, more string) outcome {
 
 // ofWhole is the outcome for a group or a namespace.
 func ofWhole(ref workload.Ref, result, more string) outcome {
-	if finder.IsNamespace(ref) {
+	if lookup.IsNamespace(ref) {
 		return outcome{Namespace: ref.Name, Name: ref.Name, Kind: "Namespace", Result: result, text: "namespace/" + ref.Name + " is " + result + more}
 	}
 	return outcome{Namespace: ref.Namespace, Name: ref.Name, Kind: "Group", Result: result, text: fmt.Sprintf("%s in %s is %s%s", ref, ref.Namespace, result, more)}
@@ -91,11 +91,11 @@ func (c *cli) enable() *cobra.Command {
 		}
 		return func(ctx context.Context, ref workload.Ref) (outcome, error) {
 			switch {
-			case finder.IsNamespace(ref):
+			case lookup.IsNamespace(ref):
 				defaults, warnings, err := k.EnableNamespace(ctx, ref.Name, annotations)
 				warn(workload.Ref{Kind: "namespace", Name: ref.Name}, warnings)
 				return ofWhole(ref, "enrolled", " as group/"+defaults.Group+sleepsAfter(defaults)), err
-			case finder.IsGroup(ref):
+			case lookup.IsGroup(ref):
 				apps, warnings, err := k.EnableGroup(ctx, ref, annotations)
 				warn(ref, warnings)
 				return ofWhole(ref, "enrolled", listing(apps)), err
@@ -116,9 +116,9 @@ func (c *cli) disable() *cobra.Command {
 	return c.changing(cmd, timeoutFlag(cmd, 30*time.Minute), (*app.App).Known, func(k *call) change {
 		return func(ctx context.Context, ref workload.Ref) (outcome, error) {
 			switch {
-			case finder.IsNamespace(ref):
+			case lookup.IsNamespace(ref):
 				return ofWhole(ref, result, more), k.DisableNamespace(ctx, ref.Name)
-			case finder.IsGroup(ref):
+			case lookup.IsGroup(ref):
 				apps, err := k.DisableGroup(ctx, ref)
 				return ofWhole(ref, result, more+listing(apps)), err
 			}
@@ -162,7 +162,7 @@ func (c *cli) sleep() *cobra.Command {
 			switch {
 			case err != nil:
 				return outcome{}, err
-			case finder.IsWhole(ref):
+			case lookup.IsWhole(ref):
 				return ofWhole(ref, "asleep", listing(apps)), nil
 			case apps[0].Record.Phase() == stored.PhaseStopped:
 				return ofApp(apps[0], "stopped", ": it was scaled to zero by hand, so traffic does not wake it"), nil
@@ -194,7 +194,7 @@ func (c *cli) wake() *cobra.Command {
 			apps, err := k.EachMember(ctx, ref, do)
 			switch {
 			case err != nil:
-			case finder.IsWhole(ref):
+			case lookup.IsWhole(ref):
 				o = ofWhole(ref, result, held+listing(apps))
 			default:
 				o = ofApp(apps[0], result, fmt.Sprintf(", at size %d%s", apps[0].Workload.Size, held))

@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/fault"
-	"github.com/torpor/torpor/internal/finder"
-	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/cluster/lookup"
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/pkg/workload"
 )
 
@@ -52,7 +52,7 @@ type party []workload.Ref
 
 // parties returns the targets of a command. takes says which workloads the flags may choose.
 func (c *choice) parties(ctx context.Context, k *call, args []string, takes func(*app.App) bool) ([]party, error) {
-	ofNamespaces := len(args) == 1 && c.given() && finder.IsNamespace(workload.Ref{Kind: args[0]})
+	ofNamespaces := len(args) == 1 && c.given() && lookup.IsNamespace(workload.Ref{Kind: args[0]})
 	if ofNamespaces {
 		args = nil
 	}
@@ -99,7 +99,7 @@ func (c *choice) parties(ctx context.Context, k *call, args []string, takes func
 		if _, placed := places[first]; !placed {
 			places[first], all = len(all), append(all, nil)
 		}
-		all[places[first]] = append(all[places[first]], finder.Ref(a.Workload))
+		all[places[first]] = append(all[places[first]], lookup.Ref(a.Workload))
 	}
 	if len(all) == 0 {
 		return nil, errors.New("no app is chosen by that: check the labels and the namespace with torpor status")
@@ -161,7 +161,7 @@ func (c *choice) each(ctx context.Context, k *call, args []string, takes func(*a
 func (k *call) try(ctx context.Context, ref workload.Ref, do change) outcome {
 	o, err := do(ctx, ref)
 	if err != nil {
-		o = outcome{Namespace: finder.Scope(ref), Name: ref.Name, Kind: ref.Kind, Result: "failed", Error: fault.Joined(err.Error())}
+		o = outcome{Namespace: lookup.Scope(ref), Name: ref.Name, Kind: ref.Kind, Result: "failed", Error: fault.Joined(err.Error())}
 		_ = k.print(k.cmd.ErrOrStderr(), k.cmd.Root().Name()+": "+o.Error+"\n")
 	} else if !k.output.isData() {
 		_ = show(k, o, o.text, model.KindName(o.Kind, o.Name))

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/torpor/torpor/internal/app"
-	"github.com/torpor/torpor/internal/command"
-	"github.com/torpor/torpor/internal/finder"
+	"github.com/torpor/torpor/internal/cluster/lookup"
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/process/command"
 	"github.com/torpor/torpor/pkg/workload"
 )
 
@@ -66,7 +66,7 @@ func (c *choice) parse(args []string) (labels.Selector, error) {
 type picking struct {
 	// scope is empty if they are of several namespaces.
 	scope    string
-	survey   *finder.Survey
+	survey   *lookup.Survey
 	selector labels.Selector
 	// With names, only the apps with these IDs, and those of these groups and namespaces, are picked.
 	byName bool
@@ -89,11 +89,11 @@ func (c *choice) pick(ctx context.Context, k *call, args []string) (p picking, e
 			p.failure = errors.Join(p.failure, err)
 			continue
 		case p.survey == nil:
-			p.scope = finder.Scope(ref)
-		case p.scope != finder.Scope(ref):
+			p.scope = lookup.Scope(ref)
+		case p.scope != lookup.Scope(ref):
 			p.scope = ""
 		}
-		if p.survey = survey; finder.IsWhole(ref) {
+		if p.survey = survey; lookup.IsWhole(ref) {
 			p.wholes = append(p.wholes, ref)
 		} else {
 			p.ids = append(p.ids, apps[0].ID())
@@ -114,10 +114,11 @@ func (c *choice) pick(ctx context.Context, k *call, args []string) (p picking, e
 }
 
 // among returns the picked apps of a survey, which may be a later one.
-func (p picking) among(survey *finder.Survey) []*app.App {
+func (p picking) among(survey *lookup.Survey) []*app.App {
 	return slices.DeleteFunc(survey.Apps(p.selector), func(a *app.App) bool {
 		return p.byName && !slices.Contains(p.ids, a.ID()) && !slices.ContainsFunc(p.wholes, func(whole workload.Ref) bool {
-			return a.Workload.Namespace == finder.Scope(whole) && (finder.IsNamespace(whole) || slices.Contains(survey.Named(whole.Namespace, whole.Name).Apps, a))
+			return a.Workload.Namespace == lookup.Scope(whole) &&
+				(lookup.IsNamespace(whole) || survey.Named(whole.Namespace, whole.Name).Has(a))
 		})
 	})
 }

@@ -21,9 +21,9 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/torpor/torpor/internal/actions"
-	"github.com/torpor/torpor/internal/fault"
-	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/settings"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/core/settings"
 	"github.com/torpor/torpor/pkg/workload"
 )
 

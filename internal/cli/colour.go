@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/torpor/torpor/internal/status"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cli/status"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // A colour is the number of an ANSI foreground.

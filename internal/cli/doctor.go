@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/torpor/torpor/internal/doctor"
+	"github.com/torpor/torpor/internal/cli/doctor"
 )
 
 // examination is the JSON of torpor doctor.

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	sigsyaml "sigs.k8s.io/yaml"
 
-	"github.com/torpor/torpor/internal/command"
-	"github.com/torpor/torpor/internal/fault"
-	"github.com/torpor/torpor/internal/status"
+	"github.com/torpor/torpor/internal/cli/status"
+	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/process/command"
 )
 
 // A format is a value of --output.

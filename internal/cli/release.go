@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/torpor/torpor/internal/command"
+	"github.com/torpor/torpor/internal/process/command"
 )
 
 // released is the JSON of torpor release.

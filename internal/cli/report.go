@@ -8,17 +8,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/spf13/cobra"
-
-	"github.com/torpor/torpor/internal/bookkeeper"
-	"github.com/torpor/torpor/internal/command"
-	"github.com/torpor/torpor/internal/fault"
-	"github.com/torpor/torpor/internal/finder"
-	"github.com/torpor/torpor/internal/ledger"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/status"
+	"github.com/torpor/torpor/internal/cli/status"
+	"github.com/torpor/torpor/internal/cluster/lookup"
+	"github.com/torpor/torpor/internal/cluster/savingsstore"
+	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/savings"
+	"github.com/torpor/torpor/internal/process/command"
 )
 
 type reportFlags struct {
@@ -52,12 +51,12 @@ func (c *cli) report() *cobra.Command {
 
 func (f *reportFlags) run(ctx context.Context, k *call, args []string) error {
 	for _, price := range []float64{f.prices.CPU, f.prices.Memory, f.prices.GPU} {
-		if !bookkeeper.IsPrice(price) {
+		if !savingsstore.IsPrice(price) {
 			return command.Usage(fmt.Sprintf("%g is not a price: give one of 0 or more, such as 0.03", price))
 		}
 	}
 	now, daily := time.Now(), f.since != "" || f.by != ""
-	q := ledger.Query{By: cmp.Or(strings.TrimSpace(f.by), "workload")}
+	q := savings.Query{By: cmp.Or(strings.TrimSpace(f.by), "workload")}
 	var err error
 	if q.Since, err = status.ParseSince(cmp.Or(f.since, "13mo"), now); err != nil {
 		return command.Usage("--since: " + err.Error())
@@ -67,7 +66,7 @@ func (f *reportFlags) run(ctx context.Context, k *call, args []string) error {
 	picked, err := f.pick(ctx, k, args)
 	gone := err
 	if daily && len(args) == 0 && apierrors.IsNotFound(err) {
-		picked.survey = &finder.Survey{} // The totals outlast a namespace.
+		picked.survey = &lookup.Survey{} // The totals outlast a namespace.
 	} else if gone = nil; err != nil {
 		return err
 	}

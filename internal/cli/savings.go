@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/torpor/torpor/internal/fault"
-	"github.com/torpor/torpor/internal/status"
+	"github.com/torpor/torpor/internal/cli/status"
+	"github.com/torpor/torpor/internal/core/fault"
 )
 
 // This file lays out the tables of torpor report.

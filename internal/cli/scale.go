@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/torpor/torpor/internal/command"
+	"github.com/torpor/torpor/internal/process/command"
 	"github.com/torpor/torpor/pkg/workload"
 )
 

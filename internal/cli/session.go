@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/torpor/torpor/internal/command"
-	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/process/command"
 )
 
 // This file has the commands that wake an app for one of kubectl's.

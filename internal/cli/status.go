@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	human "k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/torpor/torpor/internal/doctor"
-	"github.com/torpor/torpor/internal/finder"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/status"
+	"github.com/torpor/torpor/internal/cli/doctor"
+	"github.com/torpor/torpor/internal/cli/status"
+	"github.com/torpor/torpor/internal/cluster/lookup"
+	"github.com/torpor/torpor/internal/core/model"
 )
 
 type statusList struct {
@@ -34,7 +34,7 @@ func (c *cli) status() *cobra.Command {
 				return err
 			}
 			var shown map[string]status.App
-			look := func(survey *finder.Survey, _ bool) error {
+			look := func(survey *lookup.Survey, _ bool) error {
 				first, now := shown == nil, map[string]status.App{}
 				changed := slices.DeleteFunc(status.Describe(ctx, k.Clients, survey, picked.among(survey)), func(s status.App) bool {
 					now[s.Title()] = s

@@ -9,9 +9,9 @@ import (
 	"github.com/cli/browser"
 	"github.com/spf13/cobra"
 
-	"github.com/torpor/torpor/internal/command"
-	"github.com/torpor/torpor/internal/fault"
-	"github.com/torpor/torpor/internal/ui"
+	"github.com/torpor/torpor/internal/cli/ui"
+	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/process/command"
 )
 
 func (c *cli) ui() *cobra.Command {

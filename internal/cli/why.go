@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	sigsyaml "sigs.k8s.io/yaml"
 
-	"github.com/torpor/torpor/internal/fault"
-	"github.com/torpor/torpor/internal/finder"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/status"
+	"github.com/torpor/torpor/internal/cli/status"
+	"github.com/torpor/torpor/internal/cluster/lookup"
+	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/core/model"
 )
 
 // explanations is the JSON of torpor why for anything but one app.
@@ -42,7 +42,7 @@ func (c *cli) why() *cobra.Command {
 			for i := range all {
 				texts, names = append(texts, explain(&all[i], time.Now())), append(names, model.KindName(all[i].Kind, all[i].Name))
 			}
-			if len(args) == 1 && len(all) == 1 && !finder.IsWhole(k.ref(args[0])) {
+			if len(args) == 1 && len(all) == 1 && !lookup.IsWhole(k.ref(args[0])) {
 				return show(k, all[0], texts[0], names...)
 			}
 			return cmp.Or(show(k, explanations{all}, cmp.Or(strings.Join(texts, "\n\n\n"), noApps), names...), picked.failure)

@@ -14,7 +14,7 @@ import (
 	scalertypes "github.com/v3io/scaler-types"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/core/fault"
 )
 
 // DefaultScaleInterval is the pause between rounds if neither the options nor the scaler give one.
@@ -35,6 +35,8 @@ type Sources struct {
 	PrometheusURL string
 	// Settle is how long a change of routing takes to reach every caller. Zero leaves it to the DLX.
 	Settle time.Duration
+	// Interval, if set, has the scaler judge that often, and put idle resources to zero by itself. NewHost sets it.
+	Interval time.Duration
 }
 
 // A TrafficScaler is a ResourceScaler that can tell idleness by itself. A scaler need not be one.
@@ -93,6 +95,7 @@ func NewHost(ctx context.Context, scaler scalertypes.ResourceScaler, options Opt
 		h.metrics.kindOf = h.metrics.scaler.MetricsKind
 	}
 	if traffic, ok := scaler.(TrafficScaler); ok {
+		options.Sources.Interval = h.interval
 		if err := traffic.Attach(ctx, options.Sources); err != nil {
 			return nil, err
 		}

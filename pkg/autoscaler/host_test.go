@@ -17,7 +17,7 @@ import (
 
 	scalertypes "github.com/v3io/scaler-types"
 
-	"github.com/torpor/torpor/internal/logs/jsonlog"
+	"github.com/torpor/torpor/internal/process/logs/jsonlog"
 )
 
 func newTestMetrics(t *testing.T, namespace string, read func(series) (map[string]int64, error)) *metrics {

@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/restmapper"
 	custommetrics "k8s.io/metrics/pkg/client/custom_metrics"
 
-	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/scaling"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/core/scaling"
 )
 
 const metricsTimeout = 10 * time.Second

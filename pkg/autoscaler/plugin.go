@@ -10,7 +10,7 @@ import (
 	"github.com/nuclio/errors"
 	scalertypes "github.com/v3io/scaler-types"
 
-	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/core/fault"
 )
 
 // A Constructor makes a scaler. A plugin exports one as New.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/cluster/kube"
 )
 
 // Retry says how long to go on after a conflict, throttling or an unreachable API server.

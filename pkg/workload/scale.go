@@ -11,11 +11,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/torpor/torpor/internal/fault"
-	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/ownership"
-	"github.com/torpor/torpor/internal/scaling"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/ownership"
+	"github.com/torpor/torpor/internal/core/scaling"
 )
 
 const conflictPause = 10 * time.Millisecond

@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/torpor/torpor/internal/routing"
+	"github.com/torpor/torpor/internal/core/routing"
 )
 
 // stopOneOfTwo starts a second DLX at another address, and stops that as a kubelet would. It calls it for apps whose slices

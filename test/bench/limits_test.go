@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
-	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/porttable"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/porttable"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // This file fills an install's port table, and a report.

@@ -13,7 +13,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/torpor/torpor/internal/routing"
+	"github.com/torpor/torpor/internal/core/routing"
 )
 
 const writesMetric = "apiserver_request_total"

@@ -24,13 +24,13 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/torpor/torpor/internal/actions"
-	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/porttable"
-	"github.com/torpor/torpor/internal/routing"
-	"github.com/torpor/torpor/internal/scaling"
-	"github.com/torpor/torpor/internal/settings"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/porttable"
+	"github.com/torpor/torpor/internal/core/routing"
+	"github.com/torpor/torpor/internal/core/scaling"
+	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
 	"github.com/torpor/torpor/pkg/workload"
 )
 
@@ -190,13 +190,14 @@ func (s *stage) workload(name string) *model.Workload {
 // address returns where the DLX listens for a port of a sleeping app, once it does.
 func (s *stage) address(name, port string) (address string) {
 	s.b.Helper()
-	claim := stored.PortClaim{Workload: s.workload(name).UID, Service: name, Port: port}
+	claim := stored.NewClaim(s.workload(name).UID, name, port, "")
 	eventually(s.b, name+" has a port", 20*time.Millisecond, func() bool {
-		stored, err := s.Clients.Typed.Core.ConfigMaps(s.namespace).Get(s.b.Context(), "torpor-ports", metav1.GetOptions{})
+		object, err := s.Clients.Typed.Core.ConfigMaps(s.namespace).Get(s.b.Context(), "torpor-ports", metav1.GetOptions{})
 		if err != nil {
 			return false
 		}
-		table, _ := porttable.Read(stored.Data["table"])
+		read, _ := stored.ReadPortTable(*object, corev1.ConfigMap{})
+		table := porttable.From(read)
 		address = fmt.Sprint(s.ip, ":", table.Port(claim))
 		return table.Port(claim) != 0
 	})

@@ -22,13 +22,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/ownership"
-	"github.com/torpor/torpor/internal/routing"
-	"github.com/torpor/torpor/internal/scaling"
-	"github.com/torpor/torpor/internal/settings"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/ownership"
+	"github.com/torpor/torpor/internal/core/routing"
+	"github.com/torpor/torpor/internal/core/scaling"
+	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // A manifest is the sample app before it is applied.

@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/torpor/torpor/internal/keepawake"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/keepawake"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 const (

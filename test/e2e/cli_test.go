@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 func TestBadInputGetsOneLineAndChangesNothing(t *testing.T) {

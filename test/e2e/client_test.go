@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/stored"
 	"github.com/torpor/torpor/test/sample"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/torpor/torpor/internal/keepawake"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/keepawake"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // This file damages what Torpor has stored, as people and their tools do.

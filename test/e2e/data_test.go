@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/torpor/torpor/internal/keepawake"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/keepawake"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // This file checks that a sleep deletes and damages no data.

@@ -13,9 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/status"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cli/status"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/stored"
 	"github.com/torpor/torpor/pkg/workload"
 )
 

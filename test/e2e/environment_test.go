@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/torpor/torpor/internal/status"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cli/status"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // deployRedis returns a Redis that keeps its data on a persistent volume.

@@ -16,12 +16,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/torpor/torpor/internal/bookkeeper"
-	"github.com/torpor/torpor/internal/finder"
-	"github.com/torpor/torpor/internal/ledger"
-	"github.com/torpor/torpor/internal/settings"
-	"github.com/torpor/torpor/internal/status"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cli/status"
+	"github.com/torpor/torpor/internal/cluster/lookup"
+	"github.com/torpor/torpor/internal/cluster/savingsstore"
+	"github.com/torpor/torpor/internal/core/savings"
+	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // This file has the commands that serve many apps at once, and the savings that outlast them.
@@ -123,21 +123,21 @@ func TestThirteenMonthsOfTotalsAreKeptAndNoMore(t *testing.T) {
 	t.Parallel()
 	p := newNamespace(t)
 	s := p.deploy(asleep, oneCore)
-	a, err := (&finder.Finder{Clients: clients}).Enrolled(t.Context(), s.ref())
+	a, err := (&lookup.Finder{Clients: clients}).Enrolled(t.Context(), s.ref())
 	check(t, err)
-	shelf, began := bookkeeper.Shelf{Clients: clients, Home: p.namespace}, ledger.Midnight(time.Now()).Add(ledger.Day)
+	shelf, began := savingsstore.Store{Clients: clients, Home: p.namespace}, savings.Midnight(time.Now()).Add(savings.Day)
 	now := began
-	for ; now.Before(began.AddDate(0, 16, 0)); now = now.Add(10 * ledger.Day) {
-		_, err := shelf.Book(t.Context(), []ledger.Entry{ledger.Read(a, now)}, now)
+	for ; now.Before(began.AddDate(0, 16, 0)); now = now.Add(10 * savings.Day) {
+		_, err := shelf.Book(t.Context(), []savings.Entry{savings.Read(a, now)}, now)
 		check(t, err)
 	}
 	days := func() (hours string, faults []error) {
-		sheets, faults, err := shelf.Sheets(t.Context(), []ledger.Entry{ledger.Read(a, now)}, ledger.Oldest(now), now)
+		sheets, faults, err := shelf.Sheets(t.Context(), []savings.Entry{savings.Read(a, now)}, savings.Oldest(now), now)
 		check(t, err)
-		return fmt.Sprintf("%.0f", status.SumUp(sheets, ledger.Query{Since: ledger.Oldest(now), By: "day", Selector: labels.Everything()}, nil, now).Total.CPUHours), faults
+		return fmt.Sprintf("%.0f", status.SumUp(sheets, savings.Query{Since: savings.Oldest(now), By: "day", Selector: labels.Everything()}, nil, now).Total.CPUHours), faults
 	}
-	if got, faults := days(); got != fmt.Sprint(now.Sub(ledger.Oldest(now)).Hours()) || faults != nil {
-		t.Errorf("one core has saved %s hours since %s, with %v", got, ledger.Oldest(now), faults)
+	if got, faults := days(); got != fmt.Sprint(now.Sub(savings.Oldest(now)).Hours()) || faults != nil {
+		t.Errorf("one core has saved %s hours since %s, with %v", got, savings.Oldest(now), faults)
 	}
 	list, err := clients.Typed.Core.ConfigMaps(p.namespace).List(t.Context(), metav1.ListOptions{LabelSelector: "torpor/role=savings"})
 	check(t, err)
@@ -147,15 +147,15 @@ func TestThirteenMonthsOfTotalsAreKeptAndNoMore(t *testing.T) {
 		}
 	}
 
-	if homes, err := bookkeeper.Homes(t.Context(), clients); !slices.Contains(homes, p.namespace) {
+	if homes, err := savingsstore.Homes(t.Context(), clients); !slices.Contains(homes, p.namespace) {
 		t.Errorf("totals without an install are not found: there are those of %v, and %v", homes, err)
 	}
 
 	p.kubectl("patch", "configmap", "torpor-savings", "-p", `{"binaryData": {"books": "AAAA"}}`)
-	if damage, err := shelf.Book(t.Context(), []ledger.Entry{ledger.Read(a, now)}, now); err != nil || !errors.As(damage, new(stored.DamagedError)) {
+	if damage, err := shelf.Book(t.Context(), []savings.Entry{savings.Read(a, now)}, now); err != nil || !errors.As(damage, new(stored.DamagedError)) {
 		t.Fatalf("damaged books give %v and %v", damage, err)
 	}
-	if got, faults := days(); got != fmt.Sprint(now.Sub(ledger.Oldest(now)).Hours()-240) || faults != nil {
+	if got, faults := days(); got != fmt.Sprint(now.Sub(savings.Oldest(now)).Hours()-240) || faults != nil {
 		t.Errorf("after the damage, which costs the ten days since the last booking, it has saved %s hours, with %v", got, faults)
 	}
 }

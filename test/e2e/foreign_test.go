@@ -11,9 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/routing"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cluster/leases"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/routing"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // This file has the plugin in a host that behaves as v3io's does.
@@ -59,7 +60,7 @@ func TestNative_ForeignHostOfAllNamespacesKnowsAppsByTheirBareNames(t *testing.T
 func TestNative_NoAppSleepsThatAForeignDLXWouldMiss(t *testing.T) {
 	t.Parallel()
 	p := newNamespace(t)
-	_, err := install.Ensure(t.Context(), clients, install.New(p.namespace, install.Spec{
+	_, err := leases.Ensure(t.Context(), clients, install.New(p.namespace, install.Spec{
 		Version: stored.InstallVersion, Serves: p.namespace, Settle: metav1.Duration{Duration: settle / 5}, NameHeader: "X-App-Target", SharedPort: 8090,
 	}))
 	check(t, err)

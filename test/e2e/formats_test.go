@@ -3,17 +3,21 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/torpor/torpor/internal/cache"
-	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/keepawake"
-	"github.com/torpor/torpor/internal/ownership"
-	"github.com/torpor/torpor/internal/porttable"
-	"github.com/torpor/torpor/internal/settings"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cluster/leases"
+	"github.com/torpor/torpor/internal/cluster/write"
+	"github.com/torpor/torpor/internal/controllers/loop"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/keepawake"
+	"github.com/torpor/torpor/internal/core/ownership"
+	"github.com/torpor/torpor/internal/core/porttable"
+	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
+	"github.com/torpor/torpor/internal/process/logs"
 )
 
 // This file plays a newer Torpor, which adds a key to each stored format.
@@ -74,7 +78,7 @@ func TestEveryWriterOfAnInstallKeepsTheKeysOfANewerTorpor(t *testing.T) {
 	t.Parallel()
 	p, lease := newNamespace(t), "lease/"+install.LeaseName
 	publish := func(settle time.Duration) *install.Install {
-		in, err := install.Publish(t.Context(), clients, p.namespace, p.namespace, func(spec *install.Spec) { spec.Settle.Duration = settle })
+		in, err := leases.Publish(t.Context(), clients, p.namespace, p.namespace, func(spec *install.Spec) { spec.Settle.Duration = settle })
 		check(t, err)
 		return in
 	}
@@ -83,21 +87,39 @@ func TestEveryWriterOfAnInstallKeepsTheKeysOfANewerTorpor(t *testing.T) {
 	in := publish(time.Minute)
 	wantText(t, p.annotation(lease, stored.InstallKey), newKey, "1m0s")
 	p.kubectl("delete", lease)
-	in, err := install.Ensure(t.Context(), clients, in)
+	in, err := leases.Ensure(t.Context(), clients, in)
 	check(t, err)
 	wantText(t, p.annotation(lease, stored.InstallKey), newKey, "1m0s")
 
-	p.kubectl("create", "configmap", "torpor-ports", "--from-literal=other=kept", "--from-literal=table="+withNewKey(`{"version":1,"next":20000,"claims":{}}`))
-	cached, err := cache.Open(t.Context(), clients, in)
+}
+
+func TestPortTableOfVersion1IsMigratedWhole(t *testing.T) {
+	t.Parallel()
+	p := newNamespace(t)
+	in, err := leases.Ensure(t.Context(), clients, install.New(p.namespace, install.DefaultSpec(p.namespace)))
 	check(t, err)
-	defer cached.Close()
-	allocate := func(service string) string {
-		demand := porttable.Demand{Needed: []stored.PortClaim{{Workload: "uid", Service: service}}, Listening: func(int32) bool { return false }}
-		check(t, cached.SavePorts(t.Context(), cached.Ports(), new(porttable.Allocator).Allocate(cached.Ports().Table, demand, time.Now())))
-		return p.kubectl("get", tableName, "-o", "jsonpath={.data.table} other={.data.other}")
+	const uid = "be9cea19-1111-4222-8333-444455556666"
+	first := `{"version":1,"next":20001,"claims":{"20000":{"workload":"` + uid + `","service":"old"}}}`
+	p.kubectl("create", "configmap", "torpor-ports", "--from-literal=other=kept", "--from-literal=table="+first)
+	more, err := os.ReadFile(root + "test/formats/testdata/ports-more-1.json")
+	check(t, err)
+	p.kubectl("create", "configmap", stored.MorePortsName)
+	p.kubectl("patch", "configmap", stored.MorePortsName, "-p", `{"binaryData":{"table":`+string(more)+`}}`)
+
+	env, err := loop.Open(t.Context(), clients, in, new(write.Refusals), logs.Discard{})
+	check(t, err)
+	defer env.Close()
+	added := stored.NewClaim(uid, "new", "", "")
+	demand := porttable.Demand{Needed: []stored.PortClaim{added}, Listening: func(int32) bool { return false }}
+	check(t, env.Write.SavePorts(t.Context(), env.Ports(), env.Ports().Adding(demand)))
+	p.home = p.namespace
+	table := p.awaitTable()
+	got := [3]int32{table.Port(stored.NewClaim(uid, "old", "", "")), table.Port(stored.NewClaim(uid, "shop", "web", "")), table.Port(added)}
+	if got != [3]int32{20000, 15100, 20001} {
+		t.Errorf("the ports are %v", got)
 	}
-	wantText(t, allocate("first"), newKey, "first", "other=kept")
-	p.kubectl("delete", tableName)
-	eventually(t, "the loss of the table is seen", func() bool { return cached.Ports().Unsaved })
-	wantText(t, allocate("second"), newKey, "first", "second")
+	left := p.kubectl("get", "configmap", "torpor-ports", stored.MorePortsName, "-o", "jsonpath={.items[*].data}{.items[1].binaryData}")
+	if left != `{"other":"kept"}` {
+		t.Errorf("beside the table, the ConfigMaps have %s", left)
+	}
 }

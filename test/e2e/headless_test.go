@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/test/native"
 )
 

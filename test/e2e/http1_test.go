@@ -19,8 +19,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // reported returns what each DLX pod has reported of the app.
@@ -31,7 +31,7 @@ func (s *subject) reported() (uses []stored.AppUse) {
 	for _, pod := range s.dlxPods() {
 		for i := range leases.Items {
 			if report := stored.ReadReport(&leases.Items[i]); report.Pod == pod.UID {
-				uses = append(uses, report.Apps[uid])
+				uses = append(uses, report.Use(uid))
 			}
 		}
 	}

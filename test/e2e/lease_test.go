@@ -14,7 +14,7 @@ import (
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/core/model"
 )
 
 type countedConn struct {

@@ -12,13 +12,12 @@ import (
 	"sync"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/torpor/torpor/internal/keepawake"
-	"github.com/torpor/torpor/internal/porttable"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/keepawake"
+	"github.com/torpor/torpor/internal/core/porttable"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // This file takes an install to its limits.
@@ -26,12 +25,14 @@ import (
 // takeMainPorts stores a table in which no port of the main range is free. Those stay taken for two minutes.
 func (p place) takeMainPorts() {
 	p.t.Helper()
-	table := stored.PortTable{Version: stored.PortTableVersion, Next: porttable.FirstPort, Claims: map[int32]stored.PortClaim{}}
+	table := stored.PortTable{Next: porttable.FirstPort, Claims: map[int32]stored.PortClaim{}}
 	for port := int32(porttable.FirstPort); port <= porttable.LastPort; port++ {
-		table.Claims[port] = porttable.Unowned()
+		table.Claims[port] = stored.Unowned()
 	}
+	object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: stored.PortTableName}}
+	table.Into(object)
 	_, err := clients.Typed.Core.ConfigMaps(p.namespace).Create(p.t.Context(),
-		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "torpor-ports"}, Data: map[string]string{"table": stored.Encode(table)}}, metav1.CreateOptions{})
+		object, metav1.CreateOptions{})
 	check(p.t, err)
 }
 

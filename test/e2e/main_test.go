@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/klog/v2"
 
-	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/cluster/kube"
 	"github.com/torpor/torpor/test/native"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // awaitRounds waits until the autoscaler has read a custom metric a few more times.

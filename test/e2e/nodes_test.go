@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/stored"
 	"github.com/torpor/torpor/test/native"
 )
 

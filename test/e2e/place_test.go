@@ -16,8 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/routing"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/routing"
 )
 
 // A place is a namespace for one test's apps, and the install that serves it.

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/core/model"
 )
 
 // callerPod returns a running pod that has a role, and that nothing enrols.

@@ -10,11 +10,13 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/porttable"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cluster/leases"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/porttable"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // This file takes away the table that says which app owns each DLX port.
@@ -25,9 +27,11 @@ const tableName = "configmap/torpor-ports"
 func (p place) awaitTable() (table porttable.Table) {
 	p.t.Helper()
 	eventually(p.t, "the port table is stored", func() bool {
-		stored, err := clients.Typed.Core.ConfigMaps(p.home).Get(p.t.Context(), "torpor-ports", metav1.GetOptions{})
+		object, err := clients.Typed.Core.ConfigMaps(p.home).Get(p.t.Context(), "torpor-ports", metav1.GetOptions{})
 		if err == nil {
-			table, err = porttable.Read(stored.Data["table"])
+			var read stored.PortTable
+			read, err = stored.ReadPortTable(*object, corev1.ConfigMap{})
+			table = porttable.From(read)
 		}
 		return err == nil && len(table.Claims) > 0
 	})
@@ -35,7 +39,7 @@ func (p place) awaitTable() (table porttable.Table) {
 }
 
 func (s *subject) claim() stored.PortClaim {
-	return stored.PortClaim{Workload: s.current().UID, Service: s.Name, Port: "web"}
+	return stored.NewClaim(s.current().UID, s.Name, "web", "")
 }
 
 // wantOwnAnswer fails unless a request to the app's Service is answered by one of its own pods.
@@ -50,7 +54,7 @@ func TestDeletingThePortTableOrTheLeaseChangesNothing(t *testing.T) {
 	t.Parallel()
 	// The holder of the Lease has started during a release, and must not fall back on that.
 	p := newNamespace(t)
-	check(t, install.SetRestoring(t.Context(), clients, install.New(p.namespace, install.DefaultSpec(p.namespace)), true))
+	check(t, leases.SetRestoring(t.Context(), clients, install.New(p.namespace, install.DefaultSpec(p.namespace)), true))
 	holder := background(t.Context(), root+"bin/autoscaler", "--namespace", p.namespace)
 	holder.Env = append(os.Environ(), "TORPOR_NAMESPACE="+p.namespace)
 	check(t, holder.Start())
@@ -66,7 +70,7 @@ func TestDeletingThePortTableOrTheLeaseChangesNothing(t *testing.T) {
 	for _, harm := range [][]string{
 		{"delete", "lease", install.LeaseName},
 		{"delete", tableName, "--wait=false"},
-		{"patch", tableName, "-p", `{"data":{"table":"{\"version\":1,\"ne"}}`},
+		{"patch", tableName, "-p", `{"binaryData":{"claims":"Ak4="}}`},
 		{"patch", tableName, "-p", `{"data":{"table":"{\"version\":1,\"next\":20000}"}}`},
 		{"delete", "lease", install.LeaseName, "--wait=false"},
 	} {
@@ -109,7 +113,7 @@ func TestTableThatIsLostWhileTorporIsDownIsRebuiltAndNoPortCanBeStolen(t *testin
 			t.Errorf("%s has moved from port %d to %d", s.Name, was, is)
 		}
 	}
-	if owner := after.Claims[contested]; owner != porttable.Unowned() {
+	if owner := after.Claims[contested]; owner != stored.Unowned() {
 		t.Errorf("the port that two slices lead to belongs to %v", owner)
 	}
 	victim.awaitAsleep()

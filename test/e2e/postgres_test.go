@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/torpor/torpor/internal/risk"
+	"github.com/torpor/torpor/internal/core/risk"
 )
 
 // postgres makes the app a real PostgreSQL with a tcpSocket probe. Each pod makes a new database.

@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/scaling"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/core/scaling"
 )
 
 // A difference in the hash of a template would look like a new release.

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // keepPolicy refuses a scale to zero of the resource that an object's annotation test/keep names. That holds an app at

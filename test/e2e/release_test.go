@@ -5,7 +5,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 func wantReleased(apps ...*subject) {

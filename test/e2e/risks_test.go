@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/torpor/torpor/internal/risk"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/risk"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 func (p place) applyCRD(apiVersion, kind, subresources string) {

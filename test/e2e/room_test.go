@@ -15,8 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/torpor/torpor/internal/status"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cli/status"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // This file has apps that stay warm, and give way.

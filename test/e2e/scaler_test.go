@@ -13,8 +13,9 @@ import (
 
 	scalertypes "github.com/v3io/scaler-types"
 
-	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cluster/leases"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/stored"
 	"github.com/torpor/torpor/pkg/autoscaler"
 	"github.com/torpor/torpor/resourcescaler"
 )
@@ -150,7 +151,7 @@ func TestHoursEndUnderAHostThatKnowsOnlyGetResources(t *testing.T) {
 	t.Parallel()
 	// The scaler is the whole of the namespace's install, so no autoscaler judges the app.
 	p := newNamespace(t)
-	_, err := install.Ensure(t.Context(), clients, install.New(p.namespace, install.DefaultSpec(p.namespace)))
+	_, err := leases.Ensure(t.Context(), clients, install.New(p.namespace, install.DefaultSpec(p.namespace)))
 	check(t, err)
 	scaler, now := newScaler(t, p.namespace), time.Now().UTC()
 	eventually(t, "the scaler is the leader", func() bool { return p.holder() != "" })

@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/torpor/torpor/internal/keepawake"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/keepawake"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // This file checks that every Service which worked without Torpor still does.

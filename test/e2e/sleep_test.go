@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 func TestNode_UnvisitedAppSleepsAndACrowdWakesItOnce(t *testing.T) {

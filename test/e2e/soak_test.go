@@ -16,10 +16,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/scaling"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/scaling"
+	"github.com/torpor/torpor/internal/core/stored"
 	"github.com/torpor/torpor/test/native"
 )
 

@@ -22,10 +22,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // This file has what the stand-ins for other projects' controllers share. None of those projects is in Debian or

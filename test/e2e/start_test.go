@@ -15,9 +15,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/torpor/torpor/internal/keepawake"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/keepawake"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // This file has when a starting app gets its callers, and when it is given up.

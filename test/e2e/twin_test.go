@@ -17,9 +17,9 @@ import (
 	"time"
 
 	"github.com/torpor/torpor/internal/actions"
-	"github.com/torpor/torpor/internal/keepawake"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/keepawake"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/stored"
 	"github.com/torpor/torpor/test/sample"
 )
 

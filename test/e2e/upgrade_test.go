@@ -9,16 +9,16 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
-// This file is for make upgrade, which builds that release's image and chart.
+// This file is for make upgrade, which builds the last release's image and chart.
 
-func TestFirstReleaseIsUpgradedUnderTrafficWithAppsAsleep(t *testing.T) {
+func TestLastReleaseIsUpgradedUnderTrafficWithAppsAsleep(t *testing.T) {
 	t.Parallel()
 	p := newNamespace(t)
 	p.home = p.namespace
-	check(t, helmInstallFrom(t.Context(), root+"bin/first/charts/torpor", "first", p.home, "clusterWide=false"))
+	check(t, helmInstallFrom(t.Context(), root+"bin/last/charts/torpor", "last", p.home, "clusterWide=false"))
 
 	var sleeping, waiting, used []*subject
 	var flows []*traffic

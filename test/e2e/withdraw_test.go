@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/torpor/torpor/internal/actions"
-	"github.com/torpor/torpor/internal/kube"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 func TestSleepThatIsCancelledAsItIsWrittenIsWithdrawn(t *testing.T) {

@@ -16,12 +16,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/porttable"
-	"github.com/torpor/torpor/internal/routing"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/porttable"
+	"github.com/torpor/torpor/internal/core/routing"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 func sample(t *testing.T, name string) string {
@@ -48,10 +49,6 @@ func TestStoredFormatsAreReadWholeAndNewerOnesRefused(t *testing.T) {
 		in := install.Read(&coordinationv1.Lease{ObjectMeta: noting("torpor/install", text)})
 		return stored.Encode(in.Spec), in.Unreadable
 	}
-	ports := func(text string) (string, error) {
-		table, err := porttable.Read(text)
-		return stored.Encode(table), err
-	}
 	switched := func(text string) (string, error) {
 		mark, err := stored.ReadSwitched(noting("torpor/switched", text))
 		return stored.Encode(mark), err
@@ -59,7 +56,7 @@ func TestStoredFormatsAreReadWholeAndNewerOnesRefused(t *testing.T) {
 	for name, reread := range map[string]func(string) (string, error){
 		"record-1-overdue": record, "install-1-foreign": spec,
 		"record-1": record, "record-1-group": record, "record-1-release": record, "record-1-policies": record,
-		"install-1": spec, "install-1-kinds": spec, "install-1-dns": spec, "ports-1": ports, "ports-1-hosts": ports,
+		"install-1": spec, "install-1-kinds": spec, "install-1-dns": spec,
 		"record-1-autoscaler": record, "install-1-switches": spec, "switched-1": switched, "switched-1-companion": switched,
 		"record-1-room": record, "record-1-queue": record, "record-1-behind": record, "record-1-damage": record, "record-1-history": record,
 		"record-1-resume": record,
@@ -86,7 +83,7 @@ func newer(text string) string { return strings.Replace(text, `"version":1`, `"v
 
 func TestReportIsReadWholeAndANewerOneAgreesToNothing(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"report-1", "report-1-ignored", "report-1-packed"} {
+	for _, name := range []string{"report-1", "report-1-ignored", "report-1-packed", "report-1-uses"} {
 		text := sample(t, name)
 		if got := stored.Encode(stored.ReadReport(&coordinationv1.Lease{ObjectMeta: noting("torpor/report", text)})); got != text {
 			t.Error(cmp.Diff(text, got))
@@ -101,27 +98,65 @@ const sampleUID = "be9cea19-1111-4222-8333-444455556666"
 
 func TestPackedReportMeansWhatItDid(t *testing.T) {
 	t.Parallel()
-	report := stored.ReadReport(&coordinationv1.Lease{ObjectMeta: noting("torpor/report", sample(t, "report-1-packed"))})
-	want := stored.AppUse{LastUse: report.Started.Add(time.Minute), Open: 2, IgnoredBytes: 300, Agreed: "K3JD7Q2MZ4XA"}
-	if got := report.Use(sampleUID); got != want || !report.Listens(10) || report.Listens(11) {
-		t.Errorf("the report is read as %+v", report)
+	for _, name := range []string{"report-1-packed", "report-1-uses"} {
+		report := stored.ReadReport(&coordinationv1.Lease{ObjectMeta: noting("torpor/report", sample(t, name))})
+		want := stored.AppUse{LastUse: report.Started.Add(time.Minute), Open: 2, IgnoredBytes: 300, Agreed: "K3JD7Q2MZ4XA"}
+		if got := report.Use(sampleUID); got != want || !report.Listens(10) || report.Listens(11) {
+			t.Errorf("%s is read as %+v", name, report)
+		}
 	}
 }
 
-func TestSecondPartOfThePortTableIsReadWholeAndANewerOneRefused(t *testing.T) {
-	t.Parallel()
-	var data []byte
-	if err := json.Unmarshal([]byte(sample(t, "ports-more-1")), &data); err != nil {
+func binarySample(t *testing.T, name string) (data []byte) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(sample(t, name)), &data); err != nil {
 		t.Fatal(err)
 	}
-	more, err := stored.ReadMorePorts(data)
-	port := porttable.Table{}.Join(more).Port(stored.PortClaim{Workload: sampleUID, Service: "shop", Port: "web"})
-	if err != nil || port != 15100 || !bytes.Equal(more.Bytes(), data) {
-		t.Errorf("it is read as %+v, with the port %d: %v", more, port, err)
+	return data
+}
+
+func TestEachPortTableIsReadWholeAndANewerOneRefused(t *testing.T) {
+	t.Parallel()
+	first := func(name string) corev1.ConfigMap {
+		return corev1.ConfigMap{Data: map[string]string{"table": sample(t, name)}}
 	}
-	data[0] = 99
-	if _, err := stored.ReadMorePorts(data); err == nil || !strings.Contains(err.Error(), "upgrade Torpor") {
-		t.Errorf("a newer one gives %v", err)
+	binary := func(key string, data []byte) corev1.ConfigMap {
+		return corev1.ConfigMap{BinaryData: map[string][]byte{key: data}}
+	}
+	var none corev1.ConfigMap
+	for _, name := range []string{"ports-1", "ports-1-hosts"} {
+		var want struct {
+			Next   int32
+			Claims map[int32]struct{ Workload, Service, Port, Host string }
+		}
+		table, err := stored.ReadPortTable(first(name), none)
+		if json.Unmarshal([]byte(sample(t, name)), &want) != nil || err != nil || table.Next != want.Next || len(want.Claims) == 0 {
+			t.Errorf("%s is read as %+v: %v", name, table, err)
+		}
+		for port, c := range want.Claims {
+			if got := porttable.From(table).Port(stored.NewClaim(types.UID(c.Workload), c.Service, c.Port, c.Host)); got != port {
+				t.Errorf("in %s, %+v has the port %d", name, c, got)
+			}
+		}
+	}
+	more, current := binary("table", binarySample(t, "ports-more-1")), binary("claims", binarySample(t, "ports-2"))
+	for name, maps := range map[string][2]corev1.ConfigMap{"ports-more-1": {first("ports-1"), more}, "ports-2": {current, none}} {
+		table, err := stored.ReadPortTable(maps[0], maps[1])
+		if port := porttable.From(table).Port(stored.NewClaim(sampleUID, "shop", "web", "")); err != nil || port != 15100 {
+			t.Errorf("%s is read as %+v, with the port %d: %v", name, table, port, err)
+		}
+	}
+	var again corev1.ConfigMap
+	table, _ := stored.ReadPortTable(current, none)
+	if table.Into(&again); !cmp.Equal(again, current) || table.Next != 20001 || table.NextSpare != 15101 || table.Claims[20000] != stored.Unowned() {
+		t.Errorf("ports-2 is read as %+v", table)
+	}
+	more.BinaryData["table"][0], current.BinaryData["claims"][0] = 99, 99
+	newerFirst := corev1.ConfigMap{Data: map[string]string{"table": newer(sample(t, "ports-1"))}}
+	for _, maps := range [][2]corev1.ConfigMap{{newerFirst, none}, {first("ports-1"), more}, {current, none}} {
+		if _, err := stored.ReadPortTable(maps[0], maps[1]); err == nil || !strings.Contains(err.Error(), "upgrade Torpor") {
+			t.Errorf("a newer one gives %v", err)
+		}
 	}
 }
 

@@ -10,10 +10,9 @@ import (
 func TestDecisionsReachNoClientOfTheCluster(t *testing.T) {
 	t.Parallel()
 	c := &checkout{t: t, dir: root}
-	client := regexp.MustCompile(`(?m)^(k8s\.io/client-go/|.*/torpor/internal/(kube|cache)$).*`)
+	client := regexp.MustCompile(`(?m)^(k8s\.io/client-go/|.*/torpor/internal/cluster/).*`)
 	reached := func(pkg string) []string { return client.FindAllString(c.run("go", "list", "-deps", pkg), 3) }
-	// The other pure packages are among those that app imports.
-	for _, pure := range []string{"./internal/app", "./internal/room", "./internal/ledger", "./internal/porttable", "./internal/netpol", "./internal/gitops", "./dlx/internal/gate"} {
+	for _, pure := range []string{"./internal/core/...", "./dlx/internal/gate"} {
 		if found := reached(pure); len(found) > 0 {
 			t.Errorf("%s does no I/O, and reaches %s", pure, strings.Join(found, ", "))
 		}

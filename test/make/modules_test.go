@@ -138,7 +138,7 @@ func TestFreshCloneBuildsAndStaysTidyWhereTheModulesAreRefused(t *testing.T) {
 	if out, want := c.run("bin/autoscaler", "--version"), "autoscaler version dev, with stand-ins for "+strings.ReplaceAll(allFour, " ", ", ")+"\n"; out != want {
 		t.Errorf("the autoscaler says %q, want %q", out, want)
 	}
-	c.run("go", "test", "./internal/logs/...", "./pkg/autoscaler", "./resourcescaler")
+	c.run("go", "test", "./internal/process/logs/...", "./pkg/autoscaler", "./resourcescaler")
 
 	tidy := map[string]string{"go.mod": c.read("go.mod"), "go.sum": c.read("go.sum")}
 	c.run("hack/modules.sh", "check")
@@ -151,10 +151,10 @@ func TestFreshCloneBuildsAndStaysTidyWhereTheModulesAreRefused(t *testing.T) {
 	}
 
 	// This is how docs/contributing.md adds a dependency.
-	c.write("internal/fault/added.go", "package fault\n\nimport _ \"github.com/kylelemons/godebug/diff\"\n")
+	c.write("internal/core/fault/added.go", "package fault\n\nimport _ \"github.com/kylelemons/godebug/diff\"\n")
 	c.run("go", "mod", "edit", "-require", "github.com/kylelemons/godebug@v1.1.0")
 	c.run("make", "tidy")
-	c.run("go", "build", "./internal/fault")
+	c.run("go", "build", "./internal/core/fault")
 	c.run("hack/modules.sh", "check")
 
 	c.write("go.mod", tidy["go.mod"]+"\nreplace github.com/nuclio/zap v0.3.1 => ./.standins/zap\n")

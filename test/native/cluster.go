@@ -22,7 +22,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/core/index"
 )
 
 const (
@@ -139,7 +140,7 @@ func persist(ctx context.Context, what string, request func() error) {
 }
 
 // whole is the Keep of a mirror that keeps all of each object.
-func whole[T kube.Object](object T) T { return object }
+func whole[T index.Object](object T) T { return object }
 
 // watchPods calls changed, which must not block, for each change of a node's pods until ctx ends.
 func (c *Cluster) watchPods(ctx context.Context, node string, changed func(before, after *corev1.Pod)) error {

@@ -18,7 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
-	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/core/index"
 )
 
 // This file enforces NetworkPolicies on TCP between pods, over IPv4. It shares no code with Torpor's reading of them.
@@ -64,7 +65,7 @@ func enforcePolicies(ctx context.Context, clients *kube.Clients) error {
 }
 
 func noting[T interface {
-	kube.Object
+	index.Object
 	runtime.Object
 }](what string, note func()) kube.Source[T, T] {
 	return kube.Source[T, T]{What: what, Keep: whole[T], OnChange: func(_, _ T) { note() }}

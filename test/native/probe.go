@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/core/model"
 )
 
 // follow runs a probe until ctx ends, and calls changed whenever its verdict is no longer the one before.

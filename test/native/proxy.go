@@ -19,7 +19,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
 
-	"github.com/torpor/torpor/internal/kube"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/core/index"
 )
 
 // LagKey is the annotation of a Service, such as "2s", by which each change of its routing comes late.
@@ -88,7 +89,9 @@ func startProxy(ctx context.Context, clients *kube.Clients) (err error) {
 	})
 	p.slices = kube.NewMirror(clients.Typed.Slices.EndpointSlices(metav1.NamespaceAll), kube.Source[*discoveryv1.EndpointSlice, *discoveryv1.EndpointSlice]{
 		What: "EndpointSlices", Keep: whole[*discoveryv1.EndpointSlice], OnChange: enqueue(queue, serviceOf),
-		Index: func(slice *discoveryv1.EndpointSlice) []string { return []string{serviceOf(slice).String()} },
+		Into: index.New(index.Options[*discoveryv1.EndpointSlice]{
+			Keys: func(slice *discoveryv1.EndpointSlice) []string { return []string{serviceOf(slice).String()} },
+		}),
 	})
 	context.AfterFunc(ctx, queue.ShutDown)
 	go func() {
@@ -100,7 +103,7 @@ func startProxy(ctx context.Context, clients *kube.Clients) (err error) {
 	return errors.Join(p.services.Start(ctx, new(sync.WaitGroup)), p.slices.Start(ctx, new(sync.WaitGroup)))
 }
 
-func enqueue[T kube.Object](queue *workqueue.Typed[cache.ObjectName], service func(T) cache.ObjectName) func(before, after T) {
+func enqueue[T index.Object](queue *workqueue.Typed[cache.ObjectName], service func(T) cache.ObjectName) func(before, after T) {
 	return func(before, after T) {
 		var none T
 		for _, side := range []T{before, after} {

@@ -10,28 +10,26 @@ import (
 	"testing"
 	"time"
 
-	networkingv1 "k8s.io/api/networking/v1"
-
-	"github.com/torpor/torpor/internal/status"
-
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/torpor/torpor/internal/addon"
-	"github.com/torpor/torpor/internal/companion"
-	"github.com/torpor/torpor/internal/diagnose"
-	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/porttable"
-	"github.com/torpor/torpor/internal/room"
-	"github.com/torpor/torpor/internal/routing"
-	"github.com/torpor/torpor/internal/scaling"
-	"github.com/torpor/torpor/internal/settings"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/cli/status"
+	"github.com/torpor/torpor/internal/core/addon"
+	"github.com/torpor/torpor/internal/core/companion"
+	"github.com/torpor/torpor/internal/core/diagnose"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/porttable"
+	"github.com/torpor/torpor/internal/core/room"
+	"github.com/torpor/torpor/internal/core/routing"
+	"github.com/torpor/torpor/internal/core/scaling"
+	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
 	"github.com/torpor/torpor/test/fuzzing"
 )
 
@@ -113,9 +111,10 @@ func FuzzOtherStoredFormats(f *testing.F) {
 		stored.History(text).With(stored.Up, time.Unix(2e9, 0))
 		spec, _ := stored.ReadInstallSpec(meta)
 		install.Spec(spec).CustomKinds()
-		table, _ := porttable.Read(text)
-		more, _ := stored.ReadMorePorts([]byte(text))
-		for port := range table.Join(more).Claims {
+		data := map[string][]byte{"claims": []byte(text), "table": []byte(text)}
+		both := corev1.ConfigMap{Data: map[string]string{"table": text}, BinaryData: data}
+		table, _ := stored.ReadPortTable(both, both)
+		for port := range porttable.From(table).Claims {
 			if !porttable.InRange(port) {
 				t.Errorf("the table has the port %d", port)
 			}

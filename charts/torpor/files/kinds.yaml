@@ -1,4 +1,4 @@
-# What Torpor writes to put each known kind to sleep. The rest of what it knows of them is in internal/scaling/known.go.
+# What Torpor writes to put each known kind to sleep. The rest of what it knows of them is in internal/core/scaling/known.go.
 clusters.postgresql.cnpg.io: {sleep: {annotation: cnpg.io/hibernation, value: "on"}}
 postgresqls.acid.zalan.do: {sizePath: .spec.numberOfInstances}
 prometheuses.monitoring.coreos.com: {sizePath: .spec.replicas}

@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/utils/lru"
 
-	"github.com/torpor/torpor/internal/routing"
+	"github.com/torpor/torpor/internal/core/routing"
 )
 
 // This file keeps each caller of a sticky app on one pod. Every replica works out the same pod from the caller's

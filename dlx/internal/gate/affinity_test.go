@@ -6,8 +6,8 @@ import (
 	"net/netip"
 	"testing"
 
-	"github.com/torpor/torpor/internal/routing"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/routing"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 func stickyView(affinity routing.Affinity, pods ...byte) *View {

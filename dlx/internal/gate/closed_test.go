@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // A dialler is a caller that dials as the relay does. port says what a backend does with a connection.
@@ -50,7 +50,7 @@ func backendsOfTheTest() (web, admin, otherPod netip.AddrPort) {
 func twoDoors() *View {
 	web, admin, _ := backendsOfTheTest()
 	v := view(stored.PhaseDrowsy, false)
-	v.Backends = map[ServicePort][]netip.AddrPort{{Port: "web"}: {web}, {Port: "admin"}: {admin}}
+	v.Backends = map[ServicePort][]netip.AddrPort{PortOf("", "web", ""): {web}, PortOf("", "admin", ""): {admin}}
 	return v
 }
 
@@ -68,7 +68,7 @@ func dial(g *Gate, name string, n int, port func(netip.AddrPort) reply) []*diall
 	all := make([]*dialler, n)
 	for i := range all {
 		all[i] = &dialler{port: port}
-		g.Enter(&all[i].ticket, ServicePort{Port: name}, all[i])
+		g.Enter(&all[i].ticket, PortOf("", name, ""), all[i])
 		synctest.Wait()
 	}
 	return all
@@ -137,7 +137,7 @@ func TestCallerWhomAReadyPodRefusesIsRefusedInSeconds(t *testing.T) {
 func TestCallerWhomOnePodRefusesGoesToAnotherAtOnce(t *testing.T) {
 	web, _, otherPod := backendsOfTheTest()
 	v := twoDoors()
-	v.Backends[ServicePort{Port: "web"}] = []netip.AddrPort{web, otherPod}
+	v.Backends[PortOf("", "web", "")] = []netip.AddrPort{web, otherPod}
 	onFakeClock(t, v, func(t *testing.T, g *Gate) {
 		for range 10 {
 			wantDialled(t, "connected", dial(g, "web", 5, only(web, refuses)))
@@ -223,10 +223,10 @@ func TestCallerOfAContainerThatHasExitedIsHeldForItsRestart(t *testing.T) {
 
 func TestCallerOfAPortThatNoPodHasIsRefusedInSeconds(t *testing.T) {
 	v := twoDoors()
-	v.Closed = map[ServicePort]bool{{Port: "misspelt"}: true}
+	v.Closed = map[ServicePort]bool{PortOf("", "misspelt", ""): true}
 	onFakeClock(t, v, func(t *testing.T, g *Gate) {
 		callers := dial(g, "misspelt", 1, nil)
-		if _, starting := g.Visit(ServicePort{Port: "misspelt"}, callers[0].String); starting {
+		if _, starting := g.Visit(PortOf("", "misspelt", ""), callers[0].String); starting {
 			t.Error("a browser is told to wait for it")
 		}
 		time.Sleep(4 * time.Second)

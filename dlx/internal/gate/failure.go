@@ -3,9 +3,9 @@ package gate
 import (
 	"time"
 
-	"github.com/torpor/torpor/internal/diagnose"
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/diagnose"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // This file says for how long callers hear of a failed start, and cause no new one.

@@ -12,15 +12,21 @@ import (
 
 	"k8s.io/utils/lru"
 
-	"github.com/torpor/torpor/internal/diagnose"
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/routing"
-	"github.com/torpor/torpor/internal/settings"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/diagnose"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/routing"
+	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // A ServicePort is one port of one of the app's Services, or of one Host of a headless Service.
-type ServicePort struct{ Service, Port, Host string }
+// It has the digest of its claim in the port table, so a caller can wait at one whose Service the cache does not show yet.
+type ServicePort struct{ Digest uint64 }
+
+// PortOf returns the port with some names, as stored.NewClaim takes them.
+func PortOf(service, port, host string) ServicePort {
+	return ServicePort{stored.NewClaim("", service, port, host).Digest}
+}
 
 // A View is the app as the cluster last showed it.
 type View struct {
@@ -45,6 +51,8 @@ type View struct {
 	// those pods for each port, ready or not.
 	Members map[netip.Addr]bool
 	Running map[ServicePort][]netip.AddrPort
+	// Headless are the ports of the hosts of headless Services.
+	Headless map[ServicePort]bool
 	// Own are the addresses of the pods of its group, and nil for an app that has none.
 	Own map[netip.Addr]bool
 	// Delay is the class of what the pods are waiting for, if that is known.

@@ -5,7 +5,7 @@ package gate
 // one is not there, as it would without the DLX.
 
 func (v *View) amongMembers(t *Ticket) bool {
-	return v.Members[t.From] && (t.port.Host != "" || len(v.Running[t.port]) > 0)
+	return v.Members[t.From] && (v.Headless[t.port] || len(v.Running[t.port]) > 0)
 }
 
 func (g *Gate) passMember(t *Ticket, view *View) {

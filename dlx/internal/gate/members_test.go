@@ -5,13 +5,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 func TestMembersAreNeverHeld(t *testing.T) {
-	port, starting := ServicePort{Host: "db-1"}, netip.MustParseAddrPort("10.0.0.2:2380")
+	port, starting := PortOf("", "", "db-1"), netip.MustParseAddrPort("10.0.0.2:2380")
 	waking := func(running ...netip.AddrPort) *View {
 		v := withWorker(view(stored.PhaseWaking, false))
+		v.Headless = map[ServicePort]bool{port: true}
 		v.Members, v.Running = v.Own, map[ServicePort][]netip.AddrPort{port: running}
 		return v
 	}

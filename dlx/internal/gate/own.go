@@ -1,6 +1,6 @@
 package gate
 
-import "github.com/torpor/torpor/internal/lifecycle"
+import "github.com/torpor/torpor/internal/core/lifecycle"
 
 // This file keeps the pods of the app's own group out of its use.
 

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/torpor/torpor/internal/diagnose"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/diagnose"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 func workerIP() netip.Addr { return netip.MustParseAddr("10.0.0.9") }

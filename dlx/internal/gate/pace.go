@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/core/lifecycle"
 )
 
 // Held callers are let go at a pace that a listen backlog survives. Each takes a slot, from when it is let go until the pod

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/torpor/torpor/internal/lifecycle"
+	"github.com/torpor/torpor/internal/core/lifecycle"
 )
 
 // A Caller is a request or a connection that asks for a backend.

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 func endingTurn(running *View) *View {

@@ -3,9 +3,9 @@ package gate
 import (
 	"time"
 
-	"github.com/torpor/torpor/internal/diagnose"
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/diagnose"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // Progress is how far a start has come.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
-	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/core/fault"
 )
 
 // Refresh is the seconds after which the browser asks again.

@@ -19,7 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
-	"github.com/torpor/torpor/internal/model"
+	"github.com/torpor/torpor/internal/core/model"
 )
 
 // agent starts as the kubelet's does, since apps and meshes let that through.

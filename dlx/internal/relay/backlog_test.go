@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/stored"
 	"github.com/torpor/torpor/test/sample"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/http1"
-	"github.com/torpor/torpor/internal/fault"
+	"github.com/torpor/torpor/internal/core/fault"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // This file checks that a caller and a pod get what a direct connection would give them.

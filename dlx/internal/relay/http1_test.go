@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 const (

@@ -19,7 +19,7 @@ import (
 
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/http1"
-	"github.com/torpor/torpor/internal/settings"
+	"github.com/torpor/torpor/internal/core/settings"
 )
 
 const (

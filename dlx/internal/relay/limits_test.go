@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/torpor/torpor/internal/settings"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 func TestPastTheCapCallersAreRefusedUntilOneLeaves(t *testing.T) {

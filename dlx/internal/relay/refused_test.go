@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // deaf returns a port that refuses connections. A connected socket keeps it, and does not listen on it.
@@ -38,7 +38,7 @@ func TestRefusedDialIsRetried(t *testing.T) {
 func TestCallerOfADeafPortHoldsUpNoOtherPort(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	healthy := &Target{Gate: r.target.Gate, Port: gate.ServicePort{Port: "healthy"}}
+	healthy := &Target{Gate: r.target.Gate, Port: gate.PortOf("", "healthy", "")}
 	other := r.open(Router{Fixed: func() *Target { return healthy }})
 	view := r.starting(r.deaf())
 	view.Backends[healthy.Port] = []netip.AddrPort{r.web()}

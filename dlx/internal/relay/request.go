@@ -10,7 +10,7 @@ import (
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/http1"
 	"github.com/torpor/torpor/dlx/internal/page"
-	"github.com/torpor/torpor/internal/settings"
+	"github.com/torpor/torpor/internal/core/settings"
 )
 
 // This file has the client's side of HTTP/1. Requests go to the pod one at a time, so each passes the wake check.

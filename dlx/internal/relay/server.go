@@ -15,7 +15,7 @@ import (
 
 	"github.com/torpor/torpor/dlx/internal/gate"
 	"github.com/torpor/torpor/dlx/internal/page"
-	"github.com/torpor/torpor/internal/settings"
+	"github.com/torpor/torpor/internal/core/settings"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // pooled returns a connection that has had one answer.

@@ -15,9 +15,9 @@ import (
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
-	"github.com/torpor/torpor/internal/diagnose"
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/diagnose"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/stored"
 	"github.com/torpor/torpor/test/sample"
 )
 

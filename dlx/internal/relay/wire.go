@@ -1,6 +1,6 @@
 package relay
 
-import "github.com/torpor/torpor/internal/model"
+import "github.com/torpor/torpor/internal/core/model"
 
 // These say about how much a pod's counters show for what the DLX relays to it.
 const (

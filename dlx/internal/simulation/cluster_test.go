@@ -1,4 +1,4 @@
-// Package simulation runs the real life cycle and the DLX's real gate against a model cluster, under random schedules.
+// Package simulation runs the controller's real steps and the DLX's real gate on a model cluster, under random schedules.
 package simulation
 
 import (
@@ -9,10 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/torpor/torpor/internal/diagnose"
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/routing"
+	"github.com/torpor/torpor/internal/core/diagnose"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/routing"
 )
 
 // The model assumes what the design does: that routing and the Lease holder's cache together lag less than settle.

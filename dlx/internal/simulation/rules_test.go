@@ -8,11 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
-	"github.com/torpor/torpor/internal/diagnose"
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/routing"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/diagnose"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/routing"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // excuses say where someone else has done the harm. Each covers that harm alone, and ends with it.

@@ -11,9 +11,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/routing"
-	"github.com/torpor/torpor/internal/stored"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/routing"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 const schedules = 10000

@@ -1,20 +1,25 @@
 package simulation
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
+	"golang.org/x/time/rate"
 
-	"github.com/torpor/torpor/internal/lifecycle"
-	"github.com/torpor/torpor/internal/model"
-	"github.com/torpor/torpor/internal/risk"
-	"github.com/torpor/torpor/internal/routing"
-	"github.com/torpor/torpor/internal/settings"
+	"github.com/torpor/torpor/internal/controllers/apps"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/risk"
+	"github.com/torpor/torpor/internal/core/routing"
+	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
-// This file has the holder of the Lease, the autoscaler and the CLI. They only read and write: every decision is package lifecycle's.
+// This file has the holder of the Lease, the autoscaler and the CLI. They only read and write: every decision is package
+// lifecycle's, and the holder's steps are made by package apps.
 
 func (w *world) observe(seen view) lifecycle.Observation {
 	stored := seen.workload
@@ -55,40 +60,55 @@ func (w *world) reconcile() {
 	if seen.Lost = w.remembered; seen.Enrolled && seen.Record != nil {
 		w.remembered = seen.Record
 	}
-	switch step := lifecycle.Next(seen, w.now); step.Action {
-	case lifecycle.Wait:
-		// The controller finds a companion whose workload is no app any more by its mark.
-		if seen.Record == nil && !seen.Enrolled && w.holder.second.marked {
-			w.saveSwitch(false)
-		}
-	case lifecycle.Save, lifecycle.ResumeRelease, lifecycle.Forget:
-		w.save(w.holder.workload, step)
-		w.holder.workload = w.workload
-	case lifecycle.SetSwitch, lifecycle.RestoreSwitch:
-		w.saveSwitch(step.Action == lifecycle.SetSwitch)
-	case lifecycle.ConfirmOldPods:
-		w.confirmOldPods()
-	case lifecycle.Reroute:
-		if w.holder.service.version == w.service.version {
-			w.service = service{version: w.service.version + 1, position: step.To}
-			if w.routing == routing.Slice && step.To != routing.PodsOnly {
-				w.service.listed = readyNames(w.holder.replicas)
-			}
-			w.holder.service = w.service
-			w.writes++
-		}
+	if seen.Record == nil && !seen.Enrolled && w.holder.second.marked {
+		w.saveSwitch(false) // That is the loop of package companions.
 	}
+	// A write that fails is planned again in a later turn.
+	_, _ = apps.Act(context.Background(), &w.memory, &seen, holder{w}, rate.NewLimiter(rate.Inf, 1), w.now)
 }
 
-func (w *world) confirmOldPods() {
-	if r := w.workload.record; r != nil && w.workload.observed && w.replicaSetSize == w.workload.size && w.workload.size > 0 {
-		record := *r
-		record.OldPods = slices.DeleteFunc(slices.Clone(r.OldPods), func(uid types.UID) bool { return w.pod(uid) != nil && w.pod(uid).Live() })
-		if len(record.OldPods) < len(r.OldPods) {
-			w.save(w.workload, lifecycle.Step{Action: lifecycle.Save, Record: record})
-		}
+// holder makes the controller's writes on the model.
+type holder struct{ *world }
+
+var errConflict = errors.New("the object has changed")
+
+func (w holder) Save(_ context.Context, step lifecycle.Step) error {
+	saved := w.save(w.holder.workload, step)
+	if w.holder.workload = w.workload; !saved {
+		return errConflict
 	}
+	return nil
 }
+
+func (w holder) Reroute(_ context.Context, _ int, to routing.Position) error {
+	if w.holder.service.version != w.service.version {
+		return errConflict
+	}
+	w.service = service{version: w.service.version + 1, position: to}
+	if w.routing == routing.Slice && to != routing.PodsOnly {
+		w.service.listed = readyNames(w.holder.replicas)
+	}
+	w.holder.service = w.service
+	w.writes++
+	return nil
+}
+
+func (w holder) Switch(_ context.Context, _ int, set bool) error {
+	w.saveSwitch(set)
+	return nil
+}
+
+func (w holder) ConfirmOldPods(context.Context) error {
+	if r := w.workload.record; r != nil && w.workload.observed && w.replicaSetSize == w.workload.size && w.workload.size > 0 {
+		w.save(w.workload, lifecycle.TrustSurvivors(*r, w.pods))
+	}
+	return nil
+}
+
+// The model has no helpers, no older ReplicaSets and no managedFields.
+func (holder) SaveHelper(context.Context) error                { return nil }
+func (holder) ResumeSets(context.Context, stored.Resume) error { return nil }
+func (holder) Disown(context.Context, bool) error              { return nil }
 
 func (w *world) judge(busy bool) {
 	step, idle := lifecycle.Judge(w.observe(w.holder.view), lifecycle.Evidence{Counted: true, Busy: busy}, w.now)

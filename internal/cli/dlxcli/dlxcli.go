@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/torpor/torpor/dlx"
-	"github.com/torpor/torpor/internal/command"
-	"github.com/torpor/torpor/internal/logs"
-	"github.com/torpor/torpor/internal/logs/jsonlog"
+	"github.com/torpor/torpor/internal/process/command"
+	"github.com/torpor/torpor/internal/process/logs"
+	"github.com/torpor/torpor/internal/process/logs/jsonlog"
 )
 
 // New returns the command.

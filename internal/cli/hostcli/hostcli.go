@@ -9,15 +9,14 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
-
 	scalertypes "github.com/v3io/scaler-types"
 
-	"github.com/torpor/torpor/internal/command"
-	"github.com/torpor/torpor/internal/fault"
-	"github.com/torpor/torpor/internal/health"
-	"github.com/torpor/torpor/internal/install"
-	"github.com/torpor/torpor/internal/logs"
-	"github.com/torpor/torpor/internal/logs/jsonlog"
+	"github.com/torpor/torpor/internal/cluster/leases"
+	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/process/command"
+	"github.com/torpor/torpor/internal/process/health"
+	"github.com/torpor/torpor/internal/process/logs"
+	"github.com/torpor/torpor/internal/process/logs/jsonlog"
 	"github.com/torpor/torpor/pkg/autoscaler"
 	"github.com/torpor/torpor/resourcescaler"
 )
@@ -72,7 +71,7 @@ func run(ctx context.Context, o options) error {
 		return err
 	}
 	logs.CaptureClientGo(log)
-	if o.Namespace, err = install.ReadServes(o.Namespace); err != nil {
+	if o.Namespace, err = leases.ReadServes(o.Namespace); err != nil {
 		return err
 	}
 	newScaler, err := constructor(o.plugin)

@@ -1,0 +1,206 @@
+package status
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/keepawake"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
+)
+
+// DryRunLimit says what an estimate cannot know.
+const DryRunLimit = "a dry run does not see a few requests a minute, nor any traffic below a torpor/busy-bytes that you have set"
+
+// An outlook says what happens to an app next, with a reason if that is to stay up.
+type outlook struct {
+	text   string
+	reason keepawake.Reason
+}
+
+func staysUp(reason keepawake.Reason) outlook { return outlook{"stays up: " + reason.Message, reason} }
+
+// forecast returns an app's outlook. idleSince is zero while it is in use.
+func forecast(a *app.App, around surroundings, idleSince, now time.Time) outlook {
+	r, group, invalid := a.Record, around.Group, keepawake.BadSetting.Because(a.Settings.Invalid)
+	switch {
+	case a.Unreadable != nil:
+		return outlook{text: a.Unreadable.Error()}
+	case around.refusal.Exists() && a.Workload.Size == 0:
+		return outlook{"cannot wake on a connection: " + around.refusal.Message, around.refusal}
+	case around.refusal.Exists():
+		return staysUp(around.refusal)
+	case r == nil && invalid.Exists():
+		return staysUp(invalid)
+	case r == nil:
+		return outlook{text: "no Torpor manages it yet: check that one runs, and serves this namespace"}
+	}
+	if !r.Runs() && (r.Rule.Code == keepawake.CannotWake || r.Rule.Code == keepawake.OriginalLost) {
+		return outlook{"cannot wake on a connection: " + r.Rule.Message, r.Rule}
+	}
+	if r.Overdue != "" {
+		return outlook{"overdue: " + r.Overdue, keepawake.Overdue.Because(r.Overdue)}
+	}
+	if waitsForRoom(r) {
+		return outlook{text: r.Queue.Describe()}
+	}
+	switch r.State().(type) {
+	case lifecycle.Stopped:
+		return outlook{text: "stays at zero until someone scales or wakes it"}
+	case lifecycle.WakeQueued:
+		if r.Lingers {
+			return outlook{text: "starts once its last pod has ended"}
+		}
+		return outlook{text: "starts once the apps of its group with a lower torpor/order are ready"}
+	case lifecycle.Asleep, lifecycle.Restarting:
+		return outlook{text: wakesOn(a, around.lacksService, now)}
+	case lifecycle.StartFailed, lifecycle.ClosingFailed:
+		if r.Rule.Code == keepawake.Starting {
+			return outlook{"its start failed: " + r.LastFailure.Detail + "; " + r.Rule.Message, r.Rule}
+		}
+		return outlook{text: "its start failed, and the next caller tries again: " + r.LastFailure.Detail}
+	case lifecycle.Waking, lifecycle.SteppingBack:
+		return outlook{text: "callers are held until a pod is ready"}
+	}
+	switch byGroup := keptUpByGroup(a, group); {
+	case invalid.Exists():
+		return staysUp(invalid)
+	case r.Request.EndsTurn:
+		return outlook{text: "its turn is over: it holds new callers, finishes its open work, and gives way to " + r.Request.For}
+	case r.Request.For != "":
+		return outlook{text: "gives way to " + r.Request.For + ", unless it is used first"}
+	case r.Request.Exists():
+		return outlook{text: "goes to zero, unless it is used first"}
+	case a.Settings.DryRun && !r.DryRun.From.IsZero():
+		return staysUp(keepawake.DryRun.Because("torpor/dry-run is set, or it would have slept for " + settings.FormatDuration(now.Sub(r.DryRun.From)) +
+			" at most: " + DryRunLimit))
+	case r.KeptAwake().Exists():
+		return staysUp(r.KeptAwake())
+	case byGroup != "":
+		return outlook{"stays up with its group: " + byGroup, keepawake.Group.Because(byGroup)}
+	case r.Starting():
+		return outlook{"stays up until its rollout has ended", keepawake.Starting.Because("its rollout has not ended")}
+	}
+	return whenIdle(a, keepWarm(a, group), idleSince, now)
+}
+
+// waitsForRoom reports whether the app has been woken, and lacks room rather than the start of a lower order.
+func waitsForRoom(r *lifecycle.Record) bool {
+	return r.Queue.Behind && r.QueuedWake().Exists() || r.Queue.For != "" && r.Runs() && !r.Request.Exists()
+}
+
+// keepWarm returns the longest in the app's group.
+func keepWarm(a *app.App, group app.Group) time.Duration {
+	longest := a.Settings.KeepWarm
+	for _, member := range group.Apps {
+		longest = max(longest, member.Settings.KeepWarm)
+	}
+	return longest
+}
+
+// isWarm goes by the DLX's reports too, since the record lags them.
+func isWarm(a *app.App, idleSince time.Time) bool {
+	return a.Record != nil && a.Record.Warm() && !idleSince.IsZero() && !idleSince.After(a.Record.WarmSince)
+}
+
+// whenIdle returns the outlook of a running app that nothing but its own use keeps up.
+func whenIdle(a *app.App, warmFor time.Duration, idleSince, now time.Time) outlook {
+	s, drowsy, verb := a.Settings, a.Record.Phase() == stored.PhaseDrowsy, "sleeps"
+	if warmFor > 0 {
+		verb = "turns warm"
+	}
+	switch warm := isWarm(a, idleSince); {
+	case warm && warmFor == settings.Forever:
+		return staysUp(keepawake.Warm.Because("it is warm until its room is needed"))
+	case warm:
+		left := settings.FormatDuration(max(idleSince.Add(max(s.IdleAfter, 0)).Add(warmFor).Sub(now), time.Second))
+		return staysUp(keepawake.Warm.Because("it is warm for " + left + " more, or until its room is needed"))
+	case len(s.Metrics) > 0:
+		var limits []string
+		for _, metric := range s.Metrics {
+			limits = append(limits, fmt.Sprintf("%s is at most %dm", metric.CustomName(), metric.Threshold))
+		}
+		return outlook{text: "sleeps once " + strings.Join(limits, " and ")}
+	case s.SleepsAfterHours():
+		return outlook{text: verb + " when the hours of its torpor/awake next end"}
+	case s.IdleAfter == settings.Never:
+		return staysUp(keepawake.Never.Because("torpor/idle-after is never"))
+	case drowsy && idleSince.IsZero():
+		return staysUp(keepawake.InUse.Because("it is in use"))
+	case drowsy && now.Sub(idleSince) > s.IdleAfter:
+		return outlook{text: verb + " once the autoscaler has found it idle too, unless it is used"}
+	case drowsy:
+		return outlook{text: verb + " in " + settings.FormatDuration(max(idleSince.Add(s.IdleAfter).Sub(now), time.Second)) + ", unless it is used"}
+	}
+	return outlook{text: verb + " after " + settings.FormatDuration(s.IdleAfter) + " without use"}
+}
+
+// wakesOn says what would wake a sleeping app.
+func wakesOn(a *app.App, lacksService bool, now time.Time) string {
+	text, detached := fmt.Sprintf("wakes to %d ", a.Record.WakeTo), a.Record.Sleep().DetachedFromGroup
+	switch grouped := a.Settings.Group != "" && !detached; {
+	case lacksService && grouped:
+		text += "with its group"
+	case lacksService:
+		text += "on torpor wake"
+	case grouped:
+		text += "on a connection to its group"
+	default:
+		text += "on a connection"
+	}
+	if a.Settings.Query != "" && a.Record.QueryFault == "" {
+		text += ", or once its torpor/query is above 0"
+	}
+	byAutoscaler := a.Record.Sleep().ByAutoscaler
+	if byAutoscaler {
+		text += ", or when its autoscaler starts it"
+	}
+	if next := a.Settings.Awake.At(now).Next; !next.IsZero() && (!detached || byAutoscaler) {
+		text += ", or at " + next.UTC().Format(time.RFC3339)
+	}
+	if a.Record.Sleep().PodsRemain {
+		text += "; its pods are still stopping"
+	}
+	if a.Record.LastFailure.Exists() {
+		text += "; its last start failed: " + a.Record.LastFailure.Detail
+	}
+	if gave := a.Record.GaveWay; gave.At.Equal(a.Record.Since) {
+		text += "; it gave way " + gave.Describe()
+	}
+	if a.Record.QueryFault != "" {
+		text += "; its query wakes nothing: " + a.Record.QueryFault
+	}
+	if a.Settings.Invalid != "" {
+		text += "; " + a.Settings.Invalid
+	}
+	if a.Record.Rule.Exists() {
+		text += "; " + a.Record.Rule.Message
+	}
+	return text
+}
+
+// keptUpByGroup says what in an app's group keeps it up, or returns "".
+func keptUpByGroup(own *app.App, g app.Group) string {
+	if len(g.Jobs) > 0 {
+		return g.Jobs[0].String() + " is running"
+	}
+	for _, a := range g.Apps {
+		switch r, name := a.Record, a.Workload.String(); {
+		case a.Workload.UID == own.Workload.UID || r == nil || a.Workload.Size == 0:
+		case r.Rule.Exists():
+			return name + ": " + r.Rule.Message
+		case a.Settings.IdleAfter == settings.Never && own.Settings.IdleAfter != settings.Never:
+			return name + ": its torpor/idle-after is never"
+		case r.Evidence.Exists():
+			return name + ": " + r.Evidence.Message
+		case waitsForRoom(r):
+			return name + " " + r.Queue.Describe()
+		case r.Starting():
+			return name + " is still starting"
+		}
+	}
+	return ""
+}

@@ -1,0 +1,199 @@
+package lookup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/diagnose"
+	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/core/index"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/observe"
+	"github.com/torpor/torpor/internal/core/ownership"
+	"github.com/torpor/torpor/internal/core/scaling"
+)
+
+// A Survey is one namespace, or all, at one moment. It is for one goroutine at a time.
+type Survey struct {
+	// Workloads has those that are not enrolled too, in order.
+	Workloads []*app.App
+	reading
+	groups map[types.NamespacedName]app.Group
+}
+
+// A reading is what a survey is made of.
+type reading struct {
+	cluster *observe.Cluster
+	custom  []model.Kind
+	// forbidden names the resources that the account may not read, and broken has the errors of the custom kinds that
+	// cannot be listed.
+	forbidden, broken []string
+	// refusals is nil unless a watch has them.
+	refusals func() []*corev1.Event
+}
+
+func newReading(custom []model.Kind) reading {
+	cluster := observe.New(install.New("", install.DefaultSpec("")), time.Now)
+	kinds := cluster.Kinds()
+	for _, kind := range custom {
+		kinds = append(kinds, cluster.NewKind(kind))
+	}
+	cluster.SetKinds(kinds)
+	return reading{cluster: cluster, custom: custom}
+}
+
+// tolerate notes a refusal to read a resource, and returns any other error.
+func (r *reading) tolerate(resource string, err error) error {
+	if !apierrors.IsForbidden(err) {
+		return err
+	}
+	r.forbidden = append(r.forbidden, resource)
+	return nil
+}
+
+// eachKind reads each kind of workload. An account that may read only some kinds can still work with those.
+func (r *reading) eachKind(read func(observe.Workloads) error) error {
+	var refusal error
+	allowed := false
+	for _, table := range r.cluster.Kinds() {
+		kind, err := table.Kind, read(table)
+		switch {
+		case err == nil:
+			allowed = true
+		case apierrors.IsNotFound(err): // Its CustomResourceDefinition has been deleted.
+		case !scaling.IsBuiltIn(kind) && !apierrors.IsForbidden(err):
+			r.broken = append(r.broken, fault.Cut(err.Error(), 300))
+		case r.tolerate(kind.Resource.Resource, err) != nil:
+			return err
+		case refusal == nil:
+			refusal = err
+		}
+	}
+	if allowed {
+		return nil
+	}
+	return refusal
+}
+
+func (r reading) survey() *Survey {
+	s := &Survey{reading: r, groups: map[types.NamespacedName]app.Group{}}
+	for _, table := range r.cluster.Kinds() {
+		for _, w := range table.All() {
+			s.Workloads = append(s.Workloads, r.cluster.Read(w))
+		}
+	}
+	slices.SortFunc(s.Workloads, func(a, b *app.App) int { return model.Compare(a.Workload, b.Workload) })
+	return s
+}
+
+// listApps reads the workloads, and the Namespaces that give them defaults.
+func (f *Finder) listApps(ctx context.Context, namespace string) (reading, error) {
+	r := newReading(f.customKinds(ctx, namespace))
+	err := r.eachKind(func(table observe.Workloads) error {
+		found, err := kube.ListWorkloads(ctx, f.Clients, scaling.Spelling(table.Kind), namespace, "", r.custom...)
+		for _, w := range found {
+			table.Set(w)
+		}
+		return err
+	})
+	if err != nil {
+		return r, err
+	}
+	if namespace != metav1.NamespaceAll {
+		one, err := f.namespace(ctx, namespace)
+		r.cluster.Objects.Namespaces.Set(&one)
+		err = r.tolerate("namespaces", err)
+		return r, err
+	}
+	list, err := f.Clients.Typed.Core.Namespaces().List(ctx, metav1.ListOptions{})
+	for i := 0; err == nil && i < len(list.Items); i++ {
+		r.cluster.Objects.Namespaces.Set(model.ReadNamespace(&list.Items[i]))
+	}
+	err = r.tolerate("namespaces", fault.Wrap(err, "list namespaces"))
+	return r, err
+}
+
+// Survey reads a namespace, or all for an empty one, with one request for each resource.
+func (f *Finder) Survey(ctx context.Context, namespace string) (*Survey, error) {
+	r, err := f.listApps(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	cronJobs, err := f.Clients.Typed.Batch.CronJobs(namespace).List(ctx, metav1.ListOptions{})
+	for i := 0; err == nil && i < len(cronJobs.Items); i++ {
+		r.cluster.Objects.CronJobs.Set(model.ReadCronJob(&cronJobs.Items[i]))
+	}
+	if r.tolerate("cronjobs", err) != nil {
+		return nil, fault.Wrap(err, "list cronjobs")
+	}
+	services, err := f.Clients.Typed.Core.Services(namespace).List(ctx, metav1.ListOptions{})
+	for i := 0; err == nil && i < len(services.Items); i++ {
+		r.cluster.Objects.Services.Set(index.Pack(ownership.Trim(&services.Items[i])))
+	}
+	if r.tolerate("services", err) != nil {
+		return nil, fault.Wrap(err, "list services")
+	}
+	return r.survey(), nil
+}
+
+// Apps returns the known apps whose labels, or whose Namespace's, a selector matches.
+func (s *Survey) Apps(selector labels.Selector) []*app.App {
+	return slices.DeleteFunc(slices.Clone(s.Workloads), func(a *app.App) bool { return !a.Known() || !selector.Empty() && !selector.Matches(a.Labels()) })
+}
+
+const refusalSelector = "reason=" + diagnose.WriteRefused
+
+// Refusals returns the Events about refused writes in a namespace of the survey, or in all. An account that may not list
+// Events sees none.
+func (s *Survey) Refusals(ctx context.Context, clients *kube.Clients, namespace string) (all []*corev1.Event) {
+	if s.refusals != nil {
+		return s.refusals()
+	}
+	list, err := clients.Typed.Core.Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: refusalSelector})
+	for i := 0; err == nil && i < len(list.Items); i++ {
+		all = append(all, &list.Items[i])
+	}
+	return all
+}
+
+// Broken says of each custom kind that cannot be listed why that is. Its apps are left out.
+func (s *Survey) Broken() []string { return s.broken }
+
+// Unseen says what the account may not read, or returns "".
+func (s *Survey) Unseen() string {
+	if len(s.forbidden) == 0 {
+		return ""
+	}
+	text := fmt.Sprintf("this account may not read %s, so those are left out", strings.Join(s.forbidden, ", "))
+	if slices.Contains(s.forbidden, "namespaces") {
+		text += ", with the settings and labels that apps take from their Namespace"
+	}
+	return text
+}
+
+// Overlooked returns a warning for each misspelt key of a workload that is not enrolled, since that may be why it is not.
+func (s *Survey) Overlooked() (all []Overlooked) {
+	for _, a := range s.Workloads {
+		if !a.Known() && !a.Settings.OptedOut && a.Enrollable() {
+			for _, warning := range a.Settings.Unknown {
+				all = append(all, Overlooked{a.Workload.Title(), "it is not enrolled, and " + warning})
+			}
+		}
+	}
+	return all
+}
+
+// Overlooked is a workload that may be meant to be an app.
+type Overlooked struct{ Workload, Detail string }

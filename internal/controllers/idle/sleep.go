@@ -1,0 +1,99 @@
+package idle
+
+import (
+	"context"
+	"crypto/rand"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/torpor/torpor/internal/controllers/loop"
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/observe"
+)
+
+// This file asks for the sleep of the apps that are found idle.
+
+const (
+	// mostRequests paces the sleeps. One that has lasted for requestCounts no longer counts, so slow ones hold up no other.
+	mostRequests, requestCounts = 100, 20 * time.Second
+	// pausedRounds is how many rounds pass before an app that has stayed up is asked again.
+	pausedRounds = 3
+)
+
+// Running follows the apps that have a size, within a namespace or install.AllNamespaces.
+func Running(cluster *observe.Cluster, serves string) *observe.Subset {
+	return cluster.NewSubset(func(a *app.App) bool { return a.In(serves) && a.Workload.Size > 0 })
+}
+
+// Run judges the running apps once every Interval, and asks for the sleep of those that are due, until ctx ends.
+func (j *Judge) Run(ctx context.Context) {
+	if j.options.Interval == 0 {
+		return
+	}
+	running, asked := Running(j.Cluster, j.options.Serves), map[types.UID]time.Time{}
+	defer running.Close()
+	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
+		now := time.Now()
+		apps, free := running.Apps(now), mostRequests
+		// The host reports a stale cache.
+		due, _ := j.Review(ctx, apps)
+		for _, a := range apps {
+			if a.Record != nil && a.Record.Request.Exists() && now.Sub(asked[a.Workload.UID]) < requestCounts {
+				free--
+			}
+		}
+		pause := pausedRounds * j.options.Interval
+		maps.DeleteFunc(asked, func(_ types.UID, at time.Time) bool { return now.Sub(at) > max(pause, requestCounts) })
+		var asking sync.WaitGroup
+		for _, sleeper := range due {
+			if uid := sleeper.Workload.UID; free > 0 && (now.Sub(asked[uid]) > pause || sleeper.Record.LastStarted.After(asked[uid])) {
+				free, asked[uid] = free-1, now
+				asking.Go(func() { j.requestSleep(ctx, sleeper) })
+			}
+		}
+		asking.Wait()
+	}, j.options.Interval)
+}
+
+// requestSleep leaves an app alone that has been woken or updated since it was judged. The next round sees to it.
+func (j *Judge) requestSleep(ctx context.Context, judged Sleeper) {
+	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
+	defer cancel()
+	if j.LastWord(ctx, judged.App).Exists() {
+		return
+	}
+	a := j.App(judged.Workload.UID)
+	if a == nil || a.Record == nil || !a.Record.LastStarted.Equal(judged.Record.LastStarted) || !a.Record.LastWake.At.Equal(judged.Record.LastWake.At) ||
+		a.Workload.Size == 0 || a.Workload.Template != judged.Workload.Template {
+		return
+	}
+	request := lifecycle.SleepRequest{ID: rand.Text()[:12], IdleFor: judged.IdleFor}
+	err := j.Write.Save(ctx, a.Workload, lifecycle.RequestSleep(*a.Record, request))
+	if err == nil {
+		j.Log.InfoWith("Idle", "resource", a.Workload.Title())
+	} else if !loop.IsRace(err) && ctx.Err() == nil {
+		j.Log.WarnWith("Cannot ask for an app's sleep, and will try again", "app", a.Workload.Title(), "error", err.Error())
+	}
+}
+
+// SleepAfterHours asks for the sleep of the apps whose hours have ended. It is for a process without a judge. That has no
+// Prometheus to ask, so an app with a query stays up.
+func SleepAfterHours(ctx context.Context, env *loop.Env, serves string) {
+	now, hasQuery := time.Now(), func(a *app.App) bool { return a.Settings.Query != "" }
+	for a := range env.Apps(now) {
+		if !env.Live() || !a.In(serves) || !a.Settings.SleepsAfterHours() || !env.Snapshot(a, "", now).HoursEnded(now) {
+			continue
+		}
+		members := env.Members(a)
+		if !slices.ContainsFunc(members, hasQuery) && !askProbes(ctx, env.Clients, members).Exists() {
+			// If this fails, the next round tries again.
+			_ = env.Write.Save(ctx, a.Workload, lifecycle.RequestSleep(*a.Record, lifecycle.SleepRequest{ID: rand.Text()[:12]}))
+		}
+	}
+}

@@ -1,0 +1,146 @@
+// Package makeroom makes the writes that package room decides on. It runs in the autoscaler, since only the judge there
+// knows which apps are idle at present.
+package makeroom
+
+import (
+	"context"
+	"crypto/rand"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/torpor/torpor/internal/cluster/cache"
+	"github.com/torpor/torpor/internal/cluster/kube"
+	"github.com/torpor/torpor/internal/controllers/idle"
+	"github.com/torpor/torpor/internal/controllers/loop"
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/room"
+)
+
+const (
+	// lookEvery catches what no signal tells of: the end of a turn, a new verdict, a change to a node.
+	lookEvery = 500 * time.Millisecond
+	// The pause after a round gathers changes. It is a multiple of the time to decide, which bounds the share of a core.
+	leastPause, pauseFactor = 20 * time.Millisecond, 4
+	// notesFor is how long a round goes on writing notes, which a pod that comes meanwhile has to wait for.
+	notesFor     = 200 * time.Millisecond
+	writeTimeout = 10 * time.Second
+	retryPause   = 10 * time.Second
+)
+
+type maker struct {
+	*loop.Env
+	judge *idle.Judge
+
+	watch  *cache.RoomWatch
+	due    kube.Signal
+	memory room.Memory
+	// sawWarm means that some pod has lacked room ever since there was a warm app.
+	sawWarm bool
+	// draining passes on the apps whose busy-probes the end of a turn waits for.
+	draining chan types.UID
+
+	mu sync.Mutex
+	// changed has the workloads that are concerned, or have changed since they were found not to be.
+	changed map[types.UID]bool
+}
+
+// Run puts apps to sleep for pods that have no room, and keeps the queue of the apps that wait, until ctx ends.
+func Run(ctx context.Context, env *loop.Env, judge *idle.Judge) {
+	m := &maker{
+		Env: env, judge: judge, watch: env.NewRoomWatch(), due: kube.NewSignal(),
+		changed: map[types.UID]bool{}, draining: make(chan types.UID, mostDraining),
+	}
+	defer m.watch.Close()
+	defer m.Changes.Room.Subscribe(m.due.Raise)()
+	defer m.Changes.Everything.Subscribe(m.due.Raise)()
+	defer m.Changes.Workload.Subscribe(func(uid types.UID) { m.mark(uid); m.due.Raise() })()
+	m.mark(m.Workloads()...)
+	loop.All(ctx, m.followProbes, m.makeRounds)
+}
+
+func (m *maker) makeRounds(ctx context.Context) {
+	for ctx.Err() == nil {
+		pause := retryPause
+		err := m.watch.Start(ctx)
+		if err == nil {
+			pause = max(leastPause, pauseFactor*m.round(ctx))
+		} else if ctx.Err() == nil {
+			m.Log.WarnWith("Cannot watch nodes, quotas and volumes, so no app gives way yet", "error", err.Error())
+		}
+		kube.Pause(ctx, pause)
+		m.due.Await(ctx, lookEvery)
+	}
+}
+
+func (m *maker) mark(uids ...types.UID) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, uid := range uids {
+		m.changed[uid] = true
+	}
+}
+
+// concerned returns the workloads that give a round something to do.
+func (m *maker) concerned() (found []*app.App) {
+	m.mu.Lock()
+	uids := slices.Collect(maps.Keys(m.changed))
+	m.changed = map[types.UID]bool{}
+	m.mu.Unlock()
+	for _, uid := range uids {
+		if a := m.App(uid); a != nil && m.watch.Concerned(a) {
+			found = append(found, a)
+			m.mark(uid)
+		}
+	}
+	return found
+}
+
+// round returns how long it took to decide.
+func (m *maker) round(ctx context.Context) time.Duration {
+	now, concerned, warm := time.Now(), m.concerned(), m.judge.Warm()
+	ownApp := slices.ContainsFunc(concerned, func(a *app.App) bool { return a.Record != nil && m.Manages(a, now) })
+	// Only a warm app would give way to anything else. Once one has, the memory must see what comes of that.
+	m.sawWarm = (m.sawWarm || len(warm) > 0) && (len(concerned) > 0 || m.watch.HasRefusedPods())
+	if !m.watch.Live() || !ownApp && !m.sawWarm {
+		m.memory = room.Memory{}
+		return 0
+	}
+	end := m.Work.Begin("the making of room")
+	cluster := m.watch.Cluster(concerned, warm, now)
+	cluster.NextRequestID = rand.Text()[:12]
+	writes := room.Decide(cluster, &m.memory, now)
+	end()
+	took := time.Since(now)
+	for _, write := range writes {
+		if write.CanWait && time.Since(now) > took+notesFor {
+			m.due.Raise()
+			break
+		}
+		if write.IfIdle && m.judge.LastWord(ctx, write.App).Exists() {
+			m.due.Raise() // Another may go in its place.
+			continue
+		}
+		saved := m.save(ctx, write.App, write.Step)
+		if !saved {
+			m.memory.Failed(write)
+		}
+	}
+	m.passOnDraining(concerned)
+	return took
+}
+
+// save reports whether it has made the write.
+func (m *maker) save(ctx context.Context, a *app.App, step lifecycle.Step) bool {
+	writing, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	err := m.Write.Save(writing, a.Workload, step)
+	if err != nil && !loop.IsRace(err) && ctx.Err() == nil {
+		m.Log.WarnWith("Cannot write to an app to make room, and will try again", "app", a.Workload.Title(), "error", err.Error())
+	}
+	return err == nil
+}

@@ -1,0 +1,72 @@
+// Package app puts a workload together with its settings and its record, and apps into groups. It does no I/O.
+package app
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/scaling"
+	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
+)
+
+// An App is a workload with its settings and its record. It need not be enrolled.
+type App struct {
+	Workload *model.Workload
+	Settings settings.Settings
+	// Record is nil if there is none, and if Unreadable says that a newer Torpor wrote it.
+	Record     *lifecycle.Record
+	Unreadable error
+	// PartOf is KIND/NAME of the operator's object that sleeps in the workload's place, if there is one.
+	PartOf string
+
+	namespaceLabels labels.Set
+}
+
+// Read reads a workload's settings, with the defaults of its namespace, and its record. custom are the install's
+// custom kinds.
+func Read(w *model.Workload, namespace metav1.ObjectMeta, custom []model.Kind) *App {
+	if w.Scrapes && !metav1.HasAnnotation(namespace, settings.StayInPathKey) {
+		namespace.Annotations = labels.Merge(namespace.Annotations, labels.Set{settings.StayInPathKey: "true"})
+	}
+	a := &App{Workload: w, Settings: settings.Read(w.ObjectMeta, namespace), namespaceLabels: namespace.Labels}
+	a.Settings.Unknown = append(a.Settings.Unknown, settings.Misplaced(w.PodKeys, w.ObjectMeta)...)
+	a.Record, a.Unreadable = lifecycle.ReadRecord(w.ObjectMeta)
+	owner, at := ownerAmong(w, custom)
+	switch labelled := metav1.HasLabel(w.ObjectMeta, settings.EnabledKey) || metav1.HasAnnotation(w.ObjectMeta, settings.EnabledKey); {
+	case at >= 0 && custom[at].Operated() && w.Job == nil:
+		// An operator may copy its object's labels to what it makes.
+		a.Settings.Enabled, a.PartOf = false, owner.String()
+	case !labelled && (w.Job != nil || model.IsTorpor(w.PodLabels) || at >= 0):
+		// A Namespace enrols no Job, since they come and go, and no part of Torpor or of an app of a custom kind.
+		a.Settings.Enabled = false
+	}
+	return a
+}
+
+// ownerAmong returns a workload's owner with the index of its kind, which is -1 unless that is among kinds.
+func ownerAmong(w *model.Workload, kinds []model.Kind) (scaling.Owner, int) {
+	if len(kinds) > 0 {
+		if owner, owned := scaling.OwnerOf(w); owned {
+			return owner, slices.IndexFunc(kinds, owner.Is)
+		}
+	}
+	return scaling.Owner{}, -1
+}
+
+// Known reports whether the app is enrolled, or was and is not restored yet.
+func (a *App) Known() bool {
+	return a.Settings.Enabled && !a.Workload.Finished() || a.Record != nil || a.Unreadable != nil || stored.HasCopy(a.Workload.ObjectMeta)
+}
+
+// Enrollable reports whether a command may enrol the workload without being given its name.
+func (a *App) Enrollable() bool {
+	return a.PartOf == "" && a.Workload.Job == nil && !model.IsTorpor(a.Workload.PodLabels)
+}
+
+// In reports whether the app is in a namespace. "*" stands for all.
+func (a *App) In(namespace string) bool { return namespace == "*" || a.Workload.Namespace == namespace }

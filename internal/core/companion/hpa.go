@@ -1,0 +1,55 @@
+package companion
+
+import (
+	"slices"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/ownership"
+	"github.com/torpor/torpor/internal/core/stored"
+)
+
+type autoscaler struct {
+	Spec struct {
+		ScaleTargetRef struct{ Kind, Name string }
+		MinReplicas    *int32
+	}
+	Status struct {
+		DesiredReplicas int32
+		Conditions      []condition
+	}
+}
+
+// HPAs returns the kind of the HorizontalPodAutoscalers, which every cluster has. One with a minimum above zero leaves an
+// app at zero alone.
+func HPAs() Kind {
+	// Unlike a higher minimum, this can be set during sleep, and so is in place before any wake.
+	keepPods := model.Switch{Path: ".spec.behavior.scaleDown.selectPolicy", Value: `"Disabled"`}
+	return Kind{
+		Kind:     model.Kind{Name: "HorizontalPodAutoscaler", Resource: autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers")},
+		switches: []stored.Switched{{Switch: keepPods, Was: `"Max"`}},
+		read: func(raw *unstructured.Unstructured, c *Companion) {
+			hpa := model.Decode[autoscaler](raw)
+			c.Target, c.MinSize = model.KindName(hpa.Spec.ScaleTargetRef.Kind, hpa.Spec.ScaleTargetRef.Name), ptr.Deref(hpa.Spec.MinReplicas, 1)
+			if c.Undo.Exists() && c.Mark.Was == "" && ownership.Manager(raw.GetManagedFields(), "spec", "behavior") == "" {
+				// It had no behavior, and the server has filled in a whole one around the switch.
+				c.Undo = model.Switch{Path: ".spec.behavior"}
+			}
+			if c.MinSize > 0 {
+				return
+			}
+			says := func(reason string) bool {
+				return slices.ContainsFunc(hpa.Status.Conditions, func(c condition) bool { return c.Reason == reason })
+			}
+			if c.Role, c.OwnZeroOnly = Zeroer, true; keepPods.Read(raw) != keepPods.Value {
+				c.Switch = keepPods
+			}
+			c.WantsPods = hpa.Status.DesiredReplicas > 0 && !says("ScaleDownLimit")
+			// That is how it reports a zero that is not its own.
+			c.Stops = says("ScalingDisabled") && !holds(hpa.Status.Conditions, "ScaledToZero")
+		},
+	}
+}

@@ -1,0 +1,41 @@
+package lifecycle
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/torpor/torpor/internal/core/routing"
+	"github.com/torpor/torpor/internal/core/stored"
+)
+
+func TestHeadlessAndSharedServicesAreMovedWithCare(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name   string
+		phase  stored.Phase
+		change func(*Observation, *Route)
+		want   string
+	}{
+		{"pods outlast the callers' DNS cache", stored.PhaseDrowsy, func(o *Observation, r *Route) {
+			o.Record.state, o.Record.Request.ID, r.Since = Settling{fullyRedirected(), ago(0)}, "request", ago(20*time.Second)
+		}, "wait 50s"},
+		{"members join as they start", stored.PhaseWaking, func(_ *Observation, r *Route) { r.Position, r.PublishesUnready = routing.ProxyOnly, true }, "route pods and proxy"},
+		{"but not beside a pod that is going", stored.PhaseWaking, func(_ *Observation, r *Route) { r.ListsDoomed = true }, "route proxy only"},
+		{"a name leads to the DLX until its pod has come", stored.PhaseAwake, func(o *Observation, r *Route) {
+			r.Position, r.Incomplete, o.MembersSince = routing.PodsAndProxy, true, ago(time.Minute)
+		}, "wait 4m0s"},
+		{"and is handed back then", stored.PhaseAwake, func(o *Observation, r *Route) { r.Position, o.MembersSince = routing.PodsAndProxy, ago(time.Minute) }, "route pods only"},
+		{"only the leader moves a shared Service", stored.PhaseDrowsy, func(o *Observation, r *Route) {
+			o.Record.state, r.Position, r.Borrowed = Drowsy{}, routing.PodsOnly, true
+		}, "wait 0s"},
+		{"and not if another app behind it is at risk", stored.PhaseDrowsy, func(_ *Observation, r *Route) { r.Objector = "a risk" }, "Awake"},
+	} {
+		seen := at(c.phase)
+		seen.DNSCache, seen.Routes[0].Headless = time.Minute, true
+		c.change(&seen, &seen.Routes[0])
+		if got := Next(seen, ago(0)).short(); !strings.HasPrefix(got, c.want) {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}

@@ -1,0 +1,127 @@
+package observe
+
+import (
+	"iter"
+	"slices"
+	"strings"
+	"time"
+	"weak"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/routing"
+	"github.com/torpor/torpor/internal/core/stored"
+)
+
+// App returns the app with this workload, or nil.
+func (c *Cluster) App(uid types.UID) *app.App {
+	for _, w := range c.lookup(uidKey(uid)) {
+		return c.Read(w)
+	}
+	return nil
+}
+
+func (c *Cluster) defaults(namespace string) metav1.ObjectMeta {
+	if n := c.Objects.Namespaces.Get("", namespace); n != nil {
+		return *n
+	}
+	return metav1.ObjectMeta{}
+}
+
+// A reading is an app, with the version of its Namespace that it was read under. Most apps sleep, and their records take
+// more memory when they are read than all else about them, so a reading lasts only until the next garbage collection.
+type reading struct {
+	app      weak.Pointer[app.App]
+	defaults string
+}
+
+// Read returns a workload as an app, which need not be enrolled.
+func (c *Cluster) Read(w *model.Workload) *app.App {
+	defaults := c.defaults(w.Namespace)
+	c.reading.Lock()
+	defer c.reading.Unlock()
+	last := c.readings[w.UID]
+	if a := last.app.Value(); a != nil && a.Workload == w && last.defaults == defaults.ResourceVersion {
+		return a
+	}
+	a := app.Read(w, defaults, c.customKinds())
+	if m := c.tableOf(w.Kind); a.Known() && m != nil && m.Get(w.Namespace, w.Name) == w {
+		c.readings[w.UID] = reading{weak.Make(a), defaults.ResourceVersion}
+	}
+	return a
+}
+
+func (c *Cluster) forget(w *model.Workload) {
+	c.reading.Lock()
+	defer c.reading.Unlock()
+	delete(c.readings, w.UID)
+}
+
+// Apps yields the known apps that this install manages.
+func (c *Cluster) Apps(now time.Time) iter.Seq[*app.App] {
+	return func(yield func(*app.App) bool) {
+		for _, m := range c.Kinds() {
+			for _, w := range m.All() {
+				if a := c.Read(w); a.Known() && c.Manages(a, now) && !yield(a) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Named returns the known apps that NAME or KIND/NAME means in a namespace.
+func (c *Cluster) Named(namespace, name string) []*app.App {
+	var apps []*app.App
+	for _, m := range c.Kinds() {
+		w := m.Get(namespace, strings.TrimPrefix(name, strings.ToLower(m.Kind.Name)+"/"))
+		if w != nil && c.Read(w).Known() {
+			apps = append(apps, c.Read(w))
+		}
+	}
+	return apps
+}
+
+// ShortName returns NAME, or KIND/NAME where two of the namespace's apps share one.
+func (c *Cluster) ShortName(w *model.Workload) string {
+	if len(c.Named(w.Namespace, w.Name)) > 1 {
+		return w.String()
+	}
+	return w.Name
+}
+
+// NeedingAttention returns the workloads that may need a step: the known apps, and the owners of redirects, gone or not.
+func (c *Cluster) NeedingAttention() []types.UID {
+	var uids []types.UID
+	for _, m := range c.Kinds() {
+		for _, w := range m.All() {
+			if w.ManagedByTorpor || w.Annotations[stored.RecordKey] != "" || c.Read(w).Known() {
+				uids = append(uids, w.UID)
+			}
+		}
+	}
+	for service := range c.Objects.Services.Each(markedKey) {
+		uids = append(uids, routing.ServiceOwner(service))
+	}
+	for slice := range c.Objects.Slices.Each(markedKey) {
+		uids = append(uids, routing.Owner(slice))
+	}
+	for _, ingress := range c.Objects.Ingresses.Lookup(markedKey) {
+		uids = append(uids, routing.Owner(ingress))
+	}
+	slices.Sort(uids)
+	return slices.Compact(uids)
+}
+
+func (c *Cluster) noteDeparture(before, after *model.Workload) {
+	hasRecord := func(w *model.Workload) bool { return w != nil && w.Annotations[stored.RecordKey] != "" }
+	if !hasRecord(before) || hasRecord(after) && after.UID == before.UID {
+		return
+	}
+	if a := app.Read(before, c.defaults(before.Namespace), c.customKinds()); a.Record != nil && c.Manages(a, c.now()) {
+		c.Changes.Departure.Publish(a)
+	}
+}
