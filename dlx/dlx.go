@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/nuclio/logger"
+	"github.com/prometheus/client_golang/prometheus"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
@@ -146,3 +147,18 @@ func open(ctx context.Context, options Options, refusals *write.Refusals, log lo
 }
 
 func (r *replica) ready() bool { return r.report.published.Load() && !r.closed.Load() }
+
+// collectors returns what this replica counts by itself. No label names an app, so their number is bounded.
+func (r *replica) collectors() []prometheus.Collector {
+	return []prometheus.Collector{
+		r.relay.Refusals,
+		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "torpor_connections_total", Help: "Connections that this DLX has taken."},
+			func() float64 { return float64(r.relay.Accepted()) }),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_held_connections", Help: "Callers that this DLX holds for a pod."},
+			func() float64 { return float64(r.apps.held.Taken()) }),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_caller_memory_bytes", Help: "Memory that the callers of this DLX take."},
+			func() float64 { return float64(r.relay.Memory().Taken()) }),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "torpor_caller_memory_limit_bytes", Help: "Memory that they may take."},
+			func() float64 { return float64(r.relay.Memory().Limit()) }),
+	}
+}

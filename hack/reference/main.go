@@ -20,10 +20,14 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	codes, err := codesTable("internal/core/keepawake/reason.go")
+	if err != nil {
+		log.Fatal(err)
+	}
 	for _, part := range []part{
 		{"docs/settings.md", "settings", settingsTable()},
 		{"docs/settings.md", "risks", risksTable()},
-		{"docs/reasons.md", "codes", codesTable()},
+		{"docs/reasons.md", "codes", codes},
 		{"docs/commands.md", "commands", commands()},
 		{"docs/chart.md", "values", values},
 	} {

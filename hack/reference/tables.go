@@ -1,9 +1,11 @@
 package main
 
 import (
+	"fmt"
+	"os"
+	"regexp"
 	"strings"
 
-	"github.com/torpor/torpor/internal/core/keepawake"
 	"github.com/torpor/torpor/internal/core/risk"
 	"github.com/torpor/torpor/internal/core/settings"
 )
@@ -41,10 +43,15 @@ func risksTable() string {
 	return text
 }
 
-func codesTable() string {
+// codesTable takes each code, with the comment beside it, from the source of package keepawake.
+func codesTable(path string) (string, error) {
+	source, err := os.ReadFile(path) //nolint:gosec // A fixed path.
 	text := header("Code", "Meaning")
-	for _, entry := range keepawake.Catalogue() {
-		text += row(code(entry.Code), entry.Meaning)
+	for _, match := range regexp.MustCompile(`\bCode = "([^"]*)" *(?:// )?(.*)`).FindAllStringSubmatch(string(source), -1) {
+		if match[2] == "" || strings.Contains(text, "| "+code(match[1])+" |") {
+			return "", fmt.Errorf("the code %s in %s needs a name of its own, and a comment", match[1], path)
+		}
+		text += row(code(match[1]), match[2])
 	}
-	return text
+	return text, err
 }

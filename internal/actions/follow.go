@@ -42,7 +42,7 @@ func (s snapshot) String() string {
 	if s.record != nil {
 		text = string(s.record.Phase()) + ", " + text
 		if s.record.Phase() == stored.PhaseAwake && s.record.Redirected() {
-			text += ", and its Services are being handed back"
+			text += ", and its Services are being switched back to its pods"
 		}
 	}
 	if finding := model.Diagnose(s.Workload, s.pods); finding.Detail != "" {

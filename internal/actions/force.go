@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/torpor/torpor/internal/cluster/kube"
 	"github.com/torpor/torpor/internal/core/fault"
 	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/internal/core/scaling"
@@ -63,15 +64,13 @@ func (f *forcer) deleteWithin(ctx context.Context, pod *model.Pod, seconds int64
 }
 
 func (f *forcer) removeLater(pod *model.Pod) {
-	select {
-	case <-f.ctx.Done():
+	if !kube.Pause(f.ctx, forcePatience) {
 		return
-	case <-time.After(forcePatience):
 	}
 	// The removal ends the wait, which must not cut off its own answer.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(f.ctx), forcePatience)
 	defer cancel()
 	if f.deleteWithin(ctx, pod, 0) == nil && f.Warn != nil {
-		f.Warn("pod/" + pod.Name + " was removed without its node's word that it has stopped: it may run until its first grace ends")
+		f.Warn("pod/" + pod.Name + " was removed before its node said that it has stopped: it may run until its grace period ends")
 	}
 }

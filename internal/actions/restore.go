@@ -120,7 +120,7 @@ func (c *Client) restore(ctx context.Context, in *install.Install) error {
 
 	defer func() {
 		if unread := cmp.Or(cached.UnreadApps(), cached.Unread()); unread != "" && c.Warn != nil {
-			c.Warn("what Torpor has changed in one kind stays so, since it cannot " + unread)
+			c.Warn("objects of one kind are not restored, since Torpor cannot " + unread)
 		}
 	}()
 	return awaitQuiet(ctx, func() (bool, error) {

@@ -37,7 +37,7 @@ func (c *Client) Wake(ctx context.Context, ref workload.Ref, options WakeOptions
 		return nil, err
 	}
 	if w := a.Workload; options.Size > 0 && w.Kind.Sleep.Exists() {
-		return nil, fmt.Errorf("%s wakes by its switch, to the size that it has: wake it without a size, and change that in its spec", w.Title())
+		return nil, fmt.Errorf("%s is woken through its operator, which sets its size: wake it without a size, and change that in its spec", w.Title())
 	}
 	if !options.Until.IsZero() {
 		if err := c.replaceSharedHold(ctx, a, holdValue(options.Until)); err != nil {

@@ -148,7 +148,7 @@ func (c *cli) sleep() *cobra.Command {
 			"from the API, with a warning that it may still run. It never does so for a StatefulSet.",
 	}
 	cmd.Flags().BoolVar(&options.Force, "force", false, "give its pods one second to stop")
-	cmd.Flags().Func("accept", "`RISKS` to accept that a sleep does not by itself: "+string(risk.LosesData), func(text string) error {
+	cmd.Flags().Func("accept", "further `RISKS` to accept for this sleep: "+string(risk.LosesData), func(text string) error {
 		accepted := settings.Read(metav1.ObjectMeta{Annotations: map[string]string{risk.AcceptKey: text}}, metav1.ObjectMeta{})
 		if accepted.Invalid != "" {
 			return errors.New(accepted.Invalid)
@@ -177,7 +177,7 @@ func (c *cli) wake() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "wake" + targets, Short: "Wake apps, and wait until they are ready",
 		Example: "  torpor wake shop api\n  torpor wake group/preview --for 3h\n  torpor wake group/preview --for 0",
-		Long: "Wake an app, with its group, and wait until its pods are Ready and its Services are handed back.\n" +
+		Long: "Wake an app, with its group, and wait until its pods are Ready and its Services lead to them again.\n" +
 			"If the app cannot start, this fails and says why. An app that was scaled to zero by hand wakes only if you name it.",
 	}
 	cmd.Flags().Var(&span, "for", "keep it awake this long, in place of any earlier hold; 0 only ends the hold")

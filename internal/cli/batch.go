@@ -102,7 +102,7 @@ func (c *choice) parties(ctx context.Context, k *call, args []string, takes func
 		all[places[first]] = append(all[places[first]], lookup.Ref(a.Workload))
 	}
 	if len(all) == 0 {
-		return nil, errors.New("no app is chosen by that: check the labels and the namespace with torpor status")
+		return nil, errors.New("no app matches: check the labels and the namespace with torpor status")
 	}
 	return all, nil
 }

@@ -174,3 +174,20 @@ func timeoutFlag(cmd *cobra.Command, initial time.Duration) *duration {
 	cmd.Flags().Var(&timeout, "timeout", "how long to wait")
 	return &timeout
 }
+
+// versions is the JSON of torpor version.
+type versions struct {
+	Version string `json:"version"`
+}
+
+func (c *cli) version() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Show the version of this program", Args: cobra.NoArgs, Annotations: formats(asJSON, asYAML),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := c.output.check(cmd); err != nil {
+				return err
+			}
+			return show(&call{cmd: cmd, output: c.output}, versions{cmd.Root().Version}, "torpor version "+cmd.Root().Version)
+		},
+	}
+}

@@ -123,7 +123,7 @@ func explain(e *status.Explanation, now time.Time) string {
 			text, _ := sigsyaml.Marshal(policy) // An API object always encodes.
 			manifests.WriteString("\n---\n" + strings.TrimSpace(string(text)))
 		}
-		sections = append(sections, "To let the DLX stand in for it, apply this:"+manifests.String())
+		sections = append(sections, "To let Torpor's proxy take its callers, apply this:"+manifests.String())
 	}
 	return strings.Join(sections, "\n\n")
 }

@@ -46,7 +46,7 @@ func BenchmarkLimits(b *testing.B) {
 			ports += len(slice.Ports)
 		}
 		for _, a := range all {
-			if a.Record != nil && strings.Contains(a.Record.Rule.Message, "ports of the DLX are taken") {
+			if a.Record != nil && strings.Contains(a.Record.Rule.Message, "ports of Torpor's proxy are taken") {
 				refused++
 			}
 		}

@@ -98,7 +98,7 @@ func TestDamageWhileTorporIsDownIsRepairedOrReported(t *testing.T) {
 	stranded.annotate("record", record.String())
 	p.kubectl("annotate", "service/"+unmarked.Name, "service/"+stranded.Name, stored.RedirectKey+"-")
 	out, _ := execute(t.Context(), "", root+"bin/torpor", "doctor", "-n", p.namespace)
-	wantText(t, out, "problem  service/"+min(stranded.Name, unmarked.Name)+" in "+p.namespace+", service/"+max(stranded.Name, unmarked.Name)+" in "+p.namespace+": it selects the DLX",
+	wantText(t, out, "problem  service/"+min(stranded.Name, unmarked.Name)+" in "+p.namespace+", service/"+max(stranded.Name, unmarked.Name)+" in "+p.namespace+": it selects Torpor's proxy",
 		"problem  deployment/"+unmarked.Name+" in "+p.namespace+": a connection would not wake it: service/"+unmarked.Name+" has lost its torpor/redirect")
 	p.scalePart("dlx", 1)
 

@@ -118,8 +118,8 @@ func TestDryRunEstimatesSleepAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	s := newNamespace(t).deploy(setting("dry-run", "true"), setting("idle-after", "5s"))
 	sizes, version := s.history(), s.stored("").ResourceVersion
-	s.await("would have slept", func(now state) bool { return !now.DryRun.From.IsZero() })
-	wantText(t, s.torpor("why", s.Name), "would have slept")
+	s.await("would have been asleep", func(now state) bool { return !now.DryRun.From.IsZero() })
+	wantText(t, s.torpor("why", s.Name), "would have been asleep")
 	s.awaitDirect()
 	s.steady(keepAlive(), 500*time.Millisecond, 8<<10)
 	s.await("would have woken", func(now state) bool { return now.DryRun.Wakes > 0 })

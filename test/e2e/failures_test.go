@@ -158,5 +158,5 @@ func TestEachPartCarriesOnWithoutTheOthers(t *testing.T) {
 		flows[i].stop()
 		each.wantRestored()
 	}
-	wantText(t, s.torporFails(1, "sleep", s.Name), "no DLX is ready")
+	wantText(t, s.torporFails(1, "sleep", s.Name), "no pod of Torpor's proxy is ready")
 }

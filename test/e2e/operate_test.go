@@ -106,7 +106,7 @@ func TestDoctorNamesEachFaultWithItsFix(t *testing.T) {
 	p.create(`{apiVersion: coordination.k8s.io/v1, kind: Lease, spec: {renewTime: "2020-01-01T00:00:00.000000Z"}, metadata: {name: torpor,
 		labels: {torpor/role: install}, annotations: {torpor/install: '{"version":1,"serves":"` + p.namespace + `"}'}}}`)
 	out, err := execute(t.Context(), "", root+"bin/torpor", "doctor", "-n", p.namespace)
-	wantText(t, out, "give a unit", "fix: correct the annotation", "nothing has reconciled it", "no sleeping app can be reached",
+	wantText(t, out, "give a unit", "fix: correct the annotation", "none of its pods has been its leader", "no sleeping app can be reached",
 		"torpor-dlx may not patch deployments", "may not read nodes/stats", "checks found a problem")
 	if err == nil || strings.Contains(out, "\x1b") {
 		t.Error("it has succeeded, or has written colour to a pipe")

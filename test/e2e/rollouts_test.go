@@ -149,7 +149,7 @@ func TestRolloutKeepsItsStableReleaseThroughASleep(t *testing.T) {
 			releaseTo("broken", false)
 			s.awaitRule(keepawake.Unfinished)
 			s.wantRelease("good")
-			wantText(t, s.torporFails(1, "sleep", "rollout/"+s.Name), "its newest release has not taken over")
+			wantText(t, s.torporFails(1, "sleep", "rollout/"+s.Name), "its rollout is unfinished")
 			if stable() != good {
 				t.Error("the broken release has become stable")
 			}

@@ -144,7 +144,7 @@ func TestUseBetweenTheVerdictAndTheRequestKeepsAnAppUp(t *testing.T) {
 		return len(idle) == 1
 	})
 	s.call()
-	wantKeptUp(t, scaler.SetScale(idle, 0), "recent use")
+	wantKeptUp(t, scaler.SetScale(idle, 0), "a caller that came after it was found idle")
 }
 
 func TestHoursEndUnderAHostThatKnowsOnlyGetResources(t *testing.T) {

@@ -43,7 +43,7 @@ func chooseTests() error {
 		skipped = []string{"^TestKubelet_"}
 	}
 	// These have targets of their own.
-	for _, name := range []string{"Soak", "GitOps", "FirstRelease"} {
+	for _, name := range []string{"Soak", "GitOps", "LastRelease"} {
 		if !isAskedFor(name) {
 			skipped = append(skipped, "^Test"+name)
 		}
@@ -76,8 +76,8 @@ func startNative(ctx context.Context) (*native.Cluster, error) {
 	for _, name := range []string{"torpor", "sample", "busybox", "redis", "postgres", "etcd"} {
 		images[image(name)] = imageLayout(name)
 	}
-	if isAskedFor("FirstRelease") {
-		images[image("first")] = imageLayout("first")
+	if isAskedFor("LastRelease") {
+		images[image("last")] = imageLayout("last")
 	}
 	cluster, err := native.Start(ctx, dir, images)
 	if err != nil {

@@ -89,7 +89,7 @@ func TestUseThatBypassesTheDLXKeepsAnAppUpUntilItEnds(t *testing.T) {
 			stop := c.use(s, pod.IPs[0])
 			s.torpor("enable", s.Name)
 			s.awaitKeptUp(keepawake.Traffic)
-			wantText(t, s.torpor("why", s.Name), "pod "+pod.Name+" has traffic that does not pass the DLX")
+			wantText(t, s.torpor("why", s.Name), "pod "+pod.Name+" has traffic that bypasses Torpor's proxy")
 			s.staysUpFor(20 * time.Second)
 			stop()
 			s.await("is asleep", func(now state) bool { return now.Phase == stored.PhaseAsleep })

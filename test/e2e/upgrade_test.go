@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -38,6 +39,10 @@ func TestLastReleaseIsUpgradedUnderTrafficWithAppsAsleep(t *testing.T) {
 	old := p.dlxPods()
 
 	p = p.install()
+	// The old DLX pods still hold their callers while the port table is written anew.
+	during := p.deploy(asleep)
+	during.awaitAsleep()
+	during.wantOwnAnswer()
 	for i, s := range waiting {
 		s.ungate()
 		held[i]()
@@ -49,8 +54,11 @@ func TestLastReleaseIsUpgradedUnderTrafficWithAppsAsleep(t *testing.T) {
 		flow.awaitAnswers(t, 50)
 		flow.stop()
 	}
-	if diff := cmp.Diff(ports.Claims, p.awaitTable().Claims); diff != "" {
-		t.Errorf("the ports have moved:\n%s", diff)
+	p.deploy(asleep).awaitAsleep()
+	migrated := p.awaitTable().Claims
+	maps.DeleteFunc(migrated, func(port int32, _ stored.PortClaim) bool { return ports.Claims[port] == stored.PortClaim{} })
+	if diff := cmp.Diff(ports.Claims, migrated); diff != "" || p.kubectl("get", tableName, "-o", "jsonpath={.data}") != "" {
+		t.Errorf("the table has not been migrated, or its ports have moved:\n%s", diff)
 	}
 	for i, s := range sleeping {
 		s.awaitAsleep()

@@ -84,3 +84,20 @@ func TestExamplesInTheGuideKeepTheirContracts(t *testing.T) {
 		t.Errorf("the examples should pass the tests of five packages:\n%s", out)
 	}
 }
+
+// An app's owner reads these messages without the docs, which are where the name DLX is explained.
+func TestMessagesAboutAnAppDoNotSayDLXAlone(t *testing.T) {
+	t.Parallel()
+	bare := regexp.MustCompile(`(?m)^[^/\n]*"[^"\n]*(?:\b(?:the|a|no|every|its) DLX|DLX (?:pod|port))[^"\n]*".*`)
+	for _, folder := range []string{"core/lifecycle", "core/risk", "core/routing", "controllers/idle", "controllers/ports", "cli/status"} {
+		paths, err := filepath.Glob(filepath.Join(root, "internal", folder, "*.go"))
+		if check(t, err); len(paths) == 0 {
+			t.Errorf("%s has no source", folder)
+		}
+		for _, path := range paths {
+			if line := bare.FindString(read(t, path)); line != "" && !strings.HasSuffix(path, "_test.go") {
+				t.Errorf("%s: %s", path, line)
+			}
+		}
+	}
+}

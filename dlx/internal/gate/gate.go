@@ -180,7 +180,7 @@ func (g *Gate) Answer() (wakeBy string, changed bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	view, use := g.View(), g.currentUse()
-	wakeBy = "recent use"
+	wakeBy = "a caller that came after it was found idle"
 	if g.wakeRequest != "" {
 		use.Held, wakeBy = use.Held+1, g.wakeRequest
 	}

@@ -3,7 +3,9 @@ package doctor
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,7 +68,7 @@ func Examine(ctx context.Context, find *lookup.Finder, namespace string) ([]Find
 		found.add(Warning, "account", unseen, "run this with an account that may list them")
 	}
 	for _, cause := range survey.Broken() {
-		found.add(Problem, "kinds", "the apps of one kind are neither shown nor woken: "+cause, "mend that kind's CustomResourceDefinition, or its conversion webhook")
+		found.add(Problem, "kinds", "the apps of one kind are neither shown nor woken: "+cause, "fix that kind's CustomResourceDefinition, or its conversion webhook")
 	}
 	installs, complete, err := leases.ListVisible(ctx, find.Clients, namespace)
 	installs = slices.DeleteFunc(installs, func(in *install.Install) bool {
@@ -78,9 +80,9 @@ func Examine(ctx context.Context, find *lookup.Finder, namespace string) ([]Find
 	case len(installs) == 0 && !complete:
 		found.add(Warning, "install", "not checked: none is in this namespace, and this account may not look in the others", "run this with an account that may list Leases")
 	case len(installs) == 0 && namespace == metav1.NamespaceAll:
-		found.add(Problem, "install", "the cluster has no Torpor", "install the chart, or read the log of its DLX if that is done")
+		found.add(Problem, "install", "the cluster has no Torpor", "install the chart, or read the log of deployment/torpor-dlx if that is done")
 	case len(installs) == 0:
-		found.add(Problem, "install", "no Torpor serves this namespace", "install the chart, or read the log of its DLX if that is done")
+		found.add(Problem, "install", "no Torpor serves this namespace", "install the chart, or read the log of deployment/torpor-dlx if that is done")
 	}
 	for _, in := range installs {
 		found.checkLease(in, time.Now())
@@ -123,18 +125,18 @@ func (f *findings) checkApp(a *app.App, routes *routes) {
 	case r != nil && r.Rule.Code == keepawake.CannotWake:
 		f.addCoded(r.Rule.Code, Problem, w.Title(), "a connection would not wake it: "+r.Rule.Message, "remove the cause, or run torpor wake until then")
 	case r != nil && (r.Rule.Code == keepawake.NoPort || r.Rule.Code == keepawake.OriginalLost):
-		f.addCoded(r.Rule.Code, Problem, w.Title(), r.Rule.Message, "do as that says; "+why+" shows its Services")
+		f.addCoded(r.Rule.Code, Problem, w.Title(), r.Rule.Message, "follow that advice; "+why+" shows its Services")
 	case misled != "":
 		f.addCoded(keepawake.CannotWake, Problem, w.Title(), "a connection would not wake it: "+misled,
 			"the install in "+r.Install+" repairs that within seconds: if this lasts, read the logs of its pods")
 	case a.Settings.Invalid != "":
 		f.addCoded(keepawake.BadSetting, Problem, w.Title(), a.Settings.Invalid, "correct the annotation, on the workload or on its Namespace")
 	case r == nil:
-		f.add(Problem, w.Title(), "it is enrolled, and no Torpor has taken it up", "mend the install that serves "+w.Namespace)
+		f.add(Problem, w.Title(), "it is enrolled, and no Torpor has taken it up", "fix the Torpor that serves "+w.Namespace)
 	case r.Overdue != "":
-		f.addCoded(keepawake.Overdue, Problem, w.Title(), r.Overdue, "do as that says; "+why+" shows its pods and Events")
+		f.addCoded(keepawake.Overdue, Problem, w.Title(), r.Overdue, "follow that advice; "+why+" shows its pods and Events")
 	case r.Rule.Code == keepawake.CannotRead || r.Evidence.Code == keepawake.NoMetric:
-		f.addCoded(r.KeptAwake().Code, Problem, w.Title(), "it never sleeps: "+r.KeptAwake().Message, "do as that says")
+		f.addCoded(r.KeptAwake().Code, Problem, w.Title(), "it never sleeps: "+r.KeptAwake().Message, "follow that advice")
 	case r.Rule.Code == keepawake.Risk:
 		f.addCoded(r.Rule.Code, Problem, w.Title(), "it never sleeps: "+r.Rule.Message, "remove the cause, accept the risk where that is offered, or run torpor disable")
 	case r.Evidence.Code == keepawake.Uncounted:
@@ -142,8 +144,45 @@ func (f *findings) checkApp(a *app.App, routes *routes) {
 	case r.LastFailure.Exists():
 		f.add(Problem, w.Title(), "its last start failed: "+r.LastFailure.Detail, "see its pods and Events with "+why)
 	case r.Rule.Exists():
-		f.addCoded(r.Rule.Code, Warning, w.Title(), "it stays up: "+r.Rule.Message, "nothing, if that is meant; else see "+why)
+		f.addCoded(r.Rule.Code, Warning, w.Title(), "it stays up: "+r.Rule.Message, "nothing if you intend that, or else see "+why)
 	case len(*f) == before:
 		f.add(OK, w.Title(), "it is "+string(r.Phase())+", with no risk and no bad setting", "")
 	}
+}
+
+// A sameness is what the findings that are said once have in common.
+type sameness struct {
+	level           Level
+	detail, setting string
+}
+
+func samenessOf(f Finding) sameness {
+	if f.Code == keepawake.HeldAwake {
+		// Each hold has an end of its own.
+		return sameness{level: f.Level, detail: "it stays up: it is held awake, and torpor status says until when"}
+	}
+	return sameness{f.Level, f.Detail, f.Setting}
+}
+
+// Fold returns the findings with each said once, for all of its subjects. Its fix is that for the first of them.
+func Fold(all []Finding) (folded []Finding) {
+	const named = 3
+	subjects := map[sameness][]string{}
+	for _, f := range all {
+		key := samenessOf(f)
+		if subjects[key] = append(subjects[key], f.Subject); len(subjects[key]) == 1 {
+			folded = append(folded, f)
+		}
+	}
+	for i, f := range folded {
+		key := samenessOf(f)
+		names := subjects[key]
+		if folded[i].Subject = strings.Join(names[:min(len(names), named)], ", "); len(names) > named {
+			folded[i].Subject += fmt.Sprintf(" and %d more", len(names)-named)
+		}
+		if len(names) > 1 {
+			folded[i].Detail = key.detail
+		}
+	}
+	return folded
 }

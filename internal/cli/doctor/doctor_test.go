@@ -22,7 +22,7 @@ func TestEachFindingAboutAnAppHasItsFix(t *testing.T) {
 		fix   string
 	}{
 		{app.App{Record: new(lifecycle.FromStored(stored.Record{Phase: stored.PhaseAsleep}))}, OK, ""},
-		{app.App{}, Problem, "mend the install"},
+		{app.App{}, Problem, "fix the Torpor"},
 		{app.App{Settings: settings.Settings{Invalid: "bad"}}, Problem, "correct the annotation"},
 		{app.App{Record: &lifecycle.Record{}, Settings: settings.Settings{Unknown: []string{"torpor/idle"}}}, Warning, "correct the key"},
 		{app.App{Record: &lifecycle.Record{Rule: keepawake.Risk.Because("it is headless")}}, Problem, "accept the risk"},
@@ -42,10 +42,10 @@ func TestFindingIsSaidOnceForAllOfItsApps(t *testing.T) {
 	t.Parallel()
 	var found findings
 	for _, name := range strings.Fields("a b c d e") {
-		found.add(Problem, name, "no kubelet answers", "mend "+name)
+		found.add(Problem, name, "no kubelet answers", "fix "+name)
 	}
 	found.add(Problem, "b", "its start failed", "")
-	want := []Finding{{Level: Problem, Subject: "a, b, c and 2 more", Detail: "no kubelet answers", Fix: "mend a"}, found[5]}
+	want := []Finding{{Level: Problem, Subject: "a, b, c and 2 more", Detail: "no kubelet answers", Fix: "fix a"}, found[5]}
 	if got := Fold(found); !slices.Equal(got, want) {
 		t.Errorf("got %+v", got)
 	}

@@ -40,7 +40,7 @@ func (f *findings) checkGitOps(ctx context.Context, find *lookup.Finder, apps []
 			}
 		}
 		where, setting := tool.Advice(enrolment)
-		f.addCoded(keepawake.ScaleConflict, level, string(tool), "it has put the size from git back, and so woken "+fault.Cut(strings.Join(titles, ", "), 300),
+		f.addCoded(keepawake.ScaleConflict, level, string(tool), "it has reset replicas to the value in git, and so woken "+fault.Cut(strings.Join(titles, ", "), 300),
 			"leave the size out of git, or add this to "+where)
 		(*f)[len(*f)-1].Setting = setting
 	}

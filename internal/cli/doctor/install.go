@@ -27,7 +27,7 @@ func (f *findings) checkLease(in *install.Install, now time.Time) {
 	case in.Unreadable != nil:
 		f.add(Problem, subject, in.Unreadable.Error(), "use the CLI of the same release as the install")
 	case now.Sub(in.Renewed) > staleLease:
-		f.add(Problem, subject, "nothing has reconciled it for "+settings.FormatDuration(now.Sub(in.Renewed)),
+		f.add(Problem, subject, "none of its pods has been its leader for "+settings.FormatDuration(now.Sub(in.Renewed)),
 			"start its pods, or restore its apps with torpor release --all -n "+in.Namespace)
 	case in.Restoring:
 		f.add(Problem, subject, "it enrols nothing, since torpor release --all has run", restart)

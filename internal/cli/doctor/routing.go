@@ -81,7 +81,7 @@ func (f *findings) checkStranded(r *routes, installs []*install.Install) {
 	}
 	for i := range r.ordered {
 		if service := &r.ordered[i]; routing.SelectsDLXUnmarked(service) && slices.ContainsFunc(service.Spec.Ports, forApps) {
-			f.add(Problem, "service/"+service.Name+" in "+service.Namespace, "it selects the DLX, and has lost the "+stored.RedirectKey+" that says for which app",
+			f.add(Problem, "service/"+service.Name+" in "+service.Namespace, "it selects Torpor's proxy, and has lost the "+stored.RedirectKey+" that says for which app",
 				"the install puts that back within seconds if the app's record has a copy; if this lasts, replace the Service with its manifest")
 		}
 	}
@@ -103,7 +103,7 @@ func (r *routes) misled(a *app.App) string {
 		for _, original := range r.byLabel[label{w.Namespace, key, value}] {
 			name := types.NamespacedName{Namespace: w.Namespace, Name: original.Name}
 			if w.Selection(original) != nil && routing.CanRedirect(original) && !r.leadsToDLX(name) && !a.Record.Sleep().DetachedFromGroup {
-				faults = append(faults, "service/"+original.Name+" does not lead to the DLX")
+				faults = append(faults, "service/"+original.Name+" does not lead to Torpor's proxy")
 			}
 		}
 	}

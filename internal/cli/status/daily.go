@@ -191,7 +191,7 @@ func SumUp(sheets []stored.Sheet, q savings.Query, prices *Prices, now time.Time
 		daily.Notes = append(daily.Notes, fmt.Sprintf("none of these apps has the label %q, on its workload or on its Namespace", q.By))
 	}
 	if answer.Spread > 0 {
-		daily.Notes = append(daily.Notes, fmt.Sprintf("%d of the days have an even share of a longer time's savings, since those were not read daily", answer.Spread))
+		daily.Notes = append(daily.Notes, fmt.Sprintf("%d of the days show an average, since the savings were not added up each day", answer.Spread))
 	}
 	if answer.Unmatched > 0 {
 		daily.Notes = append(daily.Notes, fmt.Sprintf("%d of the days are left out: they had too many apps to keep the label or the name that selects these", answer.Unmatched))

@@ -13,7 +13,7 @@ import (
 )
 
 // DryRunLimit says what an estimate cannot know.
-const DryRunLimit = "a dry run does not see a few requests a minute, nor any traffic below a torpor/busy-bytes that you have set"
+const DryRunLimit = "a dry run misses traffic of a few requests a minute, and any below a torpor/busy-bytes that you have set"
 
 // An outlook says what happens to an app next, with a reason if that is to stay up.
 type outlook struct {
@@ -75,8 +75,8 @@ func forecast(a *app.App, around surroundings, idleSince, now time.Time) outlook
 	case r.Request.Exists():
 		return outlook{text: "goes to zero, unless it is used first"}
 	case a.Settings.DryRun && !r.DryRun.From.IsZero():
-		return staysUp(keepawake.DryRun.Because("torpor/dry-run is set, or it would have slept for " + settings.FormatDuration(now.Sub(r.DryRun.From)) +
-			" at most: " + DryRunLimit))
+		return staysUp(keepawake.DryRun.Because("torpor/dry-run is set. Without that, it would have been asleep for the last " +
+			settings.FormatDuration(now.Sub(r.DryRun.From)) + " at most: " + DryRunLimit))
 	case r.KeptAwake().Exists():
 		return staysUp(r.KeptAwake())
 	case byGroup != "":

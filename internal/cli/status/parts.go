@@ -75,9 +75,9 @@ func addServices(ctx context.Context, find *lookup.Finder, e *Explanation, w *mo
 		service := &services[i]
 		redirected := record != nil && record.Redirected() && (routing.CanRedirect(service) || routing.IsHeadless(service) && hasOwnSlice(ctx, find, service))
 		if routing.ServiceOwner(service) != "" || w.Size == 0 && redirected {
-			state = "leads to the DLX"
+			state = "leads to Torpor's proxy"
 		} else if redirected {
-			state = "leads to the pods, and may lead to the DLX"
+			state = "leads to the pods, and may lead to Torpor's proxy"
 		}
 		if w.Size == 0 {
 			e.PortForward = "kubectl port-forward and exec need a pod: use torpor port-forward or torpor exec, or run torpor wake first"

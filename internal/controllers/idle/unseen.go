@@ -85,7 +85,7 @@ func (u unseenTraffic) evidence() (e lifecycle.Evidence) {
 		if pod == nil {
 			return keepawake.Reason{}
 		}
-		return keepawake.Traffic.Because("pod " + pod.Name + " has traffic that does not pass the DLX, and that no probe or scrape explains: if that is no use, set torpor/busy-bytes")
+		return keepawake.Traffic.Because("pod " + pod.Name + " has traffic that bypasses Torpor's proxy, and is no probe or scrape: if that is only background traffic, set torpor/busy-bytes above it, such as 4Ki")
 	}
 	// Use that pauses has quiet spans, and shows only in the sum.
 	inAll := func(f flow) float64 { return f.unexplainedOver(min(u.idleAfter, history).Seconds(), 2*scrapeRate) }

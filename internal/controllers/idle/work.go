@@ -129,7 +129,7 @@ func (w *work) evidence(pod *model.Pod, rule workRule, unclaimed bool, now time.
 	e = w.sessionEvidence(pod, unclaimed, now)
 	probes := commandCPU * float64(pod.Background.CommandsPerSecond)
 	last, lasting := w.cpu.above(cmp.Or(rule.ownCPU, defaultCPU(pod)+probes))
-	object(keepawake.CPU.Because(name+" uses more CPU than its torpor/busy-cpu"), last, lasting)
+	object(keepawake.CPU.Because(name+" uses more CPU than its torpor/busy-cpu: raise that if the pod is only waiting"), last, lasting)
 	if rule.byCPU && rule.ownCPU == 0 && w.cpu.known() {
 		last, lasting = w.cpu.above(restFactor*w.cpu.rest + restMargin + probes)
 		object(keepawake.CPU.Because(name+" uses much more CPU than it does at rest"), last, lasting)

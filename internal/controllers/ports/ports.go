@@ -228,12 +228,12 @@ func (l *Loop) noteUnserved(demand porttable.Demand, refusal error) {
 		switch uid := claim.Workload; {
 		case table.Port(claim) != 0:
 		case refusal != nil:
-			unserved[uid] = "it gets no DLX port, since the port table cannot be stored: " + fault.Cut(refusal.Error(), 500)
+			unserved[uid] = "it gets no port of Torpor's proxy, since configmap/torpor-ports cannot be stored: " + fault.Cut(refusal.Error(), 500)
 		case demand.MainOnly[uid]:
-			unserved[uid] = fmt.Sprintf("its %s says that a firewall is open for the DLX's ports %d to %d, and all of those are taken%s",
+			unserved[uid] = fmt.Sprintf("its %s says that a firewall is open for the proxy's ports %d to %d, and all of those are taken%s",
 				risk.AcceptKey, porttable.FirstPort, porttable.LastPort, wayOut)
 		default:
-			unserved[uid] = fmt.Sprintf("all %d ports of the DLX are taken%s", porttable.Capacity(), wayOut)
+			unserved[uid] = fmt.Sprintf("all %d ports of Torpor's proxy are taken%s", porttable.Capacity(), wayOut)
 		}
 	}
 	before := cmp.Or(l.unserved.Swap(&unserved), &map[types.UID]string{})

@@ -2,11 +2,15 @@
 package app
 
 import (
+	"maps"
 	"slices"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/torpor/torpor/internal/core/keepawake"
 	"github.com/torpor/torpor/internal/core/lifecycle"
 	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/internal/core/scaling"
@@ -70,3 +74,77 @@ func (a *App) Enrollable() bool {
 
 // In reports whether the app is in a namespace. "*" stands for all.
 func (a *App) In(namespace string) bool { return namespace == "*" || a.Workload.Namespace == namespace }
+
+// A Problem is the kind of thing that Torpor cannot do for an app. Most are the code of a reason.
+type Problem string
+
+// The problems that keep no app up.
+const (
+	NewerFormat Problem = "newer-format"
+	SizeGuessed Problem = "size-guessed"
+)
+
+// Problems returns every one.
+func Problems() []Problem {
+	all := []Problem{NewerFormat, SizeGuessed}
+	others := []keepawake.Code{keepawake.Query, keepawake.Uncounted, keepawake.NoMetric, keepawake.Overdue, keepawake.WriteRefused}
+	for _, code := range append(others, keepawake.Faults()...) {
+		all = append(all, Problem(code))
+	}
+	return all
+}
+
+// Problem returns the app's gravest, or "".
+func (a *App) Problem() Problem {
+	switch r := a.Record; {
+	case a.Unreadable != nil:
+		return NewerFormat
+	case r != nil && r.Rule.IsFault():
+		return Problem(r.Rule.Code)
+	case a.Settings.Invalid != "":
+		return Problem(keepawake.BadSetting)
+	case r == nil:
+	case r.Overdue != "":
+		return Problem(keepawake.Overdue)
+	case r.QueryFault != "":
+		return Problem(keepawake.Query)
+	case r.Evidence.IsBlind():
+		return Problem(r.Evidence.Code)
+	case !r.SizeGuessed.IsZero():
+		return SizeGuessed
+	}
+	return ""
+}
+
+// The rest of this file has what reports need of an app.
+
+// The labels that Torpor adds to those of every app. A WorkloadLabel is NAMESPACE/KIND/NAME.
+const (
+	NamespaceLabel = corev1.LabelMetadataName
+	WorkloadLabel  = model.Prefix + "workload"
+	GroupLabel     = settings.GroupKey
+)
+
+// ID returns the value of the app's WorkloadLabel.
+func (a *App) ID() string { return a.Workload.Namespace + "/" + a.Workload.String() }
+
+// Labels returns those that an app is selected and grouped by: its Namespace's, overruled by its workload's.
+func (a *App) Labels() labels.Set {
+	all := labels.Merge(a.namespaceLabels, maps.Collect(a.Workload.AllLabels.All()))
+	if all[NamespaceLabel], all[WorkloadLabel] = a.Workload.Namespace, a.ID(); a.Settings.Group != "" {
+		all[GroupLabel] = a.Settings.Group
+	}
+	return all
+}
+
+// Savings returns the app's until now, or the estimate if it is in a dry run. It must have a record.
+func (a *App) Savings(now time.Time) stored.Savings {
+	saved := a.Record.Savings
+	if a.Settings.DryRun {
+		saved = a.Record.DryRun
+	}
+	if saved.Since.IsZero() {
+		saved.Since = now
+	}
+	return saved.Close(now)
+}

@@ -24,51 +24,51 @@ func (c Code) Because(message string) Reason {
 	return Reason{c, message}
 }
 
-// The codes. Catalogue says what each means.
+// The codes. make reference copies their comments into the docs.
 const (
-	InUse           Code = "in-use"
-	Busy            Code = "busy"
-	Traffic         Code = "traffic"
-	CPU             Code = "cpu"
-	Processes       Code = "processes"
-	Session         Code = "session"
-	BusyProbe       Code = "busy-probe"
-	Uncounted       Code = "uncounted"
-	Query           Code = "query"
-	NoMetric        Code = "no-metric"
-	Group           Code = "group"
-	Autoscaler      Code = "autoscaler"
-	Backup          Code = "backup"
-	CannotPause     Code = "cannot-pause"
-	Never           Code = "never"
-	HeldAwake       Code = "held-awake"
-	Warm            Code = "warm"
-	DryRun          Code = "dry-run"
-	Starting        Code = "starting"
-	Unfinished      Code = "unfinished-release"
-	Risk            Code = "risk"
-	BadSetting      Code = "bad-setting"
-	Unsupported     Code = "unsupported"
-	CannotRedirect  Code = "cannot-redirect"
-	RedirectUndone  Code = "redirect-undone"
-	NoDLX           Code = "no-dlx"
-	ForeignDLX      Code = "foreign-dlx"
-	DLXNotListening Code = "dlx-not-listening"
-	DLXSilent       Code = "dlx-silent"
-	NoPort          Code = "no-port"
-	CannotWake      Code = "cannot-wake"
-	CannotRead      Code = "cannot-read"
-	WriteRefused    Code = "write-refused"
-	Overdue         Code = "overdue"
-	OriginalLost    Code = "original-lost"
-	ScaleConflict   Code = "scale-conflict"
-	Restoring       Code = "restoring"
-	Woken           Code = "woken"
-	NewRelease      Code = "new-release"
-	ScaledByHand    Code = "scaled-by-hand"
-	Ended           Code = "ended"
-	Withdrawn       Code = "withdrawn"
-	Other           Code = "other"
+	InUse           Code = "in-use"             // A request or a connection is open, or came while the app was going to sleep
+	Busy            Code = "busy"               // A pod receives more than `torpor/busy-bytes`
+	Traffic         Code = "traffic"            // A pod has traffic that bypasses the DLX, and is no probe or scrape
+	CPU             Code = "cpu"                // A pod uses more CPU than an idle one
+	Processes       Code = "processes"          // A pod runs more processes than it does at rest
+	Session         Code = "session"            // A `kubectl exec` or `port-forward` may lead to one of its pods
+	BusyProbe       Code = "busy-probe"         // `torpor/busy-probe` says that it is at work, or gives no usable answer
+	Uncounted       Code = "uncounted"          // The kubelet gives no traffic counters
+	Query           Code = "query"              // `torpor/query` is above 0, or gives no usable answer
+	NoMetric        Code = "no-metric"          // A metric of its `torpor/metrics` has no value
+	Group           Code = "group"              // Another app or a Job of its group stays up
+	Autoscaler      Code = "autoscaler"         // Its ScaledObject or HPA asks for pods, or is paused at a size
+	Backup          Code = "backup"             // A backup of its operator's has not ended
+	CannotPause     Code = "cannot-pause"       // Its autoscaler or its ScheduledBackup cannot be paused
+	Never           Code = "never"              // `torpor/idle-after` is `never`
+	HeldAwake       Code = "held-awake"         // It is within `torpor/awake` or `torpor/awake-until`
+	Warm            Code = "warm"               // It is idle, and within its `torpor/keep-warm`
+	DryRun          Code = "dry-run"            // `torpor/dry-run` is set
+	Starting        Code = "starting"           // A start or a rollout is under way
+	Unfinished      Code = "unfinished-release" // Pods of an older release remain
+	Risk            Code = "risk"               // Sleep could harm it
+	BadSetting      Code = "bad-setting"        // A setting cannot be read
+	Unsupported     Code = "unsupported"        // Torpor cannot read its size, its selector or its pod template
+	CannotRedirect  Code = "cannot-redirect"    // One of its Services cannot be led to the DLX
+	RedirectUndone  Code = "redirect-undone"    // A tool has just reset its Service or its record
+	NoDLX           Code = "no-dlx"             // No DLX pod is ready
+	ForeignDLX      Code = "foreign-dlx"        // Another project's DLX cannot serve it
+	DLXNotListening Code = "dlx-not-listening"  // A DLX pod does not listen on the app's ports
+	DLXSilent       Code = "dlx-silent"         // A DLX pod has not agreed to the sleep in two minutes
+	NoPort          Code = "no-port"            // The DLX has no port left for it
+	CannotWake      Code = "cannot-wake"        // It is at zero, and a connection would not wake it
+	CannotRead      Code = "cannot-read"        // Another project's kind cannot be listed
+	WriteRefused    Code = "write-refused"      // The API server refuses Torpor's writes to its workload
+	Overdue         Code = "overdue"            // Something that Torpor waits for has passed its deadline
+	OriginalLost    Code = "original-lost"      // Nothing says what one of its Services selected before the redirect
+	ScaleConflict   Code = "scale-conflict"     // A tool has undone three sleeps in a row
+	Restoring       Code = "restoring"          // It has opted out, or Torpor is being uninstalled
+	Woken           Code = "woken"              // Someone woke it while it was going to sleep
+	NewRelease      Code = "new-release"        // Its pod template changed while it was going to sleep
+	ScaledByHand    Code = "scaled-by-hand"     // Someone else changed its size
+	Ended           Code = "ended"              // The workload was deleted, or is a Job that has finished
+	Withdrawn       Code = "withdrawn"          // Whoever asked for sleep gave up
+	Other           Code = "other"              // The reason was stored without a code
 )
 
 // Faults returns the codes of the rules that stand for something to mend.
@@ -84,58 +84,3 @@ func (r Reason) IsFault() bool { return slices.Contains(Faults(), r.Code) }
 
 // IsBlind reports whether the reason is that the evidence of use is missing.
 func (r Reason) IsBlind() bool { return r.Code == Uncounted || r.Code == NoMetric }
-
-// An Entry is one code, as the reference describes it. Meaning is Markdown.
-type Entry struct {
-	Code    Code
-	Meaning string
-}
-
-// Catalogue returns every code, in the order of the reference.
-func Catalogue() []Entry {
-	return []Entry{
-		{InUse, "A request or a connection is open, or came while the app was going to sleep"},
-		{Busy, "A pod receives more than `torpor/busy-bytes`"},
-		{Traffic, "A pod has [traffic](idleness.md#traffic) that does not pass the DLX, and that its probes do not explain"},
-		{CPU, "A pod uses more [CPU](idleness.md#cpu-and-processes) than an idle one"},
-		{Processes, "A pod runs more [processes](idleness.md#cpu-and-processes) than it does at rest"},
-		{Session, "A [`kubectl exec` or `port-forward`](idleness.md#kubectl-exec-and-port-forward) is open, and may lead to one of its pods"},
-		{BusyProbe, "`torpor/busy-probe` says that it is at work, or gives no usable answer"},
-		{Uncounted, "The kubelet gives no traffic counters, so Torpor cannot tell whether the app is idle"},
-		{Query, "`torpor/query` is above 0, or gives no usable answer"},
-		{NoMetric, "A metric of its `torpor/metrics` has no value"},
-		{Group, "Another app or a Job of its group stays up"},
-		{Autoscaler, "Its [ScaledObject or HPA](autoscalers.md) asks for pods, has not taken it to zero, or has been paused at a size"},
-		{Backup, "A [backup of its operator's](operators.md#cloudnativepg) has not ended"},
-		{CannotPause, "The API server has refused Torpor's change to its autoscaler or its ScheduledBackup, or KEDA has not confirmed it"},
-		{Never, "`torpor/idle-after` is `never`"},
-		{HeldAwake, "It is within `torpor/awake` or `torpor/awake-until`"},
-		{Warm, "It is idle, and [stays up](room.md#staying-warm) for its `torpor/keep-warm`"},
-		{DryRun, "`torpor/dry-run` is set"},
-		{Starting, "A start or a rollout is under way, or a rollout has stalled and its deadline has not passed"},
-		{Unfinished, "Its newest release has not taken over, and a sleep would [end the older one for good](releases.md)"},
-		{Risk, "Sleep could harm it: see [risks](settings.md#risks)"},
-		{BadSetting, "A setting cannot be read"},
-		{Unsupported, "It is of a custom kind, and has no size, no selector, or no pod template that Torpor can read"},
-		{CannotRedirect, "Its routing does not suit it, the API server has refused the redirect, or a pod behind its headless Service does not get ready"},
-		{RedirectUndone, "A tool has undone its redirect or replaced its record in the last half minute"},
-		{NoDLX, "No DLX pod is ready"},
-		{ForeignDLX, "The DLX is another project's, and needs header routing and a Service on its port"},
-		{DLXNotListening, "A DLX pod does not listen on the app's ports"},
-		{DLXSilent, "A DLX pod has not agreed to the sleep in two minutes"},
-		{NoPort, "The DLX has [no port left](operating.md#limits) for one of its Services"},
-		{CannotWake, "It is at zero, and a connection would not wake it: a Service of it has no DLX port, no listener, or no redirect"},
-		{CannotRead, "Another project's kind cannot be listed, and its autoscaler or a risk may be of that kind"},
-		{WriteRefused, "The API server [refuses Torpor's writes](operating.md#deadlines) to its workload"},
-		{Overdue, "Something that Torpor waits for has passed its [deadline](operating.md#deadlines)"},
-		{OriginalLost, "A Service of it selects the DLX, and [nothing says what it selected before](operating.md#damaged-state)"},
-		{ScaleConflict, "Something else has undone three sleeps in a row, each within a minute"},
-		{Restoring, "It has opted out, or Torpor is being uninstalled"},
-		{Woken, "Someone woke it while it was going to sleep, or another project's DLX still takes it for ready"},
-		{NewRelease, "Its pod template changed while it was going to sleep"},
-		{ScaledByHand, "Someone else changed its size"},
-		{Ended, "The workload was deleted, or is a Job that has finished"},
-		{Withdrawn, "Whoever asked for sleep gave up"},
-		{Other, "The reason was stored without a code"},
-	}
-}

@@ -56,7 +56,7 @@ func (e Evidence) And(other Evidence) Evidence {
 // objection returns the strongest thing that the sources have against sleep, other than what they lack.
 func (e Evidence) objection() keepawake.Reason {
 	if e.Busy {
-		return keepawake.Busy.Because(cmp.Or(e.busyPeer, "it") + " receives more than its torpor/busy-bytes")
+		return keepawake.Busy.Because(cmp.Or(e.busyPeer, "it") + " receives more bytes a second than its torpor/busy-bytes: raise that if this is only background traffic")
 	}
 	return cmp.Or(e.KeepAwake, e.Doubt)
 }
@@ -83,7 +83,7 @@ func Judge(seen Observation, evidence Evidence, now time.Time) (step Step, idle 
 	due := watch.FullyRedirected && seen.proxyOnly() && quiet >= seen.IdleAfter()
 	if age := now.Sub(watch.Gap); due && age >= 0 && age < min(seen.IdleAfter()/4, gapWatch) {
 		// The counters must first have shown whoever came through the gap.
-		evidence.Doubt = cmp.Or(evidence.Doubt, keepawake.RedirectUndone.Because("something has just undone its redirect, so a caller may have passed the DLX by"))
+		evidence.Doubt = cmp.Or(evidence.Doubt, keepawake.RedirectUndone.Because("a tool has just reset its Service, so a caller may have bypassed Torpor's proxy"))
 	}
 	if due {
 		reason = cmp.Or(reason, evidence.Doubt)
@@ -132,7 +132,7 @@ func (seen *Observation) NeedsCounters() bool {
 
 func (seen *Observation) withoutCounters() string {
 	if seen.Settings.StayInPath {
-		return ", since its operator keeps its pods in a Service beside the DLX"
+		return ", since its operator lets callers bypass Torpor's proxy"
 	}
 	return ", or set torpor/stay-in-path"
 }

@@ -37,7 +37,7 @@ func (d *decision) overdue() string {
 	case r.RequestAccepted() && d.passed(Latest(r.Since, r.Stored().SleepRequest.Accepted), stepPatience+2*d.Settle+d.DNSCache):
 		return "its sleep has not ended: " + d.sleepObstacle()
 	case r.Phase() == stored.PhaseAwake && r.Redirected() && d.serving() && d.passed(Latest(r.Since, d.ServingSince), 2*memberPatience+stepPatience):
-		return "its Services have not been handed back: read the logs of Torpor's pods in " + d.Install
+		return "its Services still lead through Torpor's proxy: read the logs of Torpor's pods in " + d.Install
 	case d.isForgotten():
 		d.passed(d.now, judgePatience) // Nothing tells the controller of its next use.
 		return "it is idle, and nothing has asked for its sleep: check the autoscaler in " + d.Install
@@ -97,7 +97,7 @@ func (d *decision) lacksRoomTooLong() string {
 func (d *decision) sleepObstacle() string {
 	switch {
 	case !d.settled():
-		return "its Services do not stay with the DLX"
+		return "something keeps taking Torpor's proxy out of its Services"
 	case !d.Workload.Observed:
 		return "its controller has not acted on its last change"
 	case !d.mayStop():

@@ -25,7 +25,7 @@ func (d *decision) followOwner() Step {
 		r.Install = d.Install
 		return save(r)
 	case d.ended() && r.Phase() != stored.PhaseStopped:
-		return save(r.toStopped(d.now).refuse(keepawake.Ended.Because("it has ended")))
+		return save(r.toStopped(d.now).refuse(keepawake.Ended.Because("it was deleted, or is a Job that has finished")))
 	case d.ended():
 		return Step{}
 	case w.Size == 0 && d.LendsTemplate && r.Phase() != stored.PhaseStopped:
@@ -58,7 +58,7 @@ func (d *decision) stop(r Record) Step {
 // newRelease starts the app, so that a broken release shows at once.
 func (d *decision) newRelease() Step {
 	const by = "a new release"
-	r, w := d.record.refuse(keepawake.NewRelease.Because("a new release came")), d.Workload
+	r, w := d.record.refuse(keepawake.NewRelease.Because("its pod template has changed")), d.Workload
 	r.Release, r.LastFailure = Release{Template: w.Template, Seen: d.now, Unproven: stored.InRollout}, stored.Failure{}
 	r.Queue = stored.Queue{} // At zero, the release would look as if it had rolled out.
 	asleep := r.Phase() == stored.PhaseAsleep

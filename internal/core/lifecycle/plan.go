@@ -80,7 +80,7 @@ func (m *Memory) Refused(seen *Observation, step Step, answer string, now time.T
 		next.companion = "the change of " + seen.Companions[step.Companion].String() +
 			" was refused: see the chart's pauseAutoscalers and kinds: " + answer
 	case next.redirect == "" && (step.Action == SaveHelper || step.Action == Reroute && step.To != routing.PodsOnly):
-		next.redirect = "its redirect was refused: " + answer
+		next.redirect = "the API server does not let Torpor change its Service or Ingress: " + answer
 	default:
 		return
 	}
@@ -123,4 +123,25 @@ func TrustSurvivors(r Record, pods []*model.Pod) Step {
 		return Step{}
 	}
 	return save(r)
+}
+
+// pacedWakes is how many wakes a second may start that no caller waits for.
+const pacedWakes = 5
+
+// NewPace returns the pace that all apps of an install share.
+func NewPace() *rate.Limiter { return rate.NewLimiter(pacedWakes, pacedWakes) }
+
+// A place is an app's among the paced wakes. It keeps the place, so a thousand that wait cost no polling.
+type place struct{ at time.Time }
+
+// wait returns how long a step has still to wait. One that is not paced waits for nothing, and gives the place up.
+func (t *place) wait(pace *rate.Limiter, paced bool, now time.Time) time.Duration {
+	if !paced {
+		t.at = time.Time{}
+		return 0
+	}
+	if t.at.IsZero() {
+		t.at = now.Add(pace.ReserveN(now, 1).DelayFrom(now))
+	}
+	return max(t.at.Sub(now), 0)
 }

@@ -19,7 +19,7 @@ const (
 	// bindPatience is how long a DLX port may take to be allocated and bound.
 	bindPatience = 30 * time.Second
 	// restoredBy is the cause of the wake of an app that is no longer enrolled.
-	restoredBy = "the end of its enrolment"
+	restoredBy = "opting out of Torpor"
 )
 
 func restoring() keepawake.Reason {
@@ -58,9 +58,9 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 	case d.NoPort != "":
 		return keepawake.NoPort.Because(d.NoPort)
 	case d.hasRoutes() && !d.dlxReady():
-		return keepawake.NoDLX.Because("no DLX is ready to hold its callers: check the DLX pods in " + d.Install)
+		return keepawake.NoDLX.Because("no pod of Torpor's proxy is ready to hold its callers: check deployment/torpor-dlx in " + d.Install)
 	case d.foreignDLX() && needsOwnPort:
-		return keepawake.ForeignDLX.Because("the DLX in " + d.Install + " is not Torpor's, and needs torpor/routing: header for each Service")
+		return keepawake.ForeignDLX.Because("the proxy (DLX) in " + d.Install + " is not Torpor's, and needs torpor/routing: header for each Service")
 	case d.missedByForeignDLX() != "":
 		return keepawake.ForeignDLX.Because(d.missedByForeignDLX())
 	case d.notListening() != "":
@@ -68,14 +68,14 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 	case byCompanion.Exists():
 		return byCompanion
 	case d.Workload.Unfinished:
-		return keepawake.Unfinished.Because("its newest release has not taken over, and a sleep would end the older one for good: finish the rollout, or undo it")
+		return keepawake.Unfinished.Because("its rollout is unfinished, and the older pods would not come back after a sleep: finish the rollout, or undo it")
 	case manual:
 	case d.Unread != "":
-		return keepawake.CannotRead.Because("Torpor cannot see what may depend on it, since it cannot " + d.Unread + "; mend that kind, or delete it")
+		return keepawake.CannotRead.Because("it may have an autoscaler or a risk that Torpor does not see, since Torpor cannot " + d.Unread + "; fix that kind's CustomResourceDefinition, or delete it")
 	case objector != "":
 		return keepawake.Group.Because(objector)
 	case d.incomplete() && d.serving() && d.passed(d.MembersSince, memberPatience):
-		return keepawake.CannotRedirect.Because("not every pod behind its headless Service is ready, and through the DLX their callers would wait for it: mend that pod")
+		return keepawake.CannotRedirect.Because("not every pod behind its headless Service is ready, and Torpor's proxy would make callers wait for it: fix that pod")
 	case !held.IsZero():
 		return keepawake.HeldAwake.Because("it is held awake until " + held.UTC().Format(time.RFC3339) + " by " + heldBy)
 	case !d.passed(d.record.ScaleConflict.Until, 0):
@@ -87,7 +87,7 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 }
 
 func (d *decision) originalLost() keepawake.Reason {
-	return keepawake.OriginalLost.Because("service/" + d.Stranded + " selects the DLX, and has lost the " + stored.RedirectKey +
+	return keepawake.OriginalLost.Because("service/" + d.Stranded + " selects Torpor's proxy, and has lost the " + stored.RedirectKey +
 		" that says what it selected before: replace it with its manifest")
 }
 
@@ -97,7 +97,7 @@ func (d *decision) missedByForeignDLX() string {
 	if at < 0 || d.ForeignPort == 0 || !d.foreignDLX() {
 		return ""
 	}
-	return fmt.Sprintf("the DLX in %s dials every Service on port %d, and service/%s has %d: change that port, or the DLX's TORPOR_TARGET_PORT",
+	return fmt.Sprintf("the proxy (DLX) in %s dials every Service on port %d, and service/%s has %d: change that port, or the proxy's TORPOR_TARGET_PORT",
 		d.Install, d.ForeignPort, d.Routes[at].Service, d.Routes[at].Port)
 }
 
@@ -116,7 +116,7 @@ func (d *decision) notListening() string {
 	if d.UnboundSince.IsZero() || !d.passed(d.UnboundSince, bindPatience) {
 		return ""
 	}
-	return "not every DLX listens on its ports: read the logs of the DLX pods in " + d.Install
+	return "Torpor's proxy does not listen on all of its ports: read the logs of deployment/torpor-dlx in " + d.Install
 }
 
 // faultAtZero returns what is wrong with the routing of an app that has no pods.

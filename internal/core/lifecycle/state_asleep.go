@@ -67,7 +67,7 @@ func (d *decision) wakeIfUnsafe() Step {
 		// The pause lets a Service be deleted and made again.
 		step = wakeTo(r, r.WakeTo, fmt.Sprintf("risk %s", risks[0].Name), d.now)
 	case d.NoPort != "" && !r.Sleep().Manual:
-		step = wakeTo(r, r.WakeTo, "the lack of a DLX port", d.now)
+		step = wakeTo(r, r.WakeTo, "Torpor, whose proxy has no port left for it", d.now)
 	default:
 		return Step{}
 	}

@@ -36,7 +36,7 @@ func (s Closing) advance(d *decision) Step {
 	case r.EndsTurn() && (awaited != "" || r.Request.AwaitsProbe):
 		return d.awaitOpenWork()
 	case awaited != "" && d.passed(r.Since, closingPatience):
-		return d.giveUpClosing(keepawake.DLXSilent.Because("DLX pod " + awaited + " does not answer: check it, or delete it"))
+		return d.giveUpClosing(keepawake.DLXSilent.Because("Torpor's proxy pod " + awaited + " does not answer: check it, or delete it"))
 	case d.unconfirmed() != "":
 		return d.giveUpClosing(keepawake.CannotPause.Because(d.unconfirmed()))
 	case !d.mayGoToZero(s):

@@ -53,7 +53,7 @@ func (d *decision) followRedirect(s Drowsy) Step {
 	}
 	s.Gap = time.Time{}
 	if r.state, r.IdleSince = s, d.now; d.hasRoutes() {
-		return save(r).saying("Drowsy", "Its Services lead to the DLX. "+ForwardHint(d.Workload))
+		return save(r).saying("Drowsy", "Its traffic is low, so its Services now lead through Torpor's proxy, which watches for use. "+ForwardHint(d.Workload))
 	}
 	return save(r)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // This file says when apps go to sleep by themselves.
@@ -119,4 +120,90 @@ func (seen *Observation) dormant(now time.Time) bool {
 	r, idleAfter := seen.Record, seen.IdleAfter()
 	return r != nil && (Peer{Record: *r, Size: seen.Workload.Size}.leftOut() ||
 		r.state == StartFailed{} && !r.Rule.Exists() && idleAfter != settings.Never && now.Sub(r.IdleSince) >= idleAfter)
+}
+
+// This part keeps idle apps up for their torpor/keep-warm.
+
+// staysWarm reports whether idle apps are left up. In a group, the one that asks for the longest decides.
+func staysWarm(members []Member, now time.Time) bool {
+	var lastUse time.Time
+	for i := range members {
+		lastUse = Latest(lastUse, members[i].Evidence.LastUse)
+	}
+	return slices.ContainsFunc(members, func(m Member) bool {
+		return m.Seen.Judged() && m.Seen.Settings.KeepWarm > 0 && now.Sub(lastUse)-m.Seen.IdleAfter() < m.Seen.Settings.KeepWarm
+	})
+}
+
+// noteWarmth adds to a verdict's steps that its apps have become warm, or have ceased to be.
+func (v *Verdict) noteWarmth(members []Member, now time.Time) {
+	for i := range members {
+		seen, step := &members[i].Seen, &v.Steps[i]
+		if seen.Record == nil || !seen.undisturbed() {
+			continue
+		}
+		r, since := *seen.Record, seen.Record.WarmSince
+		if step.Action == Save {
+			r = step.Record
+		}
+		switch {
+		case since.IsZero() && v.Warm:
+			r.WarmSince = now
+			*step = save(r).saying("Warm", "It is idle, and stays up for its torpor/keep-warm unless its room is needed")
+		case since.IsZero():
+		case slices.ContainsFunc(members, func(m Member) bool { return m.calledAfter(since) }):
+			r.WarmSince, r.Savings = time.Time{}, r.Savings.Avoid()
+			*step = save(r)
+		case now.Sub(members[i].Evidence.LastUse) < seen.IdleAfter() || !slices.ContainsFunc(members, func(m Member) bool { return m.Seen.Settings.KeepWarm > 0 }):
+			r.WarmSince = time.Time{}
+			*step = save(r)
+		}
+	}
+}
+
+// calledAfter reports whether the app has had use since a time that would have woken it from sleep.
+func (m Member) calledAfter(since time.Time) bool {
+	return m.Evidence.Busy && m.Seen.usesCounters() ||
+		slices.ContainsFunc(m.Seen.Replicas, func(r Replica) bool { return r.Open > 0 || r.LastUse.After(since) })
+}
+
+// Warm reports whether the app was last found idle and was left up, and nothing has come against its sleep since.
+func (r Record) Warm() bool {
+	return r.Phase() == stored.PhaseDrowsy && !r.WarmSince.IsZero() && !r.Request.Exists() && !r.KeptAwake().Exists()
+}
+
+// InDryRun reports whether the app is in a dry run, in which its sleeps are estimated and not made.
+func (seen *Observation) InDryRun() bool {
+	return seen.Record != nil && seen.Record.Phase() == stored.PhaseAwake && seen.Record.Install == seen.Install && seen.Workload.Size > 0 &&
+		seen.Enrolled && seen.Settings.DryRun
+}
+
+// usedInDryRun reports whether something would have woken the app, or kept it up.
+func (m Member) usedInDryRun() bool {
+	return m.Evidence.Busy || m.Evidence.Called || m.Evidence.KeepAwake.Exists()
+}
+
+// estimateDryRun keeps the savings of a dry run. The app would be asleep once no source has seen use of its group for
+// idle-after and keep-warm, and no rule or doubt stands against that.
+func estimateDryRun(seen Observation, evidence Evidence, groupUsed bool, now time.Time) Step {
+	r, s := *seen.Record, seen.Settings
+	held, _ := s.HeldUntil(now)
+	used := groupUsed || !held.IsZero() || seen.Group.Job != ""
+	seen.Settings.DryRun = false
+	barred := evidence.Uncounted != "" || s.IdleAfter == settings.Never || newDecision(seen, now).keepAwake(false).Exists()
+	certain := evidence.Counted && !evidence.Pending && !evidence.Doubt.Exists()
+	idleFor := now.Sub(Latest(evidence.LastUse, r.Release.Seen, r.DryRun.Since))
+	switch asleep := !r.DryRun.From.IsZero(); {
+	case r.DryRun.Since.IsZero():
+		r.DryRun.Since = now
+	case asleep && (used || r.Release.Seen.After(r.DryRun.From)):
+		r.DryRun = r.DryRun.Wake(now)
+	case asleep && barred:
+		r.DryRun = r.DryRun.Close(now)
+	case !asleep && !used && !barred && certain && idleFor-s.IdleAfter >= s.KeepWarm:
+		r.DryRun = r.DryRun.Open(now, seen.Workload.Requests.Times(float64(seen.Workload.Size)))
+	default:
+		return Step{}
+	}
+	return save(r)
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -202,4 +203,27 @@ func TorporKeys(all map[string]string) (ours map[string]string) {
 func meantForTorpor(key string) bool {
 	const word = "torpor"
 	return len(key) > len(word) && strings.EqualFold(key[:len(word)], word) && (key[len(word)] == '/' || key[len(word)] == '.')
+}
+
+// The rest of this file has what Torpor knows of how a workload goes from one release to the next.
+
+// A Takeover is what becomes of the pods of the last release while a new one starts.
+type Takeover int
+
+const (
+	// Unknown is for a kind whose releases Torpor cannot follow.
+	Unknown Takeover = iota
+	// Recreate ends all old pods before it starts a new one.
+	Recreate
+	// ByReplicaSets keeps old pods, in a ReplicaSet of their own, until new ones are ready.
+	ByReplicaSets
+	// ByOrdinals replaces one pod at a time, the highest first, and none below its Partition.
+	ByOrdinals
+)
+
+// A Deadline is how long a rollout may take by the workload's own account. Only a Deployment has one.
+type Deadline struct {
+	Span time.Duration
+	// Running means that the workload's controller is counting it down, and Passed that it has given the rollout up.
+	Running, Passed bool
 }

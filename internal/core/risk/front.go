@@ -2,11 +2,13 @@ package risk
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/utils/ptr"
 
 	"github.com/torpor/torpor/internal/core/addon"
@@ -80,4 +82,45 @@ func (a App) readersOf(ingress *networkingv1.Ingress) (readers []model.Reader) {
 		}
 	}
 	return readers
+}
+
+type oldProxy struct{}
+
+func (oldProxy) Traits() Traits {
+	return Traits{Name: "old-proxy", Acceptable: true, Meaning: "It is behind a Traefik, a Contour or an AWS load balancer controller that is too old to read EndpointSlices"}
+}
+
+func (oldProxy) Find(app App) string {
+	firstWithSlices := map[model.Reader]*version.Version{
+		model.Traefik: version.MajorMinor(3, 1), model.Contour: version.MajorMinor(1, 29), model.AWS: version.MajorMinor(2, 14),
+	}
+	for _, f := range app.fronts() {
+		for _, program := range app.Programs {
+			if first := firstWithSlices[f.reader]; f.bySlice && first != nil && program.Reader == f.reader && program.Version != nil && program.Version.LessThan(first) {
+				return fmt.Sprintf("%s, whose version %s reads no EndpointSlices and would not find Torpor's proxy: upgrade it to %s, or %s", f, program.Version, first, useSelector)
+			}
+		}
+	}
+	return ""
+}
+
+type targetPort struct{}
+
+func (targetPort) Traits() Traits {
+	return Traits{Name: "target-port", Acceptable: true, Meaning: "It is behind a proxy that insists on the pods' own port, on which the proxy does not listen"}
+}
+
+func (targetPort) Find(app App) string {
+	for _, f := range app.fronts() {
+		switch used := routing.IngressPorts(f.service, app.Ingresses...); {
+		case routing.IsHeadless(f.service): // Its helpers have the pods' ports.
+		case f.numberedPort:
+			return f.String() + ", and names a port by its number, which Torpor's proxy does not have: give it the name of the Service's port"
+		case f.bySlice && f.reader == model.F5:
+			return f.String() + ", which discards an endpoint that is not on the targetPort: set its use-cluster-ip, or " + useSelector
+		case f.bySlice && f.reader == model.IngressNginx && len(used) > 1 && slices.ContainsFunc(used, routing.HasNumberedTarget):
+			return f.String() + ", which would dial Torpor's proxy on the pods' own ports too: give the targetPorts of service/" + f.service.Name + " by name"
+		}
+	}
+	return ""
 }

@@ -33,7 +33,7 @@ func (l *ledger) explain(p *plan) string {
 	case p.needs.Devices && !p.unknown:
 		return "a node: its pods make claims through Dynamic Resource Allocation, and Torpor makes no room for those"
 	case p.outlook == passedOver:
-		return "something that Torpor cannot give it: it has had room, and has not taken it"
+		return "something other than resources: room was made for it, and its pod was still not scheduled"
 	}
 	return p.lack() + ": " + l.obstacle(p)
 }
@@ -76,7 +76,7 @@ func (l *ledger) obstacle(p *plan) string {
 		}
 	}
 	parts = slices.Compact(parts)
-	return cmp.Or(strings.Join(parts[:min(len(parts), mostNamed)], "; "), "an app that has waited longer has a part of it")
+	return cmp.Or(strings.Join(parts[:min(len(parts), mostNamed)], "; "), "an app that has waited longer is using a part of what it needs")
 }
 
 // describe tells a namespace why a tenant does not go now, and what would change that.

@@ -1,7 +1,12 @@
 // Package routing works out the writes that lead a Service to the DLX and back. It does no I/O. Each way has a file.
 package routing
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/torpor/torpor/internal/core/model"
+)
 
 // A Way leads a Service's callers to the DLX. It keeps no state, and its methods are pure: they change nothing that
 // they are given, and copy an object before they edit it. The life cycle decides when a route moves, and Route.Writes
@@ -72,4 +77,42 @@ func (n Name) Traits() Traits {
 		return way.Traits()
 	}
 	return Traits{}
+}
+
+// Key is the setting that names a way.
+const Key = model.Prefix + "routing"
+
+// A Site is what decides whether a way can work for an app.
+type Site struct {
+	Routes []Route
+	// LocalDLX means that the DLX runs in the app's namespace.
+	LocalDLX bool
+	// Refused means that the API server has refused a write of the app's redirect.
+	Refused bool
+}
+
+// Choose returns the way to use for an app that wants one. If that cannot work, it returns one that can, so that a
+// sleeping app still wakes, and says what the owner must change.
+func Choose(wanted Name, site Site) (chosen Name, problem string) {
+	way := wanted.way()
+	switch traits := way.Traits(); {
+	case traits.SelectsDLXPods && !site.LocalDLX:
+		return Slice, fmt.Sprintf("%s is %s, which needs Torpor's proxy in the app's own namespace: give %s, or install Torpor there", Key, wanted, Slice)
+	case traits.Fallback != "" && !slices.ContainsFunc(site.Routes, way.Suits):
+		return traits.Fallback, fmt.Sprintf("%s is %s, which needs %s: add those, or give %s", Key, wanted, traits.Needs, traits.Fallback)
+	case traits.Fallback != "" && site.Refused:
+		return traits.Fallback, ""
+	}
+	return wanted, ""
+}
+
+// For returns the way that redirects one route of an app for which n was chosen.
+func (n Name) For(r Route) Name {
+	if IsHeadless(r.Service) {
+		return Slice
+	}
+	if way := n.way(); !way.Suits(r) {
+		return way.Traits().Fallback
+	}
+	return n
 }

@@ -98,7 +98,7 @@ func TestWayThatCannotWorkGivesWayToOneThatCan(t *testing.T) {
 	}{
 		{Slice, Slice, Site{Routes: misfits, Refused: true}, ""},
 		{Selector, Selector, Site{Routes: misfits, LocalDLX: true}, ""},
-		{Selector, Slice, Site{Routes: fits}, "torpor/routing is selector, which needs a DLX in the app's own namespace: give slice, or install Torpor there"},
+		{Selector, Slice, Site{Routes: fits}, "torpor/routing is selector, which needs Torpor's proxy in the app's own namespace: give slice, or install Torpor there"},
 		{Header, Header, Site{Routes: append(misfits, fits...), LocalDLX: true}, ""},
 		{Header, Selector, Site{Routes: fits, LocalDLX: true, Refused: true}, ""},
 		{Header, Selector, Site{Routes: misfits, LocalDLX: true}, "torpor/routing is header, which needs a one-port Service with an Ingress of its own: add those, or give selector"},

@@ -238,3 +238,40 @@ func (r Record) For(workload metav1.ObjectMeta) string {
 	}
 	return Rewrite(workload.Annotations[RecordKey], r)
 }
+
+// A Resume is in the record from a sleep until the app runs again. While it is, the chart's admission policy lets no new
+// release roll out. The policy looks for the key, so that must never be written for nothing.
+type Resume struct {
+	// Revision is that of the release with which the app fell asleep.
+	Revision string `json:"revision"`
+	// Served means that this release has worked, and so must go on serving until another does.
+	Served bool `json:"served,omitempty"`
+}
+
+// Exists reports whether releases are held back.
+func (r Resume) Exists() bool { return r.Revision != "" }
+
+// A Partition is the one that Torpor has given a StatefulSet, so that its lower pods start with the last release.
+type Partition struct {
+	Set int32 `json:"set"`
+	// Was is the owner's, or nil if the StatefulSet had no rollingUpdate.
+	Was *int32 `json:"was,omitempty"`
+}
+
+// Exists reports whether Torpor has set one.
+func (p Partition) Exists() bool { return p.Set > 0 }
+
+// A MissingPolicy is a NetworkPolicy that must be added before the DLX can stand in for an app.
+type MissingPolicy struct {
+	Namespace string `json:"namespace"`
+	// Pods is its selector, as text. It is that of the policy Beside, so that it isolates no pod that was not isolated.
+	Pods   string `json:"pods,omitempty"`
+	Beside string `json:"beside"`
+	// Ingress admits Torpor to those pods, and Egress lets them reach the DLX.
+	Ingress bool `json:"ingress,omitempty"`
+	Egress  bool `json:"egress,omitempty"`
+	// OfTorpor means that it selects a part of Torpor instead. Ingress then admits callers, and Egress lets it reach apps.
+	OfTorpor bool `json:"ofTorpor,omitempty"`
+	// AllPorts means that the app has a DLX port outside the main range.
+	AllPorts bool `json:"allPorts,omitempty"`
+}

@@ -8,9 +8,11 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"path"
 	"runtime"
 	"runtime/debug"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -70,4 +72,34 @@ func Run(ctx context.Context, root *cobra.Command) int {
 	}
 	root.PrintErrf("%s: %s\n", root.Name(), fault.Joined(err.Error()))
 	return 1
+}
+
+// LimitMemory has Go collect garbage before a container's limit is reached. The program's own pages and the kernel's
+// buffers need the rest. A limit of zero, or a lower GOMEMLIMIT, changes nothing.
+func LimitMemory(bytes int64) {
+	if bytes > 0 {
+		debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), bytes/10*7))
+	}
+}
+
+// version is set by the linker.
+var version = "dev"
+
+// standInsDir is where make lays out the stand-ins of modules that cannot be downloaded.
+const standInsDir = ".standins"
+
+// fullVersion is the version, and the modules that the program has stand-ins for.
+func fullVersion() string {
+	var replaced []string
+	if build, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range build.Deps {
+			if module.Replace != nil && path.Dir(module.Replace.Path) == standInsDir {
+				replaced = append(replaced, strings.TrimPrefix(module.Path, "github.com/"))
+			}
+		}
+	}
+	if len(replaced) == 0 {
+		return version
+	}
+	return version + ", with stand-ins for " + strings.Join(replaced, ", ")
 }
