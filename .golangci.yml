@@ -4,10 +4,13 @@ run:
   timeout: 20m
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, exhaustive, gosec, misspell, nilerr, noctx, nolintlint, revive, unconvert, usetesting]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, exhaustive, gosec, lll, misspell, nilerr, noctx, nolintlint, revive, unconvert, usetesting]
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+    lll:
+      line-length: 140
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -32,6 +35,8 @@ linters:
   exclusions:
     presets: [std-error-handling, common-false-positives]
     rules:
+      # A test's table reads best with one case to a line.
+      - {path: "_test\\.go$|^test/|^hack/", linters: [lll]}
       # The tests run the programs that they have built, and read their files.
       - {path: test/(e2e|bench)/, linters: [gosec], text: "G70[23]"}
       - {path: test/native/, linters: [gosec], text: "G(122|204|702)"}

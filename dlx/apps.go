@@ -89,7 +89,8 @@ func (a *apps) needsGate(current *app.App) bool {
 	if current == nil || current.Record == nil || current.Record.Install != a.cache.Install().Namespace {
 		return false
 	}
-	return current.Record.Runs() || current.Workload.Size > 0 || current.Record.StartHasFailed() || current.Settings.Routing.Traits().SharedPort
+	return current.Record.Runs() || current.Workload.Size > 0 || current.Record.StartHasFailed() ||
+		current.Settings.Routing.Traits().SharedPort
 }
 
 func (a *apps) all() map[types.UID]*served {
@@ -122,7 +123,8 @@ func (a *apps) serve(uid types.UID) *served {
 func (a *apps) retire(uid types.UID, s *served) {
 	a.mu.Lock()
 	use, _ := s.gate.Use()
-	expired := time.Since(s.needed) > keptFor && time.Since(s.refusal.Last) > keptFor && use.Held+use.Active == 0 && s.gate.Account.Sockets.Load() == 0
+	expired := time.Since(s.needed) > keptFor && time.Since(s.refusal.Last) > keptFor && use.Held+use.Active == 0 &&
+		s.gate.Account.Sockets.Load() == 0
 	if expired {
 		delete(a.served, uid)
 	}
@@ -142,7 +144,8 @@ func (a *apps) refresh(ctx context.Context, uid types.UID) error {
 	switch needed := a.needsGate(current); {
 	case needed || s != nil && s.neededLast:
 		s = a.serve(uid)
-		if s.neededLast = needed; !needed {
+		s.neededLast = needed
+		if !needed {
 			a.queue.AddAfter(uid, keptFor+time.Second)
 		}
 		current = a.cache.App(uid)
@@ -153,7 +156,8 @@ func (a *apps) refresh(ctx context.Context, uid types.UID) error {
 	}
 	s.show(current)
 	names, until := s.names(current, time.Now())
-	if a.names.set(s, names); !until.IsZero() {
+	a.names.set(s, names)
+	if !until.IsZero() {
 		a.queue.AddAfter(uid, time.Until(until))
 	}
 	by, changed := s.gate.Answer()

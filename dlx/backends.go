@@ -27,7 +27,8 @@ func worthProbing(pods []*model.Pod, affinity routing.Affinity, verdict func(typ
 
 // addBackends says in a view where each port leads: to the pods that are Ready, or pass their probes already. It takes
 // every address from a pod of an app behind the Service, so no annotation or header can name another host.
-func addBackends(view *gate.View, servicePorts map[gate.ServicePort]*servicePort, pods []*model.Pod, verdict func(types.UID) probe.Verdict) {
+func addBackends(view *gate.View, servicePorts map[gate.ServicePort]*servicePort, pods []*model.Pod,
+	verdict func(types.UID) probe.Verdict) {
 	view.Backends, view.Closed = map[gate.ServicePort][]netip.AddrPort{}, map[gate.ServicePort]bool{}
 	for _, pod := range pods {
 		early := verdict(pod.UID)
@@ -59,7 +60,8 @@ func addBackends(view *gate.View, servicePorts map[gate.ServicePort]*servicePort
 			view.Closed[key] = true
 		}
 		// Only a start is waited for. Otherwise the Service means what it says.
-		if r := view.Record; p.publishesUnready() && len(view.Backends[key]) == 0 && r != nil && r.Phase() == stored.PhaseDrowsy && !r.Starting() {
+		if r := view.Record; p.publishesUnready() && len(view.Backends[key]) == 0 && r != nil &&
+			r.Phase() == stored.PhaseDrowsy && !r.Starting() {
 			view.Backends[key] = p.running(pods)
 		}
 	}

@@ -107,7 +107,8 @@ func Run(ctx context.Context, options Options, log logger.Logger) error {
 		running.Go(func() { r.report.run(working) })
 		running.Go(func() { controllers.Lead(working, r.cache, metrics) })
 		ready.Store(r)
-		log.InfoWith("Serving", "namespace", r.cache.Install().Serves, "maxHeld", held, "openFiles", descriptors, "callersMemory", limits.Memory)
+		log.InfoWith("Serving", "namespace", r.cache.Install().Serves, "maxHeld", held, "openFiles", descriptors,
+			"callersMemory", limits.Memory)
 		<-ctx.Done()
 		r.leaveEndpoints(working)
 	}

@@ -78,7 +78,8 @@ func (r *replica) finish(ctx context.Context) {
 	r.ports.close()
 	ctx, cancel := context.WithTimeout(ctx, max(r.options.ResourceReadinessTimeout, r.apps.longestHold())+time.Second)
 	defer cancel()
-	if cut := r.relay.Shutdown(ctx); cut > 0 {
+	cut := r.relay.Shutdown(ctx)
+	if cut > 0 {
 		r.log.WarnWith("Cut the connections that outlasted the drain", "count", cut)
 	}
 }

@@ -43,7 +43,8 @@ func (s *served) names(current *app.App, now time.Time) (all map[name]*relay.Tar
 		return nil, until
 	}
 	was := s.headerRouted
-	if s.headerRouted = current.Settings.Routing.Traits().SharedPort; s.headerRouted {
+	s.headerRouted = current.Settings.Routing.Traits().SharedPort
+	if s.headerRouted {
 		return s.currentNames(current), until
 	}
 	if was {
@@ -57,7 +58,8 @@ func (s *served) names(current *app.App, now time.Time) (all map[name]*relay.Tar
 
 func (s *served) currentNames(current *app.App) map[name]*relay.Target {
 	w, all := current.Workload, map[name]*relay.Target{}
-	servicePorts := slices.SortedFunc(maps.Values(*s.servicePorts.Load()), func(a, b *servicePort) int { return strings.Compare(a.service.Name, b.service.Name) })
+	servicePorts := slices.SortedFunc(maps.Values(*s.servicePorts.Load()),
+		func(a, b *servicePort) int { return strings.Compare(a.service.Name, b.service.Name) })
 	servicePorts = slices.DeleteFunc(servicePorts, func(p *servicePort) bool { return len(p.service.Spec.Ports) != 1 || p.host != nil })
 	if len(servicePorts) == 0 {
 		return nil
@@ -122,7 +124,8 @@ func (n *names) choose(options Options, request settings.Request, header func(st
 		if target == nil || other == nil {
 			return nil
 		}
-		if options.MultiTargetStrategy == canary || options.MultiTargetStrategy == random && rand.IntN(2) == 1 { //nolint:gosec // No secret.
+		if options.MultiTargetStrategy == canary ||
+			options.MultiTargetStrategy == random && rand.IntN(2) == 1 { //nolint:gosec // No secret.
 			target, other = other, target
 		}
 		if !other.Gate.View().Settings.Ignores(request) {

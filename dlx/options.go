@@ -57,7 +57,8 @@ func DefaultOptions() Options {
 	return Options{
 		ListenAddress: ":" + strconv.Itoa(install.DefaultSharedPort), HealthAddress: ":8091",
 		TargetNameHeader: install.DefaultNameHeader, MultiTargetStrategy: random,
-		ResourceReadinessTimeout: settings.DefaultHoldTimeout, HeaderTimeout: 30 * time.Second, Settle: install.DefaultSettle, MaxHeld: 50000,
+		ResourceReadinessTimeout: settings.DefaultHoldTimeout, HeaderTimeout: 30 * time.Second,
+		Settle: install.DefaultSettle, MaxHeld: 50000,
 		DNSCache: install.DefaultDNSCache,
 	}
 }

@@ -78,8 +78,10 @@ func (p *ports) follow(claims map[int32]stored.PortClaim) bool {
 	var failure string
 	for _, port := range unbound {
 		claim := new(claims[port])
+		target := func() *relay.Target { return p.apps.serve(claim.Workload).target(*claim) }
 		//nolint:gosec // A table has only ports of the DLX's ranges.
-		if err := p.listen(uint16(port), claim, relay.Router{Fixed: func() *relay.Target { return p.apps.serve(claim.Workload).target(*claim) }}); err != nil {
+		err := p.listen(uint16(port), claim, relay.Router{Fixed: target})
+		if err != nil {
 			failure = err.Error()
 		}
 	}

@@ -68,7 +68,8 @@ func (r *reporter) update(ctx context.Context, pod *model.Pod) {
 	defer r.cache.Work.Begin("the report")()
 	report, news := r.compose(pod)
 	if news || time.Since(r.lastAt) >= heartbeat {
-		if err := r.publish(ctx, pod, report); err == nil {
+		err := r.publish(ctx, pod, report)
+		if err == nil {
 			r.last, r.lastAt = report, time.Now()
 			r.published.Store(true)
 		} else if ctx.Err() == nil {
@@ -89,7 +90,8 @@ func (r *reporter) compose(pod *model.Pod) (report stored.Report, news bool) {
 			continue
 		}
 		use, agreed := s.gate.Use()
-		now, before := stored.AppUse{LastUse: use.Last, Open: use.Held + use.Active, IgnoredBytes: s.gate.IgnoredBytes(), Agreed: agreed}, r.last.Apps[uid]
+		now, before := stored.AppUse{LastUse: use.Last, Open: use.Held + use.Active, IgnoredBytes: s.gate.IgnoredBytes(),
+			Agreed: agreed}, r.last.Apps[uid]
 		if now != (stored.AppUse{}) {
 			report.Apps[uid] = now
 		}

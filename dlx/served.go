@@ -72,7 +72,8 @@ func (s *served) show(current *app.App) {
 	s.servicePorts.Store(&servicePorts)
 
 	pods := slices.DeleteFunc(s.cache.Pods(w), func(pod *model.Pod) bool { return !lifecycle.Trusted(record, pod) })
-	early := current.Settings.EarlyProbe != settings.ProbeNever && record != nil && record.Redirected() && !record.StartHasFailed() && w.Size > 0 && len(servicePorts) > 0
+	early := current.Settings.EarlyProbe != settings.ProbeNever && record != nil && record.Redirected() &&
+		!record.StartHasFailed() && w.Size > 0 && len(servicePorts) > 0
 	affinity := s.cache.Affinity(current)
 	if early {
 		s.probes.Follow(worthProbing(pods, affinity, s.probes.Verdict), current.Settings.EarlyProbe == settings.ProbeEagerly)
@@ -139,7 +140,8 @@ func shared(own *app.App, servicePorts map[gate.ServicePort]*servicePort) map[ga
 	ports := map[gate.ServicePort]bool{}
 	for key, p := range servicePorts {
 		if slices.ContainsFunc(p.apps, func(a *app.App) bool {
-			return a.Workload.UID != own.Workload.UID && a.Workload.Size > 0 && lifecycle.Admit(a.Record, a.Workload.Size) == lifecycle.Forward
+			return a.Workload.UID != own.Workload.UID && a.Workload.Size > 0 &&
+				lifecycle.Admit(a.Record, a.Workload.Size) == lifecycle.Forward
 		}) {
 			ports[key] = true
 		}

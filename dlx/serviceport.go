@@ -73,7 +73,8 @@ func (s *served) admits(caller netip.Addr, p *servicePort) bool {
 		for _, a := range p.apps {
 			verdict = max(verdict, s.cache.Judge(caller, a, p.port.TargetPort))
 		}
-		if waited := time.Since(began); verdict == observe.Allowed || waited > strangerPatience || verdict == observe.Denied && waited > deniedPatience {
+		if waited := time.Since(began); verdict == observe.Allowed || waited > strangerPatience ||
+			verdict == observe.Denied && waited > deniedPatience {
 			return verdict == observe.Allowed
 		}
 	}
@@ -93,7 +94,8 @@ func protocol(port corev1.ServicePort) relay.Protocol {
 // its name, a health check that lags must not wake the app, and a browser that connects early must still get its page.
 func patience(port corev1.ServicePort, a *app.App) time.Duration {
 	name, _, _ := strings.Cut(port.Name, "-")
-	web := slices.Contains(a.Workload.WebPorts, port.TargetPort) || slices.Contains([]string{"http", "https", "http2", "grpc", "metrics"}, name)
+	web := slices.Contains(a.Workload.WebPorts, port.TargetPort) ||
+		slices.Contains([]string{"http", "https", "http2", "grpc", "metrics"}, name)
 	switch {
 	case a.Settings.WaitingPage && (web || port.Port == 80):
 		return 2 * time.Minute

@@ -85,7 +85,8 @@ func (s *scaler) NoteMetrics(ctx context.Context, resource scalertypes.Resource,
 	}
 	var reason keepawake.Reason
 	if missing != "" {
-		reason = keepawake.NoMetric.Because("the custom metrics API has no value of " + missing + ": have its adapter serve that, or correct torpor/metrics")
+		reason = keepawake.NoMetric.Because("the custom metrics API has no value of " + missing +
+			": have its adapter serve that, or correct torpor/metrics")
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -170,7 +171,8 @@ func (s *scaler) sleepOptions(ctx context.Context, resource scalertypes.Resource
 	}
 	options.KeepAwake = func(a *app.App) keepawake.Reason {
 		members := []*app.App{a}
-		if env, _ := s.member.Joined(ctx); env != nil {
+		env, _ := s.member.Joined(ctx)
+		if env != nil {
 			members = env.Members(a)
 		}
 		reason, isNews := idle.LastWord(ctx, s.actions.Clients, prometheus, a, members)

@@ -22,7 +22,8 @@ func (s *scaler) find(ctx context.Context, resource scalertypes.Resource) (*app.
 	namespace, name := s.serves, resource.Name
 	if s.usesBareNames() && !strings.Contains(name, "/") {
 		var err error
-		if namespace, err = s.namespaceOf(ctx, name); err != nil {
+		namespace, err = s.namespaceOf(ctx, name)
+		if err != nil {
 			return nil, err
 		}
 	} else if s.serves == install.AllNamespaces {
@@ -53,7 +54,8 @@ func (s *scaler) GetResources() ([]scalertypes.Resource, error) {
 		if name := apps[i].Workload.Name; counts[name] == 1 {
 			resource.Name = name
 		}
-		if a := apps[i]; a.Settings.Enabled && (attached || len(resource.ScaleResources) > 0) && (env == nil || env.Manages(a, time.Now())) {
+		if a := apps[i]; a.Settings.Enabled && (attached || len(resource.ScaleResources) > 0) &&
+			(env == nil || env.Manages(a, time.Now())) {
 			resources = append(resources, resource)
 		}
 	}
@@ -86,7 +88,8 @@ func (s *scaler) resource(a *app.App, name string) scalertypes.Resource {
 		name = a.Workload.Namespace + "/" + name
 	}
 	event, at := lastEvent(a.Workload, a.Record, time.Now())
-	return scalertypes.Resource{Name: name, ScaleResources: scaleResources(a.Settings.Metrics), LastScaleEvent: &event, LastScaleEventTime: &at}
+	return scalertypes.Resource{Name: name, ScaleResources: scaleResources(a.Settings.Metrics), LastScaleEvent: &event,
+		LastScaleEventTime: &at}
 }
 
 func scaleResources(metrics []settings.Metric) []scalertypes.ScaleResource {

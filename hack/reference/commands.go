@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,35 +13,28 @@ import (
 	"github.com/torpor/torpor/internal/cli/hostcli"
 )
 
-func commands() (text string) {
-	for _, cmd := range append(cli.New().Commands(), dlxcli.New(), hostcli.New()) {
-		text += command(cmd)
+// commands has a row for each of the CLI's commands, and one for each flag of the two programs.
+func commands() string {
+	text := header("Command", "Does", "Flags")
+	for _, cmd := range cli.New().Commands() {
+		var flags []string
+		cmd.LocalNonPersistentFlags().VisitAll(func(f *pflag.Flag) {
+			if !slices.Contains([]string{"all", "all-namespaces", "selector"}, f.Name) {
+				flags = append(flags, code("--"+f.Name))
+			}
+		})
+		text += row(code(cmd.Name()), cmd.Short, strings.Join(flags, " "))
 	}
-	return text
-}
-
-func command(cmd *cobra.Command) string {
-	about := cmd.Long
-	if about == "" {
-		about = cmd.Short + "."
-	}
-	text := fmt.Sprintf("## `%s`\n\n%s\n\n", strings.TrimSuffix(cmd.UseLine(), " [flags]"), about)
-	if cmd.Example != "" {
-		text += "```sh" + strings.ReplaceAll("\n"+cmd.Example, "\n  ", "\n") + "\n```\n\n"
-	}
-	var flags string
-	cmd.LocalNonPersistentFlags().VisitAll(func(f *pflag.Flag) {
-		name, initial := "`--"+f.Name+"`", ""
-		if f.Shorthand != "" {
-			name += ", `-" + f.Shorthand + "`"
-		}
-		if f.DefValue != "" && f.DefValue != "0" && f.DefValue != "0s" && f.DefValue != "false" {
-			initial = "`" + f.DefValue + "`"
-		}
-		flags += row(name, initial, strings.ReplaceAll(f.Usage, "*", `\*`))
-	})
-	if flags != "" {
-		text += header("Flag", "Default", "Meaning") + flags + "\n"
+	for _, program := range []*cobra.Command{dlxcli.New(), hostcli.New()} {
+		text += fmt.Sprintf("\n## %s\n\nThe chart passes on `%s.extraArgs`.\n\n", code(program.Name()), program.Name())
+		text += header("Flag", "Meaning")
+		program.Flags().VisitAll(func(f *pflag.Flag) {
+			name := "--" + f.Name
+			if !slices.Contains([]string{"", "0", "0s", "false"}, f.DefValue) {
+				name += "=" + f.DefValue
+			}
+			text += row(code(name), strings.ReplaceAll(f.Usage, "*", `\*`))
+		})
 	}
 	return text
 }

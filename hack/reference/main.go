@@ -27,9 +27,9 @@ func main() {
 	for _, part := range []part{
 		{"docs/settings.md", "settings", settingsTable()},
 		{"docs/settings.md", "risks", risksTable()},
-		{"docs/reasons.md", "codes", codes},
+		{"docs/settings.md", "codes", codes},
 		{"docs/commands.md", "commands", commands()},
-		{"docs/chart.md", "values", values},
+		{"docs/install.md", "values", values},
 	} {
 		if err := part.write(*check); err != nil {
 			log.Fatal(err)

@@ -45,7 +45,7 @@ func risksTable() string {
 
 // codesTable takes each code, with the comment beside it, from the source of package keepawake.
 func codesTable(path string) (string, error) {
-	source, err := os.ReadFile(path) //nolint:gosec // A fixed path.
+	source, err := os.ReadFile(path)
 	text := header("Code", "Meaning")
 	for _, match := range regexp.MustCompile(`\bCode = "([^"]*)" *(?:// )?(.*)`).FindAllStringSubmatch(string(source), -1) {
 		if match[2] == "" || strings.Contains(text, "| "+code(match[1])+" |") {

@@ -1,5 +1,16 @@
 // Command replay plays a trace of use through Torpor's own decisions on a fake clock. It compares a timeout with
-// torpor/keep-warm in as many places, and prints the cold starts of each. docs/room.md has the method.
+// torpor/keep-warm in as many places, and prints the cold starts of each.
+//
+// A trace's first line has a slot's minutes and the number of slots. Each further line has a client's name, and its used
+// slots from 0:
+//
+//	10 2016
+//	chat 0 2 3 7 1500
+//
+// It takes the clients that have at least 20 used slots and are idle in over half, and scores the second week. Each is an
+// app, and each used slot is one request at its beginning. Redirects and stops take no time, and each pod goes to the
+// emptiest node. With ARGS='--start 1m --sizes 1,1,2,4 --per-node 8', the sizes go to the clients by turns, and the peak
+// is rounded up to whole nodes. --places tries a cluster of another size.
 package main
 
 import (

@@ -73,7 +73,8 @@ func (c *Client) write(ctx context.Context, w *model.Workload, decide change) (l
 		}
 		writing, stop := withGrace(ctx)
 		defer stop()
-		if current, err = kube.Write(writing, c.Clients, current, write); err == nil && !current.Kind.Operated() {
+		current, err = kube.Write(writing, c.Clients, current, write)
+		if err == nil && !current.Kind.Operated() {
 			// An operator must first have taken up the change.
 			_ = kube.DisownWorkload(ctx, c.Clients, current) // The controller does it otherwise.
 		}

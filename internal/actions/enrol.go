@@ -25,7 +25,8 @@ import (
 const firstLook = 2 * time.Second
 
 // setEnabled writes the label, and the annotation too where the owner uses that. check sees the app as it would be.
-func (c *Client) setEnabled(ctx context.Context, ref workload.Ref, on bool, annotations map[string]string, check func(before, after *app.App) error) (*app.App, error) {
+func (c *Client) setEnabled(ctx context.Context, ref workload.Ref, on bool, annotations map[string]string,
+	check func(before, after *app.App) error) (*app.App, error) {
 	var after *app.App
 	err := kube.Retry{}.Do(ctx, func(ctx context.Context) error {
 		before, err := c.Find(ctx, ref)
@@ -77,10 +78,12 @@ func (c *Client) Enable(ctx context.Context, ref workload.Ref, annotations map[s
 		return nil, nil, err
 	}
 	warnings := a.Settings.Unknown
-	if err := c.unserved(ctx, a.Workload); err != nil {
+	err = c.unserved(ctx, a.Workload)
+	if err != nil {
 		return a, append(warnings, err.Error()), nil
 	}
-	if reason := c.firstRule(ctx, a); reason != "" {
+	reason := c.firstRule(ctx, a)
+	if reason != "" {
 		warnings = append(warnings, "it stays up: "+reason)
 	}
 	return a, warnings, nil

@@ -67,7 +67,8 @@ func (c *Client) follow(ctx context.Context, w *model.Workload, goal string, jud
 		ctx, cancel = context.WithTimeout(ctx, defaultWait)
 		defer cancel()
 	}
-	unattended := fmt.Errorf("%s: Torpor has not acted for %s: check its pods, or restore every app with torpor release --all", w.Title(), patience)
+	unattended := fmt.Errorf("%s: Torpor has not acted for %s: check its pods, or restore every app with torpor release --all",
+		w.Title(), patience)
 	watching, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	watchdog := time.AfterFunc(defaultWait, func() { stop(unattended) })
@@ -86,7 +87,8 @@ func (c *Client) follow(ctx context.Context, w *model.Workload, goal string, jud
 		} else if lastTurn != controllersTurn {
 			watchdog.Reset(patience)
 		}
-		if lastTurn = now; c.Progress != nil && now != finished {
+		lastTurn = now
+		if c.Progress != nil && now != finished {
 			c.Progress(w.String() + ": " + last.String())
 		}
 		return now == finished, err
@@ -115,7 +117,8 @@ func (c *Client) recorded(ctx context.Context, ref workload.Ref) (*app.App, erro
 	case a.Record != nil:
 		return a, nil
 	}
-	if err := c.unserved(ctx, a.Workload); err != nil {
+	err = c.unserved(ctx, a.Workload)
+	if err != nil {
 		return nil, err
 	}
 	return a, c.follow(ctx, a.Workload, "Torpor to enrol it", func(s snapshot) (turn, error) {

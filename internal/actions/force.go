@@ -48,7 +48,8 @@ func (f *forcer) delete(pods []*model.Pod) error {
 			continue
 		}
 		f.done[pod.UID] = true
-		if err := f.deleteWithin(f.ctx, pod, 1); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+		err := f.deleteWithin(f.ctx, pod, 1)
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 			return fault.Wrap(err, "delete pod/"+pod.Name)
 		}
 		if !scaling.Of(f.workload.Kind).Traits().UniquePods {
@@ -60,7 +61,8 @@ func (f *forcer) delete(pods []*model.Pod) error {
 
 func (f *forcer) deleteWithin(ctx context.Context, pod *model.Pod, seconds int64) error {
 	return f.Clients.Typed.Core.Pods(pod.Namespace).
-		Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: &seconds, Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
+		Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: &seconds,
+			Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
 }
 
 func (f *forcer) removeLater(pod *model.Pod) {

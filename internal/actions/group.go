@@ -76,14 +76,17 @@ func all(ctx context.Context, apps []*app.App, do Action) error {
 }
 
 // EnableGroup enrols the workloads that name a group. It returns them, and what stands in the way of their sleep.
-func (c *Client) EnableGroup(ctx context.Context, group workload.Ref, annotations map[string]string) (apps []*app.App, warnings []string, err error) {
+func (c *Client) EnableGroup(ctx context.Context, group workload.Ref,
+	annotations map[string]string) (apps []*app.App, warnings []string, err error) {
 	survey, err := c.Survey(ctx, group.Namespace)
 	if err != nil {
 		return nil, nil, err
 	}
-	apps = slices.DeleteFunc(survey.Workloads, func(a *app.App) bool { return !a.Enrollable() || a.Settings.Group != group.Name || group.Name == "" })
+	apps = slices.DeleteFunc(survey.Workloads,
+		func(a *app.App) bool { return !a.Enrollable() || a.Settings.Group != group.Name || group.Name == "" })
 	if len(apps) == 0 {
-		return nil, nil, fmt.Errorf("no workload in %s has the %s %q: give each member that label first", group.Namespace, settings.GroupKey, group.Name)
+		return nil, nil, fmt.Errorf("no workload in %s has the %s %q: give each member that label first",
+			group.Namespace, settings.GroupKey, group.Name)
 	}
 	var mu sync.Mutex
 	err = all(ctx, apps, func(ctx context.Context, ref workload.Ref) (*app.App, error) {
@@ -126,16 +129,19 @@ func (c *Client) editNamespace(ctx context.Context, name string, change func(*me
 
 // EnableNamespace enrols a namespace's workloads with these annotations, as one group. That has the namespace's name,
 // unless the Namespace names another. It returns the defaults that the workloads now have, and warnings.
-func (c *Client) EnableNamespace(ctx context.Context, name string, annotations map[string]string) (defaults settings.Settings, warnings []string, err error) {
+func (c *Client) EnableNamespace(ctx context.Context, name string,
+	annotations map[string]string) (defaults settings.Settings, warnings []string, err error) {
 	err = c.editNamespace(ctx, name, func(namespace *metav1.ObjectMeta) error {
 		metav1.SetMetaDataLabel(namespace, settings.EnabledKey, "true")
-		if namespace.Annotations = labels.Merge(namespace.Annotations, annotations); metav1.HasAnnotation(*namespace, settings.EnabledKey) {
+		namespace.Annotations = labels.Merge(namespace.Annotations, annotations)
+		if metav1.HasAnnotation(*namespace, settings.EnabledKey) {
 			namespace.Annotations[settings.EnabledKey] = "true"
 		}
 		if settings.Read(metav1.ObjectMeta{}, *namespace).Group == "" {
 			namespace.Annotations[settings.GroupKey] = name
 		}
-		if defaults = settings.Read(metav1.ObjectMeta{}, *namespace); defaults.Invalid != "" {
+		defaults = settings.Read(metav1.ObjectMeta{}, *namespace)
+		if defaults.Invalid != "" {
 			return errors.New("namespace " + name + ": " + defaults.Invalid)
 		}
 		return nil
@@ -146,7 +152,8 @@ func (c *Client) EnableNamespace(ctx context.Context, name string, annotations m
 	apps, err := c.Apps(ctx, name)
 	warnings = defaults.Unknown
 	if len(apps) > 0 {
-		if err := c.unserved(ctx, apps[0].Workload); err != nil {
+		err := c.unserved(ctx, apps[0].Workload)
+		if err != nil {
 			return defaults, append(warnings, err.Error()), nil
 		}
 	}
@@ -166,14 +173,15 @@ func (c *Client) EnableNamespace(ctx context.Context, name string, annotations m
 
 // DisableNamespace ends a namespace's enrolment, and returns once the apps that it had enrolled are restored.
 func (c *Client) DisableNamespace(ctx context.Context, name string) error {
-	if err := c.editNamespace(ctx, name, func(namespace *metav1.ObjectMeta) error {
+	err := c.editNamespace(ctx, name, func(namespace *metav1.ObjectMeta) error {
 		if !settings.Read(metav1.ObjectMeta{}, *namespace).Enabled {
 			return fmt.Errorf("namespace %s is not enrolled, so there is nothing to disable: torpor status lists the apps", name)
 		}
 		delete(namespace.Labels, settings.EnabledKey)
 		delete(namespace.Annotations, settings.EnabledKey)
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	apps, err := c.Apps(ctx, name)

@@ -38,7 +38,8 @@ func (c *Client) EndHold(ctx context.Context, ref workload.Ref) (*app.App, error
 	if settings.Read(metav1.ObjectMeta{}, defaults).AwakeUntil.After(time.Now()) {
 		ended = holdValue(time.Now()) // That overrules the Namespace's.
 	}
-	if err := c.replaceSharedHold(ctx, a, ended); err != nil {
+	err = c.replaceSharedHold(ctx, a, ended)
+	if err != nil {
 		return nil, err
 	}
 	_, err = c.write(ctx, a.Workload, func(_ *model.Workload, _ lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
@@ -63,12 +64,14 @@ func (c *Client) replaceSharedHold(ctx context.Context, a *app.App, value *strin
 		if other.Workload.UID == a.Workload.UID || other.Workload.Annotations[settings.AwakeUntilKey] != old {
 			continue
 		}
-		if _, err := c.write(ctx, other.Workload, func(w *model.Workload, _ lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
-			if w.Annotations[settings.AwakeUntilKey] == old {
-				annotations[settings.AwakeUntilKey] = value
-			}
-			return lifecycle.Step{}, nil
-		}); err != nil {
+		_, err := c.write(ctx, other.Workload,
+			func(w *model.Workload, _ lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
+				if w.Annotations[settings.AwakeUntilKey] == old {
+					annotations[settings.AwakeUntilKey] = value
+				}
+				return lifecycle.Step{}, nil
+			})
+		if err != nil {
 			return err
 		}
 	}
@@ -82,7 +85,9 @@ func (c *Client) WhileUp(ctx, waking context.Context, ref workload.Ref, by strin
 		return err
 	}
 	var pod string
-	if _, err := c.Wake(waking, ref, WakeOptions{By: by, Until: lifecycle.Latest(a.Settings.AwakeUntil, time.Now().Add(shortHold)), Reached: func(name string) { pod = name }}); err != nil {
+	until := lifecycle.Latest(a.Settings.AwakeUntil, time.Now().Add(shortHold))
+	_, err = c.Wake(waking, ref, WakeOptions{By: by, Until: until, Reached: func(name string) { pod = name }})
+	if err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)

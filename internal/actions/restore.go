@@ -46,7 +46,8 @@ func (c *Client) RestoreAll(ctx context.Context, namespace string) (homes []stri
 	for _, in := range chosen {
 		homes = append(homes, in.Namespace)
 	}
-	if err := c.restoreOrResume(ctx, chosen); err != nil {
+	err = c.restoreOrResume(ctx, chosen)
+	if err != nil {
 		return nil, err
 	}
 	serves := cmp.Or(namespace, install.AllNamespaces)
@@ -54,7 +55,8 @@ func (c *Client) RestoreAll(ctx context.Context, namespace string) (homes []stri
 	case other == nil && (namespace == "" || len(chosen) == 0):
 		return homes, c.restoreOrphans(ctx, all, serves)
 	case other != nil && len(chosen) == 0:
-		return nil, fmt.Errorf("the install in %s serves %s: give -n %s to restore all of its apps, or use torpor disable", other.Namespace, serves, other.Namespace)
+		return nil, fmt.Errorf("the install in %s serves %s: give -n %s to restore all of its apps, or use torpor disable",
+			other.Namespace, serves, other.Namespace)
 	}
 	return homes, nil
 }
@@ -73,7 +75,8 @@ func (c *Client) restoreOrResume(ctx context.Context, installs []*install.Instal
 		err = cmp.Or(err, leases.SetRestoring(ctx, c.Clients, in, !failed))
 	}
 	if failed {
-		return fault.Explain(err, err.Error()+"; Torpor goes on managing its apps, and after a failed helm uninstall, helm rollback to the present revision allows upgrades again")
+		return fault.Explain(err, err.Error()+"; Torpor goes on managing its apps, and after a failed helm uninstall, "+
+			"helm rollback to the present revision allows upgrades again")
 	}
 	return err
 }
@@ -85,14 +88,15 @@ func (c *Client) restoreOrphans(ctx context.Context, others []*install.Install, 
 	home := homes[max(0, slices.IndexFunc(homes, func(home string) bool {
 		return !slices.ContainsFunc(others, func(in *install.Install) bool { return in.Namespace == home })
 	}))]
-	if err := leases.AddLikelyKinds(&spec, c.Clients, func(kind model.Kind) bool {
+	err := leases.AddLikelyKinds(&spec, c.Clients, func(kind model.Kind) bool {
 		_, err := c.Clients.Dynamic.Resource(kind.Resource).Namespace(spec.Scope()).List(ctx, metav1.ListOptions{Limit: 1})
 		return !apierrors.IsForbidden(err)
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	in := install.New(home, spec)
-	err := c.restore(ctx, in)
+	err = c.restore(ctx, in)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
 	removal := c.Clients.Typed.Coordination.Leases(home).Delete(ctx, install.LeaseName, metav1.DeleteOptions{})
@@ -103,7 +107,8 @@ func (c *Client) restoreOrphans(ctx context.Context, others []*install.Install, 
 // without the install's pods.
 func (c *Client) restore(ctx context.Context, in *install.Install) error {
 	asked := time.Now()
-	if err := leases.TryRestoring(ctx, c.Clients, in); err != nil {
+	err := leases.TryRestoring(ctx, c.Clients, in)
+	if err != nil {
 		return err
 	}
 	metrics := controllers.NewMetrics()
@@ -130,7 +135,8 @@ func (c *Client) restore(ctx context.Context, in *install.Install) error {
 		}
 		switch {
 		case hopeless || ctx.Err() != nil:
-			return false, fmt.Errorf("%d not restored: %s; fix that, and run torpor release --all again", len(left), fault.Cut(strings.Join(left, "; "), 2000))
+			return false, fmt.Errorf("%d not restored: %s; fix that, and run torpor release --all again", len(left),
+				fault.Cut(strings.Join(left, "; "), 2000))
 		case !cached.Install().Restoring || time.Since(asked) > leases.RestoringLasts/4:
 			// An autoscaler that starts has the install enrol again.
 			asked = time.Now()

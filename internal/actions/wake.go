@@ -37,22 +37,25 @@ func (c *Client) Wake(ctx context.Context, ref workload.Ref, options WakeOptions
 		return nil, err
 	}
 	if w := a.Workload; options.Size > 0 && w.Kind.Sleep.Exists() {
-		return nil, fmt.Errorf("%s is woken through its operator, which sets its size: wake it without a size, and change that in its spec", w.Title())
+		return nil, fmt.Errorf("%s is woken through its operator, which sets its size: "+
+			"wake it without a size, and change that in its spec", w.Title())
 	}
 	if !options.Until.IsZero() {
-		if err := c.replaceSharedHold(ctx, a, holdValue(options.Until)); err != nil {
+		err := c.replaceSharedHold(ctx, a, holdValue(options.Until))
+		if err != nil {
 			return nil, err
 		}
 	}
-	before, err := c.write(ctx, a.Workload, func(w *model.Workload, r lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
-		if w.Finished() {
-			return lifecycle.Step{}, fmt.Errorf("%s has finished (%s), so it cannot wake: create a new Job", w.Title(), w.Job.End)
-		}
-		if !options.Until.IsZero() {
-			annotations[settings.AwakeUntilKey] = holdValue(options.Until)
-		}
-		return lifecycle.WakeByCommand(r, w.Size, options.Size, options.By, time.Now()), nil
-	})
+	before, err := c.write(ctx, a.Workload,
+		func(w *model.Workload, r lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
+			if w.Finished() {
+				return lifecycle.Step{}, fmt.Errorf("%s has finished (%s), so it cannot wake: create a new Job", w.Title(), w.Job.End)
+			}
+			if !options.Until.IsZero() {
+				annotations[settings.AwakeUntilKey] = holdValue(options.Until)
+			}
+			return lifecycle.WakeByCommand(r, w.Size, options.Size, options.By, time.Now()), nil
+		})
 	if err != nil {
 		return nil, err
 	}
@@ -71,9 +74,11 @@ func judgeWake(s snapshot, before lifecycle.Record, staysInPath, firstPod bool) 
 	if r == nil {
 		r = new(lifecycle.FromStored(stored.Record{Phase: stored.PhaseAwake})) // It has been restored, so only its pods matter.
 	}
-	failure := &workload.WaitError{Ref: lookup.Ref(s.Workload), Class: string(r.LastFailure.Class), Final: !r.LastFailure.TimedOut, Detail: r.LastFailure.Detail}
+	failure := &workload.WaitError{Ref: lookup.Ref(s.Workload), Class: string(r.LastFailure.Class),
+		Final: !r.LastFailure.TimedOut, Detail: r.LastFailure.Detail}
 	finding := model.Diagnose(s.Workload, s.pods)
-	enough := s.serving() > 0 && s.Observed && (firstPod || s.serving() >= s.Size || s.Job != nil && s.RolledOut && s.serving() >= s.Job.Active)
+	enough := s.serving() > 0 && s.Observed &&
+		(firstPod || s.serving() >= s.Size || s.Job != nil && s.RolledOut && s.serving() >= s.Job.Active)
 	switch {
 	case s.Finished():
 		return othersTurn, fmt.Errorf("%s has finished (%s) during the wake", s.Title(), s.Job.End)

@@ -32,9 +32,11 @@ func ofApp(a *app.App, result, more string) outcome {
 // ofWhole is the outcome for a group or a namespace.
 func ofWhole(ref workload.Ref, result, more string) outcome {
 	if lookup.IsNamespace(ref) {
-		return outcome{Namespace: ref.Name, Name: ref.Name, Kind: "Namespace", Result: result, text: "namespace/" + ref.Name + " is " + result + more}
+		return outcome{Namespace: ref.Name, Name: ref.Name, Kind: "Namespace", Result: result,
+			text: "namespace/" + ref.Name + " is " + result + more}
 	}
-	return outcome{Namespace: ref.Namespace, Name: ref.Name, Kind: "Group", Result: result, text: fmt.Sprintf("%s in %s is %s%s", ref, ref.Namespace, result, more)}
+	return outcome{Namespace: ref.Namespace, Name: ref.Name, Kind: "Group", Result: result,
+		text: fmt.Sprintf("%s in %s is %s%s", ref, ref.Namespace, result, more)}
 }
 
 func listing(apps []*app.App) string {
@@ -71,9 +73,11 @@ func (c *cli) enable() *cobra.Command {
 	var idleAfter string
 	cmd := &cobra.Command{
 		Use: "enable" + targets, Short: "Let apps sleep when they are idle",
-		Long: "Let apps sleep when they are idle. A namespace is enrolled as one group, so that its workers sleep and wake with the rest.\n" +
+		Long: "Let apps sleep when they are idle. " +
+			"A namespace is enrolled as one group, so that its workers sleep and wake with the rest.\n" +
 			"The word namespace before -l chooses namespaces in place of workloads. Flags choose no Job, and -A leaves out kube-system.",
-		Example: "  torpor enable shop --idle-after 30m\n  torpor enable statefulset/db api -n dev\n  torpor enable namespace/pr-42\n  torpor enable namespace -l env=preview",
+		Example: "  torpor enable shop statefulset/db --idle-after 30m\n  torpor enable namespace/pr-42\n" +
+			"  torpor enable namespace -l env=preview",
 	}
 	cmd.Flags().StringVar(&idleAfter, "idle-after", "", "how long it goes without use before it sleeps, or never (default 15m)")
 	return c.changing(cmd, nil, (*app.App).Enrollable, func(k *call) change {
@@ -112,7 +116,8 @@ func (c *cli) enable() *cobra.Command {
 
 func (c *cli) disable() *cobra.Command {
 	const result, more = "restored", ", and no longer enrolled"
-	cmd := &cobra.Command{Use: "disable" + targets, Short: "Wake and restore apps, and leave them alone from now on", Example: "  torpor disable shop\n  torpor disable --all -n dev"}
+	cmd := &cobra.Command{Use: "disable" + targets, Short: "Wake and restore apps, and leave them alone from now on",
+		Example: "  torpor disable shop\n  torpor disable --all -n dev"}
 	return c.changing(cmd, timeoutFlag(cmd, 30*time.Minute), (*app.App).Known, func(k *call) change {
 		return func(ctx context.Context, ref workload.Ref) (outcome, error) {
 			switch {
@@ -144,7 +149,8 @@ func (c *cli) sleep() *cobra.Command {
 		Long: "Put an app to sleep now, with its group, and wait until its pods are gone. If the app stays up, this fails and says why.\n" +
 			"It overrules torpor/awake and torpor/awake-until, and accepts for this one sleep the risks that can be accepted.\n" +
 			"It does not delete data that ends with a pod, unless you give --accept loses-data.\n" +
-			"A kubelet ignores a shorter grace for a pod that it has begun to stop. If one is still there after 20 s, --force removes it\n" +
+			"A kubelet ignores a shorter grace for a pod that it has begun to stop. " +
+			"If one is still there after 20 s, --force removes it\n" +
 			"from the API, with a warning that it may still run. It never does so for a StatefulSet.",
 	}
 	cmd.Flags().BoolVar(&options.Force, "force", false, "give its pods one second to stop")
@@ -158,7 +164,9 @@ func (c *cli) sleep() *cobra.Command {
 	})
 	return c.changing(cmd, timeoutFlag(cmd, 10*time.Minute), takesPart, func(k *call) change {
 		return func(ctx context.Context, ref workload.Ref) (outcome, error) {
-			apps, err := k.EachMember(ctx, ref, func(ctx context.Context, member workload.Ref) (*app.App, error) { return k.Sleep(ctx, member, options) })
+			apps, err := k.EachMember(ctx, ref, func(ctx context.Context, member workload.Ref) (*app.App, error) {
+				return k.Sleep(ctx, member, options)
+			})
 			switch {
 			case err != nil:
 				return outcome{}, err

@@ -116,7 +116,8 @@ func (c *choice) each(ctx context.Context, k *call, args []string, takes func(*a
 	if err != nil {
 		return err
 	}
-	if k.alone = len(args) == 1 && !c.given(); k.alone {
+	k.alone = len(args) == 1 && !c.given()
+	if k.alone {
 		o, err := do(ctx, parties[0][0])
 		if err != nil {
 			return err
@@ -138,7 +139,8 @@ func (c *choice) each(ctx context.Context, k *call, args []string, takes func(*a
 			var together sync.WaitGroup
 			for i, ref := range targets {
 				together.Go(func() {
-					if results[i] = k.try(ctx, ref, do); results[i].Error != "" {
+					results[i] = k.try(ctx, ref, do)
+					if results[i].Error != "" {
 						failed.Add(1)
 					}
 					done.Add(1)
@@ -148,7 +150,8 @@ func (c *choice) each(ctx context.Context, k *call, args []string, takes func(*a
 			return nil
 		})
 	}
-	if err = working.Wait(); k.output.isData() {
+	err = working.Wait()
+	if k.output.isData() {
 		err = show(k, all, "")
 	}
 	if failed.Load() > 0 {

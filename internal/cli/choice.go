@@ -93,7 +93,8 @@ func (c *choice) pick(ctx context.Context, k *call, args []string) (p picking, e
 		case p.scope != lookup.Scope(ref):
 			p.scope = ""
 		}
-		if p.survey = survey; lookup.IsWhole(ref) {
+		p.survey = survey
+		if lookup.IsWhole(ref) {
 			p.wholes = append(p.wholes, ref)
 		} else {
 			p.ids = append(p.ids, apps[0].ID())
@@ -103,7 +104,8 @@ func (c *choice) pick(ctx context.Context, k *call, args []string) (p picking, e
 		return p, p.failure
 	}
 	if !p.byName || p.scope == "" {
-		if p.survey, err = k.Survey(ctx, p.scope); err != nil {
+		p.survey, err = k.Survey(ctx, p.scope)
+		if err != nil {
 			return p, err
 		}
 	}

@@ -19,7 +19,8 @@ func (c *cli) doctor() *cobra.Command {
 	var chosen choice
 	cmd := &cobra.Command{
 		Use: "doctor", Short: "Check the install and each app, and say how to fix what is wrong", Args: cobra.NoArgs,
-		Long:        "Check the install, its permissions, its access to the kubelets, and each app's settings and risks.\nIt changes nothing, and fails if it finds a problem.",
+		Long: "Check the install, its permissions, its access to the kubelets, and each app's settings and risks.\n" +
+			"It changes nothing, and fails if it finds a problem.",
 		Annotations: formats(asJSON, asYAML),
 		Example:     "  torpor doctor -A\n  torpor doctor -n dev -o json",
 		RunE: c.run(nil, func(ctx context.Context, k *call, _ []string) error {
@@ -31,7 +32,8 @@ func (c *cli) doctor() *cobra.Command {
 			problems := 0
 			for _, finding := range doctor.Fold(found) {
 				tone := map[doctor.Level]colour{doctor.OK: green, doctor.Warning: yellow, doctor.Problem: red}[finding.Level]
-				lines = append(lines, fmt.Sprintf("%s  %s: %s", k.paint(tone, fmt.Sprintf("%-7s", finding.Level)), finding.Subject, withLocalTimes(finding.Detail)))
+				lines = append(lines, fmt.Sprintf("%s  %s: %s", k.paint(tone, fmt.Sprintf("%-7s", finding.Level)),
+					finding.Subject, withLocalTimes(finding.Detail)))
 				if finding.Fix != "" {
 					lines = append(lines, "         fix: "+finding.Fix)
 				}

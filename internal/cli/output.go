@@ -76,7 +76,8 @@ func (k *call) warn(warnings []string) {
 }
 
 type printable interface {
-	statusList | status.Explanation | explanations | status.Savings | status.DailySavings | examination | outcome | outcomes | scaled | released | versions
+	statusList | status.Explanation | explanations | status.Savings | status.DailySavings |
+		examination | outcome | outcomes | scaled | released | versions
 }
 
 // show prints a value, its text or its names, as --output asks.

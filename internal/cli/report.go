@@ -37,7 +37,8 @@ func (c *cli) report() *cobra.Command {
 			"With --since or --by, it adds up the daily totals instead, which have the apps that are deleted too. Days are in UTC.\n" +
 			"It counts the cold starts that torpor/keep-warm has avoided.\n" +
 			"For an app in a dry run, the figures are estimates. -o takes csv too.",
-		Example:     "  torpor report -A\n  torpor report -A --since 7d --by team\n  torpor report -A --since 3mo --by namespace --gpu-price 2.5 -o csv",
+		Example: "  torpor report -A\n  torpor report -A --since 7d --by team\n" +
+			"  torpor report -A --since 3mo --by namespace --gpu-price 2.5 -o csv",
 		Annotations: formats(asJSON, asYAML, asCSV),
 		RunE:        c.run(nil, f.run),
 	})
@@ -86,7 +87,8 @@ func (f *reportFlags) run(ctx context.Context, k *call, args []string) error {
 		savings := status.Tally(apps, prices, now)
 		return cmp.Or(showReport(k, savings, savingsTable(savings, picked.scope == "")), picked.failure)
 	}
-	if q.Namespace, q.Selector = picked.scope, picked.selector; len(args) > 0 {
+	q.Namespace, q.Selector = picked.scope, picked.selector
+	if len(args) > 0 {
 		for _, a := range apps {
 			q.Workloads = append(q.Workloads, a.ID())
 		}
@@ -107,13 +109,15 @@ func (f *reportFlags) pricesOf(ctx context.Context, k *call, archive *status.Arc
 	}
 	priced := prices.Requests != model.Requests{}
 	for flag, price := range map[string]struct{ own, given *float64 }{
-		"cpu-price": {&prices.CPU, &f.prices.CPU}, "memory-price": {&prices.Memory, &f.prices.Memory}, "gpu-price": {&prices.GPU, &f.prices.GPU},
+		"cpu-price": {&prices.CPU, &f.prices.CPU}, "memory-price": {&prices.Memory, &f.prices.Memory},
+		"gpu-price": {&prices.GPU, &f.prices.GPU},
 	} {
 		if k.cmd.Flags().Changed(flag) {
 			*price.own, priced = *price.given, true
 		}
 	}
-	if prices.Currency = cmp.Or(fault.Text(f.prices.Currency), prices.Currency); priced {
+	prices.Currency = cmp.Or(fault.Text(f.prices.Currency), prices.Currency)
+	if priced {
 		return &prices, nil
 	} else if note != "" {
 		k.Warn(note)
@@ -154,7 +158,8 @@ func savingsTable(s status.Savings, everywhere bool) string {
 	}
 	var lines []line
 	for _, item := range s.WithTotals() {
-		lines = append(lines, line{names(item.Namespace, strings.TrimPrefix(strings.ToLower(item.Kind)+"/"+item.Name, "/")), item.DryRun, item.Saving})
+		lines = append(lines, line{names(item.Namespace, strings.TrimPrefix(strings.ToLower(item.Kind)+"/"+item.Name, "/")),
+			item.DryRun, item.Saving})
 	}
 	return figures(names("NAMESPACE", "APP"), lines, s.Total, s.Currency, true)
 }
@@ -168,7 +173,8 @@ func dailyTable(s status.DailySavings) string {
 	for _, item := range s.Items {
 		lines = append(lines, line{[]string{fault.Text(item.Group)}, item.DryRun, item.Saving})
 	}
-	if lines = append(lines, line{[]string{"TOTAL"}, false, s.Total}); s.Estimate != nil {
+	lines = append(lines, line{[]string{"TOTAL"}, false, s.Total})
+	if s.Estimate != nil {
 		lines = append(lines, line{[]string{"TOTAL"}, true, *s.Estimate})
 	}
 	return "Saved " + days + ", in UTC\n\n" + figures([]string{strings.ToUpper(s.By)}, lines, s.Total, s.Currency, false)
@@ -178,7 +184,8 @@ func figures(header []string, lines []line, total status.Saving, currency string
 	hours := func(value float64) string { return fmt.Sprintf("%.2f", value) }
 	rows := [][]string{header}
 	for _, l := range lines {
-		if rows = append(rows, slices.Clone(l.names)); l.dryRun {
+		rows = append(rows, slices.Clone(l.names))
+		if l.dryRun {
 			rows[len(rows)-1][len(header)-1] += " (estimate)"
 		}
 	}

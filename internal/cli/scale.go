@@ -33,9 +33,11 @@ func (c *cli) scale() *cobra.Command {
 	cmd := c.completing(&cobra.Command{
 		Use:   "scale APP|[KIND] -l SELECTOR --replicas N|--add N|--remove N",
 		Short: "Change the size of any workload, enrolled or not", Args: cobra.MaximumNArgs(1),
-		Long: "Change the size of a Deployment, a StatefulSet, a Job (its parallelism) or any kind with a scale subresource, enrolled or not.\n" +
+		Long: "Change the size of a Deployment, a StatefulSet, " +
+			"a Job (its parallelism) or any kind with a scale subresource, enrolled or not.\n" +
 			"Concurrent adds all count, and none is applied twice.",
-		Example: "  torpor scale shop --replicas 3 --wait\n  torpor scale job/import --add 2 --current-replicas 1\n  torpor scale -l app=shop --remove 1",
+		Example: "  torpor scale shop --replicas 3 --wait\n  torpor scale job/import --add 2 --current-replicas 1\n" +
+			"  torpor scale -l app=shop --remove 1",
 	})
 	flags := cmd.Flags()
 	flags.StringVarP(&f.selector, "selector", "l", "", "labels that match exactly one workload")
@@ -45,7 +47,8 @@ func (c *cli) scale() *cobra.Command {
 	flags.Int32Var(&f.current, "current-replicas", 0, "change nothing unless this is the size")
 	flags.StringVar(&f.options.ResourceVersion, "resource-version", "", "change nothing unless this is the resource version")
 	flags.BoolVar(&f.wait, "wait", false, "wait until the pods match the size")
-	flags.DurationVar(&f.options.Retry.Interval, "retry-interval", 100*time.Millisecond, "pause after a conflict, throttling or an unreachable server")
+	flags.DurationVar(&f.options.Retry.Interval, "retry-interval", 100*time.Millisecond,
+		"pause after a conflict, throttling or an unreachable server")
 	flags.DurationVar(&f.options.Retry.Timeout, "retry-timeout", 30*time.Second, "how long to retry")
 	cmd.MarkFlagsOneRequired("replicas", "add", "remove")
 	cmd.MarkFlagsMutuallyExclusive("replicas", "add", "remove")
@@ -73,7 +76,8 @@ func (f *scaleFlags) run(ctx context.Context, k *call, args []string) error {
 	}
 	var err error
 	if f.selector != "" {
-		if ref, err = k.Workloads.Select(ctx, given, k.namespace, f.selector); err != nil {
+		ref, err = k.Workloads.Select(ctx, given, k.namespace, f.selector)
+		if err != nil {
 			return err
 		}
 	}
@@ -92,7 +96,8 @@ func (f *scaleFlags) run(ctx context.Context, k *call, args []string) error {
 		if result.To == 0 {
 			wait = k.Workloads.WaitGone
 		}
-		if err := wait(ctx, ref); err != nil {
+		err := wait(ctx, ref)
+		if err != nil {
 			return err
 		}
 	}

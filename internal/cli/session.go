@@ -20,7 +20,8 @@ import (
 func (c *cli) exec() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "exec APP -- COMMAND [ARG]...", Short: "Wake an app, and keep it up while a command runs in one of its pods",
-		Long:    "Wake an app, and keep it up while a command runs in one of its pods. It runs kubectl exec, and ends with that one's status.",
+		Long: "Wake an app, and keep it up while a command runs in one of its pods. " +
+			"It runs kubectl exec, and ends with that one's status.",
 		Example: "  torpor exec db -it -- psql\n  torpor exec shop -c web -- env",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
@@ -38,7 +39,8 @@ func (c *cli) exec() *cobra.Command {
 func (c *cli) portForward() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "port-forward APP [LOCAL:]PORT...", Short: "Wake an app, and keep it up while local ports lead to one of its pods",
-		Long:    "Wake an app, and keep it up while local ports lead to one of its pods. It runs kubectl port-forward. PORT is the pod's, by number or name.",
+		Long: "Wake an app, and keep it up while local ports lead to one of its pods. It runs kubectl port-forward. " +
+			"PORT is the pod's, by number or name.",
 		Example: "  torpor port-forward db 5432\n  torpor port-forward shop 8000:http",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) < 2 {
@@ -78,7 +80,8 @@ func (c *cli) throughKubectl(cmd *cobra.Command) *cobra.Command {
 			if err := k.print(cmd.ErrOrStderr(), ""); err != nil {
 				return err
 			}
-			child := exec.CommandContext(ctx, kubectl, slices.Concat(passed, []string{"pod/" + pod, "--"}, args[1:])...) //nolint:gosec // The user's own words, and no shell.
+			words := slices.Concat(passed, []string{"pod/" + pod, "--"}, args[1:])
+			child := exec.CommandContext(ctx, kubectl, words...)
 			child.Stdin, child.Stdout, child.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 			// A kill would leave the terminal raw.
 			child.Cancel, child.WaitDelay = func() error { return child.Process.Signal(syscall.SIGTERM) }, 5*time.Second

@@ -40,7 +40,8 @@ func (c *cli) status() *cobra.Command {
 					now[s.Title()] = s
 					return shown[s.Title()].Phase == s.Phase && shown[s.Title()].Size == s.Size
 				})
-				if shown = now; !first && len(changed) == 0 {
+				shown = now
+				if !first && len(changed) == 0 {
 					return nil
 				}
 				text := statusTable(changed, layout{picked.scope == "", k.output == asWide, first}, time.Now())
@@ -93,7 +94,8 @@ func statusTable(statuses []status.App, with layout, now time.Time) string {
 	var cautions []doctor.Finding
 	for _, s := range statuses {
 		rows = append(rows, []string{
-			s.Namespace, model.KindName(s.Kind, s.Name), fmt.Sprintf("%-7s", s.Phase), fmt.Sprintf("%-4d", s.Size), fmt.Sprintf("%-8s", ago(s.IdleSince, now)),
+			s.Namespace, model.KindName(s.Kind, s.Name), fmt.Sprintf("%-7s", s.Phase), fmt.Sprintf("%-4d", s.Size),
+			fmt.Sprintf("%-8s", ago(s.IdleSince, now)),
 			cmp.Or(s.Group, "-"), ago(s.Since, now), cmp.Or(string(s.Reason.Code), "-"), withLocalTimes(s.Next),
 		})
 		for _, caution := range s.Cautions() {

@@ -26,7 +26,8 @@ func (c *cli) why() *cobra.Command {
 	var chosen choice
 	cmd := c.completing(&cobra.Command{
 		Use: "why [APP|group/NAME|namespace/NAME]...", Short: "Say why an app is up or asleep, what woke it last, or why it cannot start",
-		Long:    "Say why an app is up or asleep, what woke it last, or why it cannot start, with its pods, Services and Ingresses,\nand the Warning Events that say more.",
+		Long: "Say why an app is up or asleep, what woke it last, or why it cannot start, with its pods, Services and Ingresses,\n" +
+			"and the Warning Events that say more.",
 		Example: "  torpor why shop\n  torpor why group/preview\n  torpor why -A -l team=web",
 		Args:    chosen.some,
 		RunE: c.run(nil, func(ctx context.Context, k *call, args []string) error {
@@ -62,7 +63,8 @@ func explain(e *status.Explanation, now time.Time) string {
 		return slices.ContainsFunc(facts, func(fact []string) bool { return strings.Contains(fact[1], cause) })
 	}
 	if slept := e.Slept; slept != nil {
-		facts = append(facts, []string{"Fell asleep:", strings.TrimSuffix(when(slept.At.Time, now)+", because "+slept.Detail, ", because ")})
+		facts = append(facts,
+			[]string{"Fell asleep:", strings.TrimSuffix(when(slept.At.Time, now)+", because "+slept.Detail, ", because ")})
 	}
 	if e.Woke != nil {
 		facts = append(facts, []string{"Last woken:", when(e.Woke.At.Time, now) + ", by " + e.Woke.Detail})

@@ -50,7 +50,8 @@ func Join(clients *kube.Clients, serves string, metrics *apps.Metrics, log logs.
 				env, err = loop.Open(ctx, clients, in, &metrics.Refusals, log)
 			}
 			m.latest.Store(&attempt{env, err})
-			if tried(); err == nil {
+			tried()
+			if err == nil {
 				loop.All(ctx, func(ctx context.Context) { Lead(ctx, env, metrics) }, m.judge)
 				env.Close()
 			} else if kube.Pause(ctx, pause) {
@@ -100,7 +101,8 @@ func (m *Member) StartJudging(ctx context.Context, options idle.Options, settle 
 	if settle > 0 {
 		_, err = leases.Publish(ctx, env.Clients, in.Namespace, in.Serves, func(spec *install.Spec) { spec.Settle.Duration = settle })
 	}
-	if err = cmp.Or(err, leases.SetRestoring(ctx, env.Clients, in, false)); err != nil {
+	err = cmp.Or(err, leases.SetRestoring(ctx, env.Clients, in, false))
+	if err != nil {
 		return nil, err
 	}
 	judge, err := idle.NewJudge(env, options)

@@ -91,12 +91,14 @@ func NewHost(ctx context.Context, scaler scalertypes.ResourceScaler, options Opt
 	if err != nil {
 		return nil, err
 	}
-	if h.metrics.scaler, _ = scaler.(MetricsScaler); options.MetricsResource.Empty() && h.metrics.scaler != nil {
+	h.metrics.scaler, _ = scaler.(MetricsScaler)
+	if options.MetricsResource.Empty() && h.metrics.scaler != nil {
 		h.metrics.kindOf = h.metrics.scaler.MetricsKind
 	}
 	if traffic, ok := scaler.(TrafficScaler); ok {
 		options.Sources.Interval = h.interval
-		if err := traffic.Attach(ctx, options.Sources); err != nil {
+		err := traffic.Attach(ctx, options.Sources)
+		if err != nil {
 			return nil, err
 		}
 	}

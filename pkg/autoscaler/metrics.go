@@ -62,7 +62,8 @@ func newMetrics(kubeconfigPath, namespace string, kind schema.GroupKind, log log
 		list, err := client.NamespacedMetrics(s.namespace).GetForObjects(s.kind, labels.Everything(), s.metric, labels.Everything())
 		if err != nil {
 			// The adapter, or the kind, may be installed later.
-			if versions.Invalidate(); meta.IsNoMatchError(err) {
+			versions.Invalidate()
+			if meta.IsNoMatchError(err) {
 				mapper.Reset()
 			}
 			return nil, err
@@ -114,7 +115,8 @@ func (m *metrics) idle(ctx context.Context, resources []scalertypes.Resource, no
 			if _, asked := known[s]; !asked {
 				var err error
 				if known[s], err = m.read(s); err != nil {
-					m.log.WarnWith("Cannot read a custom metric, so its resources stay up", "metric", s.metric, "namespace", s.namespace, "error", err.Error())
+					m.log.WarnWith("Cannot read a custom metric, so its resources stay up", "metric", s.metric,
+						"namespace", s.namespace, "error", err.Error())
 				}
 			}
 			value, present := known[s][name]
@@ -147,8 +149,9 @@ func isDue(resource scalertypes.Resource, now time.Time) bool {
 	case scalertypes.ScaleToZeroStartedScaleEvent:
 		return true
 	default:
-		return resource.LastScaleEventTime != nil && !slices.ContainsFunc(resource.ScaleResources, func(limit scalertypes.ScaleResource) bool {
-			return now.Sub(*resource.LastScaleEventTime) < limit.WindowSize.Duration
-		})
+		return resource.LastScaleEventTime != nil && !slices.ContainsFunc(resource.ScaleResources,
+			func(limit scalertypes.ScaleResource) bool {
+				return now.Sub(*resource.LastScaleEventTime) < limit.WindowSize.Duration
+			})
 	}
 }

@@ -36,11 +36,13 @@ func FindPlugin(dir string) (string, error) {
 func LoadPlugin(path string) (Constructor, error) {
 	const rebuild = "rebuild it with go build -buildmode=plugin"
 	if _, err := os.Stat(path); err != nil {
-		return nil, errors.Wrapf(err, "cannot read the plugin: %s; check --plugin, or %s (make build makes bin/resourcescaler.so)", err, rebuild)
+		return nil, errors.Wrapf(err, "cannot read the plugin: %s; check --plugin, or %s (make build makes bin/resourcescaler.so)",
+			err, rebuild)
 	}
 	opened, err := plugin.Open(path)
 	if err != nil {
-		return nil, errors.Wrapf(err, "the plugin %s does not match this host: %s; %s, with CGO_ENABLED=1, %s, and the flags and module versions that go version -m shows for the host",
+		return nil, errors.Wrapf(err, "the plugin %s does not match this host: %s; "+
+			"%s, with CGO_ENABLED=1, %s, and the flags and module versions that go version -m shows for the host",
 			path, fault.Text(err.Error()), rebuild, runtime.Version())
 	}
 	symbol, err := opened.Lookup("New")

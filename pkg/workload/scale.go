@@ -75,7 +75,8 @@ func (c *Client) Scale(ctx context.Context, ref Ref, change Change, options Opti
 	var unanswered *sent
 	err := options.Retry.Do(ctx, func(ctx context.Context) error {
 		if unanswered != nil {
-			if made, err := c.settle(ctx, unanswered); made || err != nil {
+			made, err := c.settle(ctx, unanswered)
+			if made || err != nil {
 				return err
 			}
 			unanswered = nil
@@ -89,14 +90,16 @@ func (c *Client) Scale(ctx context.Context, ref Ref, change Change, options Opti
 			return err
 		}
 		write := &sent{before: w, size: result.To, manager: ownership.UniqueManager(strings.ToLower(rand.Text()))}
-		if err = c.send(ctx, write); kube.IsUnanswered(err) {
+		err = c.send(ctx, write)
+		if kube.IsUnanswered(err) {
 			unanswered = write
 		}
 		return err
 	})
 	if err != nil {
 		if unanswered != nil {
-			err = fault.Explain(err, fmt.Sprintf("%s; the change to %d may have been made: check the size before you try again", err, unanswered.size))
+			err = fault.Explain(err, fmt.Sprintf("%s; the change to %d may have been made: check the size before you try again",
+				err, unanswered.size))
 		}
 		return Result{}, err
 	}
@@ -133,7 +136,8 @@ func plan(w *model.Workload, change Change, options Options) (Result, error) {
 	result := Result{Ref: refOf(w), From: w.Size, To: int32(size)}
 	if job := w.Job; job != nil {
 		if job.HasDeadline && size == 0 {
-			result.Warnings = append(result.Warnings, "activeDeadlineSeconds keeps running at parallelism 0, and fails the Job when it ends")
+			result.Warnings = append(result.Warnings,
+				"activeDeadlineSeconds keeps running at parallelism 0, and fails the Job when it ends")
 		}
 		if job.Completions == nil && job.Succeeded > 0 && result.To < result.From {
 			result.Warnings = append(result.Warnings, "a work-queue Job with a succeeded pod will not shrink: its pods run to their end")
@@ -164,14 +168,16 @@ type sent struct {
 }
 
 func (c *Client) send(ctx context.Context, s *sent) error {
-	_, err := kube.Patch(ctx, c.clients, kube.TargetOf(s.before), kube.Change{ResourceVersion: s.before.ResourceVersion, Size: &s.size}, s.manager)
+	_, err := kube.Patch(ctx, c.clients, kube.TargetOf(s.before),
+		kube.Change{ResourceVersion: s.before.ResourceVersion, Size: &s.size}, s.manager)
 	return err
 }
 
 // settle finds out whether a write that got no answer was made. Sent again, it can succeed only if it was not. After a
 // conflict, the version that followed its precondition shows by its managedFields who wrote it.
 func (c *Client) settle(ctx context.Context, s *sent) (made bool, err error) {
-	if err := c.send(ctx, s); !apierrors.IsConflict(err) {
+	err = c.send(ctx, s)
+	if !apierrors.IsConflict(err) {
 		return err == nil, err
 	}
 	w := s.before
@@ -190,5 +196,6 @@ func (c *Client) settle(ctx context.Context, s *sent) (made bool, err error) {
 	if !ok || next.GetUID() != w.UID || len(next.GetManagedFields()) == 0 {
 		return false, fmt.Errorf("the history of %s does not show who changed it", w.Title())
 	}
-	return slices.ContainsFunc(next.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == s.manager }), nil
+	return slices.ContainsFunc(next.GetManagedFields(),
+		func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == s.manager }), nil
 }

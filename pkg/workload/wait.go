@@ -79,7 +79,8 @@ func (c *Client) wait(ctx context.Context, ref Ref, goal string, starting bool, 
 		finding := model.Diagnose(w, pods)
 		switch {
 		case w.Finished() && w.Job.End == batchv1.JobFailed:
-			finding = diagnose.Finding{Class: diagnose.Crash, Final: true, Detail: "the Job has failed: read its conditions and its pods' logs"}
+			finding = diagnose.Finding{Class: diagnose.Crash, Final: true,
+				Detail: "the Job has failed: read its conditions and its pods' logs"}
 		case w.Finished() || there(w, pods):
 			return true, nil
 		case !starting || !w.Observed:

@@ -1,6 +1,25 @@
 //go:build cluster
 
-// Package bench measures Torpor beside its baselines. Run it with make bench; docs/performance.md has the method.
+// Package bench measures Torpor beside its baselines. make bench RUN=REGEXP picks among its parts. It replaces the local
+// cluster, and needs the machine to itself. All parts but the first run the real programs against the real control plane
+// with no kubelet: the benchmark writes each pod's status, and listens on loopback in its place.
+//
+//   - OnTheNode, 7 rounds on the emulated node. The app listens 3 s after its start, and has an httpGet readiness probe
+//     with default timing. The baselines scale a copy by hand, and try its pod's IP or its Service every 25 ms.
+//   - OwnPartOfAWake, 60 rounds. It adds the time from the connection until a watch shows the new size, and that from
+//     the app's listening, 0.1 to 2.1 s later, to the first byte forwarded. The kubelet never calls the pod Ready first.
+//   - Relay, 5 rounds of 3 s. Each proxy has one pinned core, and wrk, with 64 connections, shares the other with an nginx
+//     backend. CPU is the proxy's user and kernel time. A round trip is 1 KiB, and the MiB come from a file of 4 MiB.
+//   - Held, 3 rounds, each with a new process. Memory is the growth of the resident set, without the kernel's buffers.
+//   - ManyApps. Installs have 10, 100 and 1,000 sleeping apps with two ports, and ten unrelated pods for each. Peak
+//     memory includes the program's own pages. The API server counts the writes. A wake is timed 41 times, a start 3.
+//   - GivingWay, 40 rounds. Two apps share one made-up GPU, beside 10 apps and beside 1,000. The time runs from the real
+//     scheduler's refusal of one's pod until a watch shows the other at zero.
+//   - Page, 9 rounds in headless Chromium, which is asked for its text every 10 ms. A key is timed inside the page.
+//   - SharedLabel and TenThousandApps, with one port for each sleeping app. Enrolment is the CPU of both programs until
+//     Kubernetes' controllers have caught up, and rest is measured over two minutes. Then a second DLX starts and is
+//     stopped, while it is called for the apps whose slices still list it.
+//   - Limits. 260 apps have 100 ports each. The report is made up, and is stored on the real API server.
 package bench
 
 import (

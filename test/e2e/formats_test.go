@@ -87,10 +87,9 @@ func TestEveryWriterOfAnInstallKeepsTheKeysOfANewerTorpor(t *testing.T) {
 	in := publish(time.Minute)
 	wantText(t, p.annotation(lease, stored.InstallKey), newKey, "1m0s")
 	p.kubectl("delete", lease)
-	in, err := leases.Ensure(t.Context(), clients, in)
+	_, err := leases.Ensure(t.Context(), clients, in)
 	check(t, err)
 	wantText(t, p.annotation(lease, stored.InstallKey), newKey, "1m0s")
-
 }
 
 func TestPortTableOfVersion1IsMigratedWhole(t *testing.T) {

@@ -1,6 +1,5 @@
 //go:build cluster
 
-// Package e2e tests Torpor on a cluster, as pods under the chart's own RBAC. Run it with make native or make e2e.
 package e2e
 
 import (

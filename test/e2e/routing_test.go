@@ -79,7 +79,7 @@ func TestNative_RoutingThatLagsLessThanSettleLosesNoRequest(t *testing.T) {
 	})
 }
 
-// This is the limit that docs/promises.md gives. It also shows that the test above would see a loss.
+// This is the limit that docs/how-it-works.md gives. It also shows that the test above would see a loss.
 func TestNative_RoutingThatLagsLongerThanSettleSendsACallerToAPodThatIsGone(t *testing.T) {
 	t.Parallel()
 	s := newNamespace(t).deploy(lagging(0))

@@ -35,7 +35,8 @@ const stepsOfASeed = 4
 
 func TestNative_TwinsDoNotDiffer(t *testing.T) {
 	t.Parallel()
-	// Between them, these find each of the faults that docs/promises.md names.
+	// Between them, these find each of these faults: a sleep during a rollout, a wake without the last release or
+	// beside the old pod, lost data, and a Service for one pod that wakes nothing.
 	seeds := []uint64{7, 8, 18, 30, 245}
 	if slow(t); *twinSeeds > 0 {
 		crowded(t)

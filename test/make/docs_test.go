@@ -44,10 +44,10 @@ func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {
 	}
 }
 
-// guideChanges returns the files as the examples of docs/contributing.md leave them, by their paths in the project.
+// guideChanges returns the files as the examples that docs/contributing.md links to leave them, by their paths in the project.
 func guideChanges(t *testing.T) map[string]string {
 	files := map[string]string{}
-	for _, block := range codeBlock.FindAllStringSubmatch(read(t, filepath.Join(root, "docs", "contributing.md")), -1) {
+	for _, block := range codeBlock.FindAllStringSubmatch(read(t, filepath.Join("testdata", "examples.md")), -1) {
 		switch first, rest, _ := strings.Cut(block[2], "\n"); block[1] {
 		case "go":
 			files[strings.TrimPrefix(first, "// ")] = rest

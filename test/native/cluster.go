@@ -2,7 +2,24 @@
 
 // Package native is a Kubernetes cluster for tests that needs no root. Its control plane and DNS are the real programs.
 // Its nodes are fakes, whose pods are plain processes in network namespaces, and nftables rules play its Services. It
-// uses no kubelet, container runtime or cgroup. docs/testing.md says where it differs from a real cluster.
+// uses no kubelet, container runtime or cgroup.
+//
+// The test program runs itself again in new user, network, mount and process namespaces, so two runs do not meet, and
+// everything ends with it. Linux must allow that without root: Debian does, and Ubuntu 24.04 needs an AppArmor profile.
+// make versions KUBERNETES=1.33 picks another control plane. Programs are installed under /var/tmp, for each user.
+//
+// There are three nodes, and more with AddNode. They run probes, restart containers, and serve logs and counters. Kill
+// silences one, and Kubernetes gives it up after 15 s. A Service's annotation test/routing-lag: 3s makes its rules late.
+// NetworkPolicies are enforced for TCP over IPv4, by code that shares nothing with Torpor's.
+//
+// A fake node is not a kubelet:
+//
+//   - A pod with init containers, a limit on CPU, hooks, Secrets, or exec, gRPC or startup probes does not start, and its
+//     status says why. Of security contexts, only a container's runAsUser is heeded. A volume is filled once.
+//   - It kills a container whose first process has more resident than its limit, and counts no kernel buffers.
+//   - It runs no exec and no port-forward, writes no Events, and has fresh counters. On 1.30 it counts no processes.
+//   - The statuses of a missing image and a crash loop are recorded from the real node, in recorded.go.
+//   - Services have TCP cluster IPs only, with no affinity or traffic policy, and a pod cannot reach itself through one.
 package native
 
 import (

@@ -39,7 +39,7 @@ func Isolate() (dir string, err error) {
 	case err == nil:
 		os.Exit(0)
 	}
-	return "", fmt.Errorf("cannot make a user namespace, which the native tier needs (see docs/testing.md): %w", err)
+	return "", fmt.Errorf("cannot make a user namespace, which the native tier needs (see go doc ./test/native): %w", err)
 }
 
 func runIsolated(dir string) error {

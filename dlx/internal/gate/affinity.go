@@ -24,7 +24,8 @@ const (
 
 // Identify notes for whom a proxy makes a request, given its headers. It must precede Enter and Again.
 func (g *Gate) Identify(t *Ticket, header func(name string) string) {
-	if t.forwardedFor = ""; g.View().Affinity == routing.ByForwarded {
+	t.forwardedFor = ""
+	if g.View().Affinity == routing.ByForwarded {
 		first, _, _ := strings.Cut(header("X-Forwarded-For"), ",")
 		first = strings.TrimSpace(first)
 		// Azure's gateway adds the port, which is another for each connection.

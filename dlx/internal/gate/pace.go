@@ -81,12 +81,14 @@ func (g *Gate) laneFor(t *Ticket) *lane {
 			return nil // It waits for its own pod.
 		}
 	}
-	wary := t.lane != nil && slices.ContainsFunc(view.Backends[t.port], func(backend netip.AddrPort) bool { return g.lane(backend).sound() })
+	wary := t.lane != nil && slices.ContainsFunc(view.Backends[t.port],
+		func(backend netip.AddrPort) bool { return g.lane(backend).sound() })
 	return g.pick(t.port, func(l *lane) bool { return l.hasRoom() && (!wary || l.sound()) && view.takes(t, l.backend) })
 }
 
 func (g *Gate) pause(l *lane) {
-	if l.doubtful = true; l.paused {
+	l.doubtful = true
+	if l.paused {
 		return
 	}
 	l.paused = true
@@ -101,7 +103,8 @@ func (g *Gate) pause(l *lane) {
 // letGo lets go the oldest callers of each port, while its lanes have room.
 func (g *Gate) letGo() {
 	view := g.View()
-	if g.held.Len() == 0 || len(view.Backends) == 0 || len(view.Shared) == 0 && view.admissionAt(ServicePort{}, g.held.Len() > g.use.held) != lifecycle.Forward {
+	if g.held.Len() == 0 || len(view.Backends) == 0 ||
+		len(view.Shared) == 0 && view.admissionAt(ServicePort{}, g.held.Len() > g.use.held) != lifecycle.Forward {
 		return
 	}
 	for _, line := range g.lines {

@@ -118,7 +118,8 @@ func (g *Gate) Again(t *Ticket, port ServicePort, backend netip.AddrPort) bool {
 	t.own, t.port = view.Own[t.From], port
 	switch l := g.boundLane(t, port); {
 	case view.amongMembers(t) && slices.Contains(view.Running[port], backend):
-	case view.admissionAt(port, t.own) != lifecycle.Forward || !slices.Contains(view.Backends[port], backend) || l != nil && l.backend != backend:
+	case view.admissionAt(port, t.own) != lifecycle.Forward || !slices.Contains(view.Backends[port], backend) ||
+		l != nil && l.backend != backend:
 		return false
 	}
 	t.gate = g

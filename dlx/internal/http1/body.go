@@ -53,7 +53,8 @@ func (b *Body) Scan(data []byte) (int, bool) {
 		case counted, chunk:
 			take := min(uint64(len(data)-n), b.left)
 			n += int(take) //nolint:gosec // At most a length.
-			if b.left -= take; b.left == 0 && b.state == chunk {
+			b.left -= take
+			if b.left == 0 && b.state == chunk {
 				b.state = chunkEnd
 			} else if b.left == 0 {
 				b.state = done

@@ -53,12 +53,14 @@ func Load(path string) (*Template, error) {
 	}
 	t := &Template{}
 	t.parsed, err = template.New(path).Parse(string(text))
-	for _, sample := range []gate.Progress{{}, {Elapsed: time.Second, Expected: time.Minute}, {Elapsed: time.Hour, Expected: time.Minute}, {WaitsForRoom: true, Place: 2}, {Failure: "crash"}} {
+	for _, sample := range []gate.Progress{{}, {Elapsed: time.Second, Expected: time.Minute},
+		{Elapsed: time.Hour, Expected: time.Minute}, {WaitsForRoom: true, Place: 2}, {Failure: "crash"}} {
 		if err == nil {
 			_, err = t.Render("shop.example", "/", sample)
 		}
 	}
-	return t, fault.Wrap(err, "--waiting-page is not an html/template of Host, Again, Elapsed, Expected, Refresh, Percent, NextPercent, WaitsForRoom, Place and Failure")
+	return t, fault.Wrap(err, "--waiting-page is not an html/template of Host, Again, Elapsed, Expected, Refresh, "+
+		"Percent, NextPercent, WaitsForRoom, Place and Failure")
 }
 
 func again(target string) string {

@@ -119,7 +119,8 @@ func (c *conn) end(last *answer) {
 
 func (c *conn) linger() outcome {
 	for {
-		if c.client.data = nil; c.client.fill(whole) != nil {
+		c.client.data = nil
+		if c.client.fill(whole) != nil {
 			return over
 		}
 	}

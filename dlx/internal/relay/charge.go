@@ -1,7 +1,12 @@
 package relay
 
 import (
+	"context"
 	"errors"
+	"net"
+	"net/http"
+	"sync"
+	"time"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
 )
@@ -60,10 +65,89 @@ func (c *charge) moveTo(account *gate.Account) bool {
 		return true
 	}
 	moved := *c
-	if moved.account = account; !moved.open() {
+	moved.account = account
+	if !moved.open() {
 		return false
 	}
 	c.close()
 	*c = moved
 	return true
 }
+
+// The rest of this file has the connections of HTTP/2 to pods. A pod may send a stream's whole window before its caller reads any, so
+// that much is charged before the request is sent.
+
+const (
+	// A stream gets the wide window while memory is roomy.
+	wideWindow, narrowWindow = 1 << 20, 16 << 10
+	// copySize is that of the buffer through which a response passes.
+	copySize = 16 << 10
+	// longestResponseHead bounds what a pod can send before it can be charged.
+	longestResponseHead = 256 << 10
+)
+
+// A window has the connections whose streams each let a pod send so many bytes ahead.
+type window struct {
+	*http.Transport
+	size int64
+}
+
+type accountKey struct{}
+
+func (s *Server) newWindow(size int, cleartext *http.Protocols) window {
+	return window{size: int64(size), Transport: &http.Transport{
+		Protocols: cleartext, DisableCompression: true, IdleConnTimeout: time.Minute, DialContext: s.dialHTTP2,
+		MaxResponseHeaderBytes: longestResponseHead,
+		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: size, MaxReadFrameSize: maxFrame},
+	}}
+}
+
+// reserve charges a stream's window to an account, and reports whether there was room for one.
+func (h *http2Relay) reserve(account *gate.Account) (window, bool) {
+	memory := h.server.memory
+	if h.server.roomy() && h.wide.size < memory.Limit()/16 && memory.Charge(&account.Bytes, h.wide.size+copySize, 1) {
+		return h.wide, true
+	}
+	return h.narrow, memory.Charge(&account.Bytes, h.narrow.size+copySize, dialPriority)
+}
+
+// errNoShare is a dial's error, so that its caller is held until others have ended.
+func errNoShare() error {
+	return &net.OpError{Op: "dial", Err: errors.New("the app's share of the descriptors or the memory is used up")}
+}
+
+func (s *Server) dialHTTP2(ctx context.Context, network, address string) (net.Conn, error) {
+	taken := charge{server: s, account: ctx.Value(accountKey{}).(*gate.Account), priority: dialPriority, bytes: http2Cost + mostUnsent}
+	if !taken.open() {
+		return nil, errNoShare()
+	}
+	dialer := net.Dialer{Timeout: dialTimeout, Control: limitQueues}
+	dialled, err := dialer.DialContext(ctx, network, address)
+	if err != nil {
+		taken.close()
+		return nil, err
+	}
+	return &chargedConn{dialled, sync.OnceFunc(taken.close)}, nil
+}
+
+type chargedConn struct {
+	net.Conn
+	release func()
+}
+
+func (c *chargedConn) Close() error {
+	c.release()
+	return c.Conn.Close()
+}
+
+// copyBuffers is an httputil.BufferPool.
+type copyBuffers struct{ pool sync.Pool }
+
+func (b *copyBuffers) Get() []byte {
+	if kept, found := b.pool.Get().(*[copySize]byte); found {
+		return kept[:]
+	}
+	return make([]byte, copySize)
+}
+
+func (b *copyBuffers) Put(used []byte) { b.pool.Put((*[copySize]byte)(used)) }

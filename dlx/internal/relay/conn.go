@@ -233,7 +233,8 @@ func (c *conn) sniff() outcome {
 // enter hands the connection to the gate.
 func (c *conn) enter(raw bool) outcome {
 	c.client.shrink()
-	if c.raw, c.stayed = raw, false; !raw {
+	c.raw, c.stayed = raw, false
+	if !raw {
 		c.head.ReadRequest(c.client.data)
 	}
 	c.ticket.Raw = raw

@@ -51,7 +51,8 @@ func newHTTP2Relay(s *Server) *http2Relay {
 	h.wide, h.narrow = s.newWindow(wideWindow, &cleartext), s.newWindow(narrowWindow, &cleartext)
 	h.http = &http.Server{
 		Handler: h, Protocols: &cleartext,
-		HTTP2:          &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReadFrameSize: maxFrame, MaxReceiveBufferPerConnection: connectionWindow},
+		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReadFrameSize: maxFrame,
+			MaxReceiveBufferPerConnection: connectionWindow},
 		MaxHeaderBytes: http1.MaxHead, ReadHeaderTimeout: s.limits.HeaderTimeout, IdleTimeout: IdleTimeout, ErrorLog: silent(),
 		ConnContext: func(ctx context.Context, lent net.Conn) context.Context {
 			return context.WithValue(ctx, lentKey{}, lent.(*lentConn))
@@ -65,7 +66,8 @@ func newHTTP2Relay(s *Server) *http2Relay {
 func silent() *log.Logger { return log.New(io.Discard, "", 0) }
 
 func (h *http2Relay) serve(c *conn) outcome {
-	if c.client.shrink(); !c.client.charge.keep(http2Cost) {
+	c.client.shrink()
+	if !c.client.charge.keep(http2Cost) {
 		h.server.Refusals.WithLabelValues(gate.Full).Inc()
 		return over
 	}
@@ -116,7 +118,8 @@ func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} else {
 		r.Header["Host"] = []string{r.Host}
 		target = p.Choose(requestOf(r), r.Header.Get)
-		if delete(r.Header, "Host"); target != nil && h.server.turnsAway(target, peerOf(r)) {
+		delete(r.Header, "Host")
+		if target != nil && h.server.turnsAway(target, peerOf(r)) {
 			target = nil
 		}
 	}

@@ -57,7 +57,8 @@ func (l *lentConn) isOverdrawn() bool {
 func (l *lentConn) noteUpload(s *stream, uploading bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if delete(l.uploads, s); uploading {
+	delete(l.uploads, s)
+	if uploading {
 		l.uploads[s] = struct{}{}
 	}
 }

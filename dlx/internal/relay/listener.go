@@ -31,7 +31,8 @@ type Listener struct {
 // Listen takes connections at an address until Close. Listeners leave an eighth of the descriptors to connections.
 func (s *Server) Listen(address netip.AddrPort, router Router) (*Listener, error) {
 	if limit := s.descriptors.Limit(); s.listening.Load() >= limit-limit/8 || !s.descriptors.Take(0) {
-		return nil, fmt.Errorf("the open-file limit leaves room for no more than %d ports: raise it in the node's container runtime", s.listening.Load())
+		return nil, fmt.Errorf("the open-file limit leaves room for no more than %d ports: raise it in the node's container runtime",
+			s.listening.Load())
 	}
 	s.listening.Add(1)
 	config := net.ListenConfig{Control: limitQueues}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/torpor/torpor/dlx/internal/http1"
+	"github.com/torpor/torpor/internal/core/model"
 )
 
 // This file has the pod's side of HTTP/1.
@@ -34,7 +35,8 @@ func (c *conn) relayResponses(up *upstream) {
 		case !mine || now == ending:
 			return
 		case now == between:
-			if c.touch(); !c.passed(up.pass(len(up.data), &c.client)) {
+			c.touch()
+			if !c.passed(up.pass(len(up.data), &c.client)) {
 				return
 			}
 		case now == tunnelling:
@@ -93,7 +95,8 @@ func (c *conn) relayResponse(up *upstream, request exchange) bool {
 		} else if err != nil {
 			return c.passed(err)
 		}
-		if c.touch(); request.ignored {
+		c.touch()
+		if request.ignored {
 			up.gate.NoteIgnored(packet)
 		}
 		var n int
@@ -168,7 +171,25 @@ func (c *conn) finishExchange(up *upstream) bool {
 
 // countOnlyBytes ends the exchange's ticket. From now on, the connection is use only when it carries something.
 func (c *conn) countOnlyBytes() {
-	if c.ticket.End(); !c.exchange.ignored {
+	c.ticket.End()
+	if !c.exchange.ignored {
 		c.touchy.Store(c.exchange.target.Gate)
 	}
+}
+
+// These say about how much a pod's counters show for what the DLX relays to it.
+const (
+	packet = model.Packet
+	// compressedHead stands for the frames of a request of HTTP/2.
+	compressedHead = 150
+	// A request takes a packet, and its answer is acknowledged. A connection takes two more to open, and two to close.
+	packetsPerRequest, packetsPerConnection = 2, 4
+)
+
+// wireSize returns what a pod receives for a request whose head has a size, and that has no body.
+func wireSize(head int, reused bool) int {
+	if reused {
+		return head + packetsPerRequest*packet
+	}
+	return head + (packetsPerRequest+packetsPerConnection)*packet
 }

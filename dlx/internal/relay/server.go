@@ -121,9 +121,11 @@ func NewServer(limits Limits, waiting *page.Template) (*Server, error) {
 	}
 	s := &Server{
 		lobby: waitingRoom, memory: gate.NewBudget(limits.Memory),
-		page: waiting, limits: limits, descriptors: gate.NewBudget(limits.Descriptors), conns: map[*conn]bool{}, splices: make(chan struct{}, maxSplices),
+		page: waiting, limits: limits, descriptors: gate.NewBudget(limits.Descriptors), conns: map[*conn]bool{},
+		splices: make(chan struct{}, maxSplices),
 	}
-	s.Refusals = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "torpor_refusals_total", Help: "Callers that this DLX has not served, by cause."}, []string{"cause"})
+	s.Refusals = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "torpor_refusals_total",
+		Help: "Callers that this DLX has not served, by cause."}, []string{"cause"})
 	for _, cause := range gate.Causes() {
 		s.Refusals.WithLabelValues(cause)
 	}
@@ -203,7 +205,8 @@ func (s *Server) Shutdown(ctx context.Context) (cut int) {
 			cut = max(cut, len(open))
 		}
 		for _, c := range open {
-			if c.closeIfIdle(lastCall); ctx.Err() != nil {
+			c.closeIfIdle(lastCall)
+			if ctx.Err() != nil {
 				c.abort()
 			}
 		}

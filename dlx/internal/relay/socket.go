@@ -43,7 +43,8 @@ func (s *socket) init(tcp *net.TCPConn, opened charge) {
 // fill waits for more data, and adds at most limit bytes. data must not be full.
 func (s *socket) fill(limit int) error {
 	s.limit = limit
-	if err := s.raw.Read(s.read); err != nil {
+	err := s.raw.Read(s.read)
+	if err != nil {
 		return err
 	}
 	return s.err

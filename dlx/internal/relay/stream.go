@@ -51,7 +51,8 @@ func peerOf(request *http.Request) netip.Addr {
 
 func newStream(target *Target, request *http.Request, server *Server, conn *lentConn) *stream {
 	conn.count(1, -int(headSize(request.RequestURI, request.Header))) // The stream itself is charged for its head.
-	s := &stream{conn: conn, target: target, request: request, server: server, pass: gate.Ticket{From: peerOf(request)}, verdicts: make(chan verdict, 1)}
+	s := &stream{conn: conn, target: target, request: request, server: server, pass: gate.Ticket{From: peerOf(request)},
+		verdicts: make(chan verdict, 1)}
 	s.ctx, s.cut = context.WithCancelCause(context.WithValue(request.Context(), accountKey{}, &target.Gate.Account))
 	s.scratch.Store(noUpload)
 	return s
@@ -91,7 +92,8 @@ func (s *stream) RoundTrip(out *http.Request) (*http.Response, error) {
 	if g.View().Settings.Ignores(requestOf(s.request)) {
 		if backend, ok := g.Open(port); ok {
 			g.NoteIgnored(wireSize(compressedHead, true))
-			if response, err := s.send(ctx, out, backend); !isDialError(err) {
+			response, err := s.send(ctx, out, backend)
+			if !isDialError(err) {
 				return response, err
 			}
 		}
@@ -182,21 +184,24 @@ func (u uploading) Read(into []byte) (int, error) {
 		if !s.charge(more) {
 			return 0, errNoMemory
 		}
-		if s.conn.noteUpload(s, true); !s.scratch.CompareAndSwap(0, more) {
+		s.conn.noteUpload(s, true)
+		if !s.scratch.CompareAndSwap(0, more) {
 			s.charge(-more) // The stream has ended meanwhile.
 			s.conn.noteUpload(s, false)
 		}
 	}
 	n, err := u.from.Read(into)
 	s.uploaded.Add(int64(n))
-	if s.conn.count(0, -n); err != nil {
+	s.conn.count(0, -n)
+	if err != nil {
 		s.endUpload()
 	}
 	return n, err
 }
 
 func (s *stream) endUpload() {
-	if taken := s.scratch.Swap(uploadEnded); taken >= 0 {
+	taken := s.scratch.Swap(uploadEnded)
+	if taken >= 0 {
 		s.charge(-taken)
 		s.conn.noteUpload(s, false)
 	}

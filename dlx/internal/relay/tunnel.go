@@ -16,7 +16,8 @@ const burst = 100 * time.Millisecond
 func (c *conn) tunnel(up *upstream) outcome {
 	silent := len(c.client.data) == 0 && c.target.Protocol == Undeclared
 	begin := func() {
-		if c.phase = tunnelling; silent {
+		c.phase = tunnelling
+		if silent {
 			c.phase = undecided
 		}
 		c.stream(up)
@@ -88,7 +89,8 @@ func (c *conn) tunnelRest() outcome {
 func (c *conn) tunnelMidway() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if up := c.upstream; up != nil && c.phase == exchanging && !c.exchange.retired && (!c.exchange.ignored || up.gate.Again(&c.ticket, up.port, up.backend)) {
+	if up := c.upstream; up != nil && c.phase == exchanging && !c.exchange.retired &&
+		(!c.exchange.ignored || up.gate.Again(&c.ticket, up.port, up.backend)) {
 		c.startTunnel(up)
 	}
 }

@@ -33,22 +33,28 @@ func New() *cobra.Command {
 		},
 	}
 	flags := root.Flags()
-	flags.StringVar(&o.KubeconfigPath, "kubeconfig-path", os.Getenv("KUBECONFIG"), "kubeconfig to use in place of the pod's service account")
+	flags.StringVar(&o.KubeconfigPath, "kubeconfig-path", os.Getenv("KUBECONFIG"),
+		"kubeconfig to use in place of the pod's service account")
 	flags.StringVar(&o.Namespace, "namespace", "", "namespace to serve, or * for all (default: the pod's own)")
 	flags.StringVar(&o.PodName, "pod-name", "", "name of this replica's pod (default: the host's name)")
-	flags.StringVar(&o.ListenAddress, "listen-address", o.ListenAddress, "shared port of header-routed apps; other ports are bound on the same host")
+	flags.StringVar(&o.ListenAddress, "listen-address", o.ListenAddress,
+		"shared port of header-routed apps; other ports are bound on the same host")
 	flags.StringVar(&o.HealthAddress, "health-address", o.HealthAddress, "where to serve /healthz, /readyz and /metrics; empty for nowhere")
 	flags.BoolVar(&o.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof on the health address")
 	flags.StringVar(&o.TargetNameHeader, "target-name-header", o.TargetNameHeader, "header that names the app on the shared port")
 	flags.StringVar(&o.TargetPathHeader, "target-path-header", "", "header with a path to put in front of the request's")
-	flags.IntVar(&o.TargetPort, "target-port", 0, "port that chooses among the Services of a header-routed app (default: the first Service)")
-	flags.StringVar(&o.MultiTargetStrategy, "multi-target-strategy", o.MultiTargetStrategy, "which of two named apps gets a request: primary, canary or random")
+	flags.IntVar(&o.TargetPort, "target-port", 0,
+		"port that chooses among the Services of a header-routed app (default: the first Service)")
+	flags.StringVar(&o.MultiTargetStrategy, "multi-target-strategy", o.MultiTargetStrategy,
+		"which of two named apps gets a request: primary, canary or random")
 	flags.StringVar(&o.WaitingPage, "waiting-page", "", "file of an html/template that replaces the waiting page")
-	flags.DurationVar(&o.ResourceReadinessTimeout, "resource-readiness-timeout", o.ResourceReadinessTimeout, "default of torpor/hold-timeout")
+	flags.DurationVar(&o.ResourceReadinessTimeout, "resource-readiness-timeout", o.ResourceReadinessTimeout,
+		"default of torpor/hold-timeout")
 	flags.DurationVar(&o.HeaderTimeout, "header-timeout", o.HeaderTimeout, "time that a caller has to send a request's headers")
 	flags.DurationVar(&o.Settle, "settle", o.Settle, "time that a change of routing takes to reach every caller")
 	flags.DurationVar(&o.DNSCache, "dns-cache", o.DNSCache, "time for which callers keep the answer for a name of a headless Service")
 	flags.IntVar(&o.MaxHeld, "max-held", o.MaxHeld, "most connections to hold for all apps together; the open-file limit may lower it")
-	flags.Var(&memory, "memory-limit", "memory limit of the container, of which callers may take a third (default: a third of 1Gi for them)")
+	flags.Var(&memory, "memory-limit",
+		"memory limit of the container, of which callers may take a third (default: a third of 1Gi for them)")
 	return root
 }

@@ -68,7 +68,8 @@ func Examine(ctx context.Context, find *lookup.Finder, namespace string) ([]Find
 		found.add(Warning, "account", unseen, "run this with an account that may list them")
 	}
 	for _, cause := range survey.Broken() {
-		found.add(Problem, "kinds", "the apps of one kind are neither shown nor woken: "+cause, "fix that kind's CustomResourceDefinition, or its conversion webhook")
+		found.add(Problem, "kinds", "the apps of one kind are neither shown nor woken: "+cause,
+			"fix that kind's CustomResourceDefinition, or its conversion webhook")
 	}
 	installs, complete, err := leases.ListVisible(ctx, find.Clients, namespace)
 	installs = slices.DeleteFunc(installs, func(in *install.Install) bool {
@@ -78,11 +79,14 @@ func Examine(ctx context.Context, find *lookup.Finder, namespace string) ([]Find
 	case err != nil:
 		found.add(Warning, "install", "not checked: "+err.Error(), "run this with an account that may list Leases")
 	case len(installs) == 0 && !complete:
-		found.add(Warning, "install", "not checked: none is in this namespace, and this account may not look in the others", "run this with an account that may list Leases")
+		found.add(Warning, "install", "not checked: none is in this namespace, and this account may not look in the others",
+			"run this with an account that may list Leases")
 	case len(installs) == 0 && namespace == metav1.NamespaceAll:
-		found.add(Problem, "install", "the cluster has no Torpor", "install the chart, or read the log of deployment/torpor-dlx if that is done")
+		found.add(Problem, "install", "the cluster has no Torpor",
+			"install the chart, or read the log of deployment/torpor-dlx if that is done")
 	case len(installs) == 0:
-		found.add(Problem, "install", "no Torpor serves this namespace", "install the chart, or read the log of deployment/torpor-dlx if that is done")
+		found.add(Problem, "install", "no Torpor serves this namespace",
+			"install the chart, or read the log of deployment/torpor-dlx if that is done")
 	}
 	for _, in := range installs {
 		found.checkLease(in, time.Now())
@@ -97,8 +101,12 @@ func Examine(ctx context.Context, find *lookup.Finder, namespace string) ([]Find
 	refusals := status.ReadRefusals(ctx, find.Clients, survey, apps)
 	for _, a := range apps {
 		if refusal := refusals.Of(a, time.Now()); refusal.Exists() {
-			found.addCoded(refusal.Code, Problem, a.Workload.Title(), "it neither wakes nor sleeps: "+refusal.Message, "change the workload as that says, or exempt Torpor's accounts from that rule")
-		} else if found.checkApp(a, routes); survey.IsSilentWorker(a) {
+			found.addCoded(refusal.Code, Problem, a.Workload.Title(), "it neither wakes nor sleeps: "+refusal.Message,
+				"change the workload as that says, or exempt Torpor's accounts from that rule")
+			continue
+		}
+		found.checkApp(a, routes)
+		if survey.IsSilentWorker(a) {
 			found.add(Warning, a.Workload.Title(), status.SilentWorker, status.SilentWorkerFix)
 		}
 	}
@@ -114,23 +122,27 @@ func (f *findings) checkApp(a *app.App, routes *routes) {
 		f.add(Warning, w.Title(), unknown, correctKey)
 	}
 	if r != nil && r.QueryFault != "" {
-		f.addCoded(keepawake.Query, Problem, w.Title(), "its query neither wakes it nor lets it sleep: "+r.QueryFault, "correct torpor/query, or the chart's autoscaler.prometheusURL")
+		f.addCoded(keepawake.Query, Problem, w.Title(), "its query neither wakes it nor lets it sleep: "+r.QueryFault,
+			"correct torpor/query, or the chart's autoscaler.prometheusURL")
 	}
 	if r != nil && !r.SizeGuessed.IsZero() {
-		f.add(Warning, w.Title(), lifecycle.SizeGuess, "kubectl scale "+w.String()+" -n "+w.Namespace+" --replicas N, or nothing if 1 is right")
+		f.add(Warning, w.Title(), lifecycle.SizeGuess,
+			"kubectl scale "+w.String()+" -n "+w.Namespace+" --replicas N, or nothing if 1 is right")
 	}
 	switch misled := routes.misled(a); {
 	case a.Unreadable != nil:
 		f.add(Problem, w.Title(), a.Unreadable.Error(), "install the Torpor that wrote it, or a later one")
 	case r != nil && r.Rule.Code == keepawake.CannotWake:
-		f.addCoded(r.Rule.Code, Problem, w.Title(), "a connection would not wake it: "+r.Rule.Message, "remove the cause, or run torpor wake until then")
+		f.addCoded(r.Rule.Code, Problem, w.Title(), "a connection would not wake it: "+r.Rule.Message,
+			"remove the cause, or run torpor wake until then")
 	case r != nil && (r.Rule.Code == keepawake.NoPort || r.Rule.Code == keepawake.OriginalLost):
 		f.addCoded(r.Rule.Code, Problem, w.Title(), r.Rule.Message, "follow that advice; "+why+" shows its Services")
 	case misled != "":
 		f.addCoded(keepawake.CannotWake, Problem, w.Title(), "a connection would not wake it: "+misled,
 			"the install in "+r.Install+" repairs that within seconds: if this lasts, read the logs of its pods")
 	case a.Settings.Invalid != "":
-		f.addCoded(keepawake.BadSetting, Problem, w.Title(), a.Settings.Invalid, "correct the annotation, on the workload or on its Namespace")
+		f.addCoded(keepawake.BadSetting, Problem, w.Title(), a.Settings.Invalid,
+			"correct the annotation, on the workload or on its Namespace")
 	case r == nil:
 		f.add(Problem, w.Title(), "it is enrolled, and no Torpor has taken it up", "fix the Torpor that serves "+w.Namespace)
 	case r.Overdue != "":
@@ -138,9 +150,11 @@ func (f *findings) checkApp(a *app.App, routes *routes) {
 	case r.Rule.Code == keepawake.CannotRead || r.Evidence.Code == keepawake.NoMetric:
 		f.addCoded(r.KeptAwake().Code, Problem, w.Title(), "it never sleeps: "+r.KeptAwake().Message, "follow that advice")
 	case r.Rule.Code == keepawake.Risk:
-		f.addCoded(r.Rule.Code, Problem, w.Title(), "it never sleeps: "+r.Rule.Message, "remove the cause, accept the risk where that is offered, or run torpor disable")
+		f.addCoded(r.Rule.Code, Problem, w.Title(), "it never sleeps: "+r.Rule.Message,
+			"remove the cause, accept the risk where that is offered, or run torpor disable")
 	case r.Evidence.Code == keepawake.Uncounted:
-		f.addCoded(r.Evidence.Code, Problem, w.Title(), r.Evidence.Message, "for a certificate, as kubeadm and kind sign them, set the chart's autoscaler.kubeletInsecureTLS; else let the autoscaler reach the kubelets' port")
+		f.addCoded(r.Evidence.Code, Problem, w.Title(), r.Evidence.Message, "for a certificate, as kubeadm and kind sign them, "+
+			"set the chart's autoscaler.kubeletInsecureTLS; else let the autoscaler reach the kubelets' port")
 	case r.LastFailure.Exists():
 		f.add(Problem, w.Title(), "its last start failed: "+r.LastFailure.Detail, "see its pods and Events with "+why)
 	case r.Rule.Exists():
@@ -170,14 +184,16 @@ func Fold(all []Finding) (folded []Finding) {
 	subjects := map[sameness][]string{}
 	for _, f := range all {
 		key := samenessOf(f)
-		if subjects[key] = append(subjects[key], f.Subject); len(subjects[key]) == 1 {
+		subjects[key] = append(subjects[key], f.Subject)
+		if len(subjects[key]) == 1 {
 			folded = append(folded, f)
 		}
 	}
 	for i, f := range folded {
 		key := samenessOf(f)
 		names := subjects[key]
-		if folded[i].Subject = strings.Join(names[:min(len(names), named)], ", "); len(names) > named {
+		folded[i].Subject = strings.Join(names[:min(len(names), named)], ", ")
+		if len(names) > named {
 			folded[i].Subject += fmt.Sprintf(" and %d more", len(names)-named)
 		}
 		if len(names) > 1 {

@@ -35,12 +35,14 @@ func (f *findings) checkGitOps(ctx context.Context, find *lookup.Finder, apps []
 	for _, tool := range slices.Sorted(maps.Keys(woken)) {
 		level, titles := Warning, []string{}
 		for _, a := range woken[tool] {
-			if titles = append(titles, a.Workload.Title()); a.Record.Rule.Code == keepawake.ScaleConflict {
+			titles = append(titles, a.Workload.Title())
+			if a.Record.Rule.Code == keepawake.ScaleConflict {
 				level = Problem
 			}
 		}
 		where, setting := tool.Advice(enrolment)
-		f.addCoded(keepawake.ScaleConflict, level, string(tool), "it has reset replicas to the value in git, and so woken "+fault.Cut(strings.Join(titles, ", "), 300),
+		f.addCoded(keepawake.ScaleConflict, level, string(tool),
+			"it has reset replicas to the value in git, and so woken "+fault.Cut(strings.Join(titles, ", "), 300),
 			"leave the size out of git, or add this to "+where)
 		(*f)[len(*f)-1].Setting = setting
 	}

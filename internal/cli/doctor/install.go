@@ -64,7 +64,8 @@ func (f *findings) checkParts(ctx context.Context, clients *kube.Clients, in *in
 		case ready == 0:
 			f.add(Problem, subject, "no pod is ready, so "+part.loss+cause, "scale its Deployment up, or find the cause with "+look)
 		case ready < part.wanted:
-			f.add(Warning, subject, "one pod is ready, and while that is down "+part.loss+cause, "set the chart's dlx.replicas to 2, or see "+look)
+			f.add(Warning, subject, "one pod is ready, and while that is down "+part.loss+cause,
+				"set the chart's dlx.replicas to 2, or see "+look)
 		default:
 			f.add(OK, subject, fmt.Sprintf("%d of %d pods are ready", ready, len(list.Items)), "")
 		}
@@ -76,7 +77,8 @@ func needs(in *install.Install) []authorizationv1.ResourceAttributes {
 	var all []authorizationv1.ResourceAttributes
 	add := func(namespace, group, resource, name string, verbs ...string) {
 		for _, verb := range verbs {
-			all = append(all, authorizationv1.ResourceAttributes{Namespace: namespace, Group: group, Resource: resource, Name: name, Verb: verb})
+			all = append(all, authorizationv1.ResourceAttributes{Namespace: namespace, Group: group, Resource: resource,
+				Name: name, Verb: verb})
 		}
 	}
 	for _, kind := range slices.Concat(scaling.BuiltInKinds(), in.CustomKinds(), []model.Kind{model.CronJobKind()}) {
@@ -100,10 +102,11 @@ func (f *findings) checkAccounts(ctx context.Context, clients *kube.Clients, in 
 	subject := "permissions in " + in.Namespace
 	var failure error
 	may := func(part string, need authorizationv1.ResourceAttributes) bool {
-		review, err := clients.Typed.Authorization.SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User: "system:serviceaccount:" + in.Namespace + ":torpor-" + part, ResourceAttributes: &need,
-			Groups: []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + in.Namespace},
-		}}, metav1.CreateOptions{})
+		review, err := clients.Typed.Authorization.SubjectAccessReviews().Create(ctx,
+			&authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+				User: "system:serviceaccount:" + in.Namespace + ":torpor-" + part, ResourceAttributes: &need,
+				Groups: []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + in.Namespace},
+			}}, metav1.CreateOptions{})
 		failure = err
 		return err == nil && review.Status.Allowed
 	}
@@ -129,13 +132,16 @@ func (f *findings) checkAccounts(ctx context.Context, clients *kube.Clients, in 
 		f.add(OK, subject, "both accounts may do what they need", "")
 	}
 	if counts && !nodes || !quotas {
-		f.add(Warning, subject, "the autoscaler may not watch nodes or quotas, so a warm app may not give way", "put the chart's roles back with helm upgrade")
+		f.add(Warning, subject, "the autoscaler may not watch nodes or quotas, so a warm app may not give way",
+			"put the chart's roles back with helm upgrade")
 	}
 	if subject = "kubelet access in " + in.Namespace; counts && !sessions {
-		f.add(Warning, subject, "the autoscaler may not read nodes/metrics, so it does not see kubectl exec and port-forward", "put the chart's roles back with helm upgrade")
+		f.add(Warning, subject, "the autoscaler may not read nodes/metrics, so it does not see kubectl exec and port-forward",
+			"put the chart's roles back with helm upgrade")
 	} else if counts {
 		f.add(OK, subject, "the autoscaler may read nodes/stats; an app whose kubelet does not answer is listed below", "")
 	} else {
-		f.add(Warning, subject, "the autoscaler may not read nodes/stats, so it counts no traffic", "set the chart's clusterObjects to true, or give each app torpor/stay-in-path")
+		f.add(Warning, subject, "the autoscaler may not read nodes/stats, so it counts no traffic",
+			"set the chart's clusterObjects to true, or give each app torpor/stay-in-path")
 	}
 }

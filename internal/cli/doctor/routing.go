@@ -81,8 +81,10 @@ func (f *findings) checkStranded(r *routes, installs []*install.Install) {
 	}
 	for i := range r.ordered {
 		if service := &r.ordered[i]; routing.SelectsDLXUnmarked(service) && slices.ContainsFunc(service.Spec.Ports, forApps) {
-			f.add(Problem, "service/"+service.Name+" in "+service.Namespace, "it selects Torpor's proxy, and has lost the "+stored.RedirectKey+" that says for which app",
-				"the install puts that back within seconds if the app's record has a copy; if this lasts, replace the Service with its manifest")
+			f.add(Problem, "service/"+service.Name+" in "+service.Namespace,
+				"it selects Torpor's proxy, and has lost the "+stored.RedirectKey+" that says for which app",
+				"the install puts that back within seconds if the app's record has a copy; "+
+					"if this lasts, replace the Service with its manifest")
 		}
 	}
 }
@@ -95,7 +97,8 @@ func (r *routes) misled(a *app.App) string {
 	}
 	var faults []string
 	for _, original := range a.Record.Originals {
-		if service := r.services[types.NamespacedName{Namespace: w.Namespace, Name: original.Service}]; service != nil && routing.Remark(service, original, w.UID) != nil {
+		if service := r.services[types.NamespacedName{Namespace: w.Namespace, Name: original.Service}]; service != nil &&
+			routing.Remark(service, original, w.UID) != nil {
 			faults = append(faults, "service/"+service.Name+" has lost its "+stored.RedirectKey)
 		}
 	}

@@ -41,14 +41,17 @@ func New() *cobra.Command {
 		},
 	}
 	flags := root.Flags()
-	flags.StringVar(&o.KubeconfigPath, "kubeconfig-path", os.Getenv("KUBECONFIG"), "kubeconfig to use in place of the pod's service account")
+	flags.StringVar(&o.KubeconfigPath, "kubeconfig-path", os.Getenv("KUBECONFIG"),
+		"kubeconfig to use in place of the pod's service account")
 	flags.StringVar(&o.Namespace, "namespace", "", "namespace to serve, or * for all (default: the pod's own)")
 	flags.DurationVar(&o.ScaleInterval, "scale-interval", 0, "pause between looks for idle apps (default: the scaler's, or 5s)")
 	flags.StringVar(&o.MetricsResource.Kind, "metrics-resource-kind", "", "kind that custom metrics describe (default: each app's own)")
 	flags.StringVar(&o.MetricsResource.Group, "metrics-resource-group", "", "API group of that kind")
 	flags.StringVar(&o.Sources.PrometheusURL, "prometheus-url", "", "Prometheus that answers torpor/query")
-	flags.BoolVar(&o.Sources.KubeletInsecureTLS, "kubelet-insecure-tls", false, "accept a kubelet's certificate that the cluster's CA has not signed")
-	flags.DurationVar(&o.Sources.Settle, "settle", 0, "time that a change of routing takes to reach every caller (default: the DLX's, or 10s)")
+	flags.BoolVar(&o.Sources.KubeletInsecureTLS, "kubelet-insecure-tls", false,
+		"accept a kubelet's certificate that the cluster's CA has not signed")
+	flags.DurationVar(&o.Sources.Settle, "settle", 0,
+		"time that a change of routing takes to reach every caller (default: the DLX's, or 10s)")
 	flags.StringVar(&o.plugin, "plugin", "", "scaler plugin to load (default: a lone plugins/*.so, or the built-in scaler)")
 	flags.StringVar(&o.healthAddress, "health-address", "", "where to serve /healthz, /readyz and /metrics")
 	flags.BoolVar(&o.pprof, "pprof", false, "serve Go's profiles under /debug/pprof on the health address")
@@ -98,7 +101,8 @@ func run(ctx context.Context, o options) error {
 		defer closer.Close()
 	}
 	if collector, ok := scaler.(prometheus.Collector); ok {
-		if err := monitor.Metrics.Register(collector); err != nil {
+		err := monitor.Metrics.Register(collector)
+		if err != nil {
 			return fault.Wrap(err, "publish the scaler's metrics")
 		}
 	}

@@ -115,7 +115,8 @@ func OpenArchive(ctx context.Context, clients *kube.Clients, namespace string, a
 // Prices returns those of the installs, or the zero value. A note says why there are none, if some have been set.
 func (archive *Archive) Prices(ctx context.Context) (prices Prices, note string, err error) {
 	for home := range archive.homes {
-		switch own, err := (savingsstore.Store{Clients: archive.clients, Home: home}).Prices(ctx); {
+		own, err := (savingsstore.Store{Clients: archive.clients, Home: home}).Prices(ctx)
+		switch {
 		case apierrors.IsForbidden(err):
 			note = "this account may not read the prices of the install in " + home + ": add it to the chart's savings.readers"
 		case err != nil:
@@ -144,7 +145,8 @@ func (archive *Archive) Daily(ctx context.Context, q savings.Query, prices *Pric
 		own, faults, err := savingsstore.Store{Clients: archive.clients, Home: home}.Sheets(ctx, entries, q.Since, now)
 		if apierrors.IsForbidden(err) {
 			own = savings.Book(stored.Books{}, entries, now).Sheets
-			notes = append(notes, "this account may not read the daily totals in "+home+", so what deleted apps have saved is left out: add it to the chart's savings.readers")
+			notes = append(notes, "this account may not read the daily totals in "+home+
+				", so what deleted apps have saved is left out: add it to the chart's savings.readers")
 		} else if err != nil {
 			return DailySavings{}, err
 		}
@@ -161,9 +163,11 @@ func (archive *Archive) Daily(ctx context.Context, q savings.Query, prices *Pric
 // SumUp answers a query from sheets. prices may be nil.
 func SumUp(sheets []stored.Sheet, q savings.Query, prices *Prices, now time.Time) DailySavings {
 	saving := func(t stored.Totals) Saving {
-		return tally{stored.Savings{Seconds: t.Asleep, Saved: t.Saved, Wakes: int(math.Round(t.Wakes)), Avoided: int(math.Round(t.Avoided))}, max(t.Seconds, t.Asleep)}.saving(prices)
+		return tally{stored.Savings{Seconds: t.Asleep, Saved: t.Saved, Wakes: int(math.Round(t.Wakes)),
+			Avoided: int(math.Round(t.Avoided))}, max(t.Seconds, t.Asleep)}.saving(prices)
 	}
-	daily := DailySavings{Since: q.Since.Format(time.DateOnly), Until: now.UTC().Format(time.DateOnly), By: q.By, Items: []GroupSaving{}, Days: []GroupSaving{}}
+	daily := DailySavings{Since: q.Since.Format(time.DateOnly), Until: now.UTC().Format(time.DateOnly), By: q.By,
+		Items: []GroupSaving{}, Days: []GroupSaving{}}
 	answer, groups, totals := savings.Ask(sheets, q), map[GroupSaving]stored.Totals{}, map[bool]stored.Totals{}
 	for _, cell := range answer.Cells {
 		key := GroupSaving{Group: cell.Group, DryRun: cell.DryRun}
@@ -178,10 +182,12 @@ func SumUp(sheets []stored.Sheet, q savings.Query, prices *Prices, now time.Time
 	}
 	if !q.ByTime() {
 		slices.SortStableFunc(daily.Items, func(a, b GroupSaving) int {
-			return cmp.Or(cmp.Compare(ptr.Deref(b.Money, 0), ptr.Deref(a.Money, 0)), cmp.Compare(b.CPUHours, a.CPUHours), cmp.Compare(b.AsleepSeconds, a.AsleepSeconds))
+			return cmp.Or(cmp.Compare(ptr.Deref(b.Money, 0), ptr.Deref(a.Money, 0)), cmp.Compare(b.CPUHours, a.CPUHours),
+				cmp.Compare(b.AsleepSeconds, a.AsleepSeconds))
 		})
 	}
-	if daily.Total = saving(totals[false]); prices != nil {
+	daily.Total = saving(totals[false])
+	if prices != nil {
 		daily.Currency = prices.Currency
 	}
 	if estimate, found := totals[true]; found {
@@ -191,10 +197,12 @@ func SumUp(sheets []stored.Sheet, q savings.Query, prices *Prices, now time.Time
 		daily.Notes = append(daily.Notes, fmt.Sprintf("none of these apps has the label %q, on its workload or on its Namespace", q.By))
 	}
 	if answer.Spread > 0 {
-		daily.Notes = append(daily.Notes, fmt.Sprintf("%d of the days show an average, since the savings were not added up each day", answer.Spread))
+		daily.Notes = append(daily.Notes,
+			fmt.Sprintf("%d of the days show an average, since the savings were not added up each day", answer.Spread))
 	}
 	if answer.Unmatched > 0 {
-		daily.Notes = append(daily.Notes, fmt.Sprintf("%d of the days are left out: they had too many apps to keep the label or the name that selects these", answer.Unmatched))
+		daily.Notes = append(daily.Notes, fmt.Sprintf("%d of the days are left out: "+
+			"they had too many apps to keep the label or the name that selects these", answer.Unmatched))
 	}
 	return daily
 }

@@ -133,7 +133,8 @@ func whenIdle(a *app.App, warmFor time.Duration, idleSince, now time.Time) outlo
 	case drowsy && now.Sub(idleSince) > s.IdleAfter:
 		return outlook{text: verb + " once the autoscaler has found it idle too, unless it is used"}
 	case drowsy:
-		return outlook{text: verb + " in " + settings.FormatDuration(max(idleSince.Add(s.IdleAfter).Sub(now), time.Second)) + ", unless it is used"}
+		return outlook{text: verb + " in " + settings.FormatDuration(max(idleSince.Add(s.IdleAfter).Sub(now), time.Second)) +
+			", unless it is used"}
 	}
 	return outlook{text: verb + " after " + settings.FormatDuration(s.IdleAfter) + " without use"}
 }

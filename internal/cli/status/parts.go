@@ -34,8 +34,10 @@ func addParts(ctx context.Context, find *lookup.Finder, e *Explanation, w *model
 		group, resource string
 		add             func(context.Context, *lookup.Finder, *Explanation, *model.Workload) error
 	}{{"", "pods", addPods}, {"", "services", addServices}, {"networking.k8s.io", "ingresses", addIngresses}, {"", "events", addWarnings}} {
-		if err := part.add(ctx, find, e, w); apierrors.IsForbidden(err) {
-			e.Problems = append(e.Problems, fmt.Sprintf("this account may not read %s: add to its Role in %s the rule {apiGroups: [%q], resources: [%q], verbs: [\"list\"]}",
+		err := part.add(ctx, find, e, w)
+		if apierrors.IsForbidden(err) {
+			e.Problems = append(e.Problems, fmt.Sprintf("this account may not read %s: "+
+				"add to its Role in %s the rule {apiGroups: [%q], resources: [%q], verbs: [\"list\"]}",
 				part.resource, w.Namespace, part.group, part.resource))
 		} else if err != nil {
 			return fault.Wrap(err, "read the "+part.resource+" of "+w.Title())
@@ -56,7 +58,8 @@ func addPods(ctx context.Context, find *lookup.Finder, e *Explanation, w *model.
 		case pod.Ready:
 			state = "ready"
 		}
-		if e.Pods = append(e.Pods, Part{pod.Name, state}); !pod.Serving() || pod.Restarts > 0 {
+		e.Pods = append(e.Pods, Part{pod.Name, state})
+		if !pod.Serving() || pod.Restarts > 0 {
 			e.troubledPods = append(e.troubledPods, pod.UID)
 		}
 	}
@@ -73,7 +76,8 @@ func addServices(ctx context.Context, find *lookup.Finder, e *Explanation, w *mo
 	for i := range services {
 		state := "leads to the pods"
 		service := &services[i]
-		redirected := record != nil && record.Redirected() && (routing.CanRedirect(service) || routing.IsHeadless(service) && hasOwnSlice(ctx, find, service))
+		redirected := record != nil && record.Redirected() &&
+			(routing.CanRedirect(service) || routing.IsHeadless(service) && hasOwnSlice(ctx, find, service))
 		if routing.ServiceOwner(service) != "" || w.Size == 0 && redirected {
 			state = "leads to Torpor's proxy"
 		} else if redirected {
@@ -103,12 +107,14 @@ func addIngresses(ctx context.Context, find *lookup.Finder, e *Explanation, w *m
 	}
 	for i := range list.Items {
 		ingress := &list.Items[i]
-		if at := slices.IndexFunc(e.Services, func(service Part) bool { return slices.Contains(routing.Backends(ingress), service.Name) }); at >= 0 {
+		if at := slices.IndexFunc(e.Services,
+			func(service Part) bool { return slices.Contains(routing.Backends(ingress), service.Name) }); at >= 0 {
 			state := "in front of service/" + e.Services[at].Name
 			if routing.Owner(ingress) != "" {
 				state += ", and adds the name header"
 			}
-			e.Ingresses, e.Addresses = append(e.Ingresses, Part{ingress.Name, state}), append(ingressAddresses(ingress, e.Services), e.Addresses...)
+			e.Ingresses = append(e.Ingresses, Part{ingress.Name, state})
+			e.Addresses = append(ingressAddresses(ingress, e.Services), e.Addresses...)
 		}
 	}
 	return nil
@@ -164,7 +170,8 @@ func ingressAddresses(ingress *networkingv1.Ingress, services []Part) (all []str
 			address.Scheme = "https"
 		}
 		for _, path := range rule.HTTP.Paths {
-			if to := path.Backend.Service; to != nil && slices.ContainsFunc(services, func(service Part) bool { return service.Name == to.Name }) {
+			if to := path.Backend.Service; to != nil && slices.ContainsFunc(services,
+				func(service Part) bool { return service.Name == to.Name }) {
 				address.Path = path.Path
 				all = append(all, address.String())
 			}

@@ -68,8 +68,9 @@ func (t tally) plus(more tally) tally {
 
 func (t tally) saving(prices *Prices) Saving {
 	s := Saving{
-		Seconds: t.span, AsleepSeconds: t.Seconds, Wakes: t.Wakes, AvoidedColdStarts: t.Avoided, MedianWakeSeconds: t.MedianStart().Seconds(),
-		CPUHours: t.Saved.CPU, MemoryGiBHours: t.Saved.Memory, GPUHours: t.Saved.GPU,
+		Seconds: t.span, AsleepSeconds: t.Seconds, Wakes: t.Wakes, AvoidedColdStarts: t.Avoided,
+		MedianWakeSeconds: t.MedianStart().Seconds(),
+		CPUHours:          t.Saved.CPU, MemoryGiBHours: t.Saved.Memory, GPUHours: t.Saved.GPU,
 	}
 	if t.span > 0 {
 		s.AsleepShare = t.Seconds / t.span
@@ -94,7 +95,8 @@ func Tally(apps []*app.App, prices *Prices, now time.Time) Savings {
 		w, dry, saved := a.Workload, a.Settings.DryRun, a.Savings(now)
 		one := tally{Savings: saved}
 		one.span = max(now.Sub(saved.Since).Seconds(), one.Seconds) // Clocks differ.
-		all.Items, sums[dry] = append(all.Items, AppSaving{w.Namespace, w.Name, w.Kind.Name, a.Settings.Group, saved.Since, dry, one.saving(prices)}), sums[dry].plus(one)
+		all.Items = append(all.Items, AppSaving{w.Namespace, w.Name, w.Kind.Name, a.Settings.Group, saved.Since, dry, one.saving(prices)})
+		sums[dry] = sums[dry].plus(one)
 	}
 	all.Total = sums[false].saving(prices)
 	if estimate, found := sums[true]; found {
@@ -136,15 +138,18 @@ func (s Savings) WithTotals() []AppSaving {
 
 // CSV returns a row for each app and each total. Programs count on the order of its columns.
 func (s Savings) CSV() [][]string {
-	rows := [][]string{strings.Fields("namespace kind name dryRun seconds asleepSeconds asleepShare wakes medianWakeSeconds cpuHours memoryGiBHours gpuHours money avoidedColdStarts group since until currency")}
+	rows := [][]string{strings.Fields("namespace kind name dryRun seconds asleepSeconds asleepShare wakes " +
+		"medianWakeSeconds cpuHours memoryGiBHours gpuHours money avoidedColdStarts group since until currency")}
 	for _, item := range s.WithTotals() {
 		var since string
 		if !item.Since.IsZero() {
 			since = item.Since.UTC().Format(time.DateOnly)
 		}
 		rows = append(rows, []string{
-			cell(item.Namespace), cell(item.Kind), cell(item.Name), strconv.FormatBool(item.DryRun), number(item.Seconds), number(item.AsleepSeconds), number(item.AsleepShare),
-			strconv.Itoa(item.Wakes), number(item.MedianWakeSeconds), number(item.CPUHours), number(item.MemoryGiBHours), number(item.GPUHours), item.money(),
+			cell(item.Namespace), cell(item.Kind), cell(item.Name), strconv.FormatBool(item.DryRun),
+			number(item.Seconds), number(item.AsleepSeconds), number(item.AsleepShare),
+			strconv.Itoa(item.Wakes), number(item.MedianWakeSeconds), number(item.CPUHours), number(item.MemoryGiBHours),
+			number(item.GPUHours), item.money(),
 			strconv.Itoa(item.AvoidedColdStarts), cell(item.Group), since, s.Until.UTC().Format(time.DateOnly), cell(s.Currency),
 		})
 	}
@@ -153,11 +158,14 @@ func (s Savings) CSV() [][]string {
 
 // CSV returns a row for each day and group. It has no totals, which a sum over a column would count twice.
 func (s DailySavings) CSV() [][]string {
-	rows := [][]string{strings.Fields("date by group dryRun seconds asleepSeconds asleepShare wakes avoidedColdStarts cpuHours memoryGiBHours gpuHours money currency")}
+	rows := [][]string{strings.Fields("date by group dryRun seconds asleepSeconds asleepShare wakes avoidedColdStarts " +
+		"cpuHours memoryGiBHours gpuHours money currency")}
 	for _, day := range s.Days {
 		rows = append(rows, []string{
-			day.Date, cell(s.By), cell(day.Group), strconv.FormatBool(day.DryRun), number(day.Seconds), number(day.AsleepSeconds), number(day.AsleepShare),
-			strconv.Itoa(day.Wakes), strconv.Itoa(day.AvoidedColdStarts), number(day.CPUHours), number(day.MemoryGiBHours), number(day.GPUHours), day.money(), cell(s.Currency),
+			day.Date, cell(s.By), cell(day.Group), strconv.FormatBool(day.DryRun), number(day.Seconds),
+			number(day.AsleepSeconds), number(day.AsleepShare),
+			strconv.Itoa(day.Wakes), strconv.Itoa(day.AvoidedColdStarts), number(day.CPUHours),
+			number(day.MemoryGiBHours), number(day.GPUHours), day.money(), cell(s.Currency),
 		})
 	}
 	return rows

@@ -104,7 +104,8 @@ func Describe(ctx context.Context, clients *kube.Clients, survey *lookup.Survey,
 				use.Open, use.LastUse = use.Open+one.Open, lifecycle.Latest(use.LastUse, one.LastUse, report.Started)
 			}
 		}
-		if statuses[i] = describe(a, around, use, time.Now()); survey.IsSilentWorker(a) {
+		statuses[i] = describe(a, around, use, time.Now())
+		if survey.IsSilentWorker(a) {
 			statuses[i].Caution = SilentWorker + ": " + SilentWorkerFix
 		}
 	}
@@ -147,7 +148,8 @@ func describe(a *app.App, around surroundings, use stored.AppUse, now time.Time)
 			s.IdleSince = lifecycle.Latest(r.IdleSince, use.LastUse)
 		}
 	}
-	if s.UnknownKeys = a.Settings.Unknown; a.Settings.AwakeUntil.After(now) {
+	s.UnknownKeys = a.Settings.Unknown
+	if a.Settings.AwakeUntil.After(now) {
 		s.HeldUntil = a.Settings.AwakeUntil
 	}
 	if r != nil && !r.SizeGuessed.IsZero() {
@@ -189,7 +191,8 @@ func ReadRefusals(ctx context.Context, clients *kube.Clients, survey *lookup.Sur
 func (r Refusals) Of(a *app.App, now time.Time) keepawake.Reason {
 	event, found := r[a.Workload.UID]
 	at := diagnose.LastSeen(event)
-	if !found || event.Namespace != a.Workload.Namespace || now.Sub(at) > diagnose.RefusalLasts || a.Record != nil && a.Record.Since.After(at) {
+	if !found || event.Namespace != a.Workload.Namespace || now.Sub(at) > diagnose.RefusalLasts ||
+		a.Record != nil && a.Record.Since.After(at) {
 		return keepawake.Reason{}
 	}
 	return keepawake.WriteRefused.Because("the API server refuses Torpor's writes: " + event.Message)

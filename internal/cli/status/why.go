@@ -94,7 +94,8 @@ func Why(ctx context.Context, find *lookup.Finder, survey *lookup.Survey, apps [
 func fromRecord(a *app.App, glance App, now time.Time) Explanation {
 	e := Explanation{
 		App: glance, Timeline: timeline(a.Record, now),
-		Problems: append([]string{}, a.Settings.Unknown...), Addresses: []string{}, Pods: []Part{}, Services: []Part{}, Ingresses: []Part{}, Warnings: []diagnose.Warning{},
+		Problems: append([]string{}, a.Settings.Unknown...), Addresses: []string{}, Pods: []Part{}, Services: []Part{},
+		Ingresses: []Part{}, Warnings: []diagnose.Warning{},
 	}
 	if a.Settings.Invalid != "" && !e.namesBadSetting {
 		e.Problems = append(e.Problems, a.Settings.Invalid)
@@ -139,8 +140,10 @@ func (e *Explanation) News() (news []diagnose.Warning) {
 	for _, warning := range e.Warnings {
 		// Torpor's own begin with a few words of their own, and a kubelet has several for one failure.
 		_, cause, _ := strings.Cut(warning.Message, ": ")
-		diagnosed := e.Diagnosis != nil && slices.Contains([]string{"Failed", "BackOff", "FailedScheduling", "FailedCreate", "StartFailed"}, warning.Reason)
-		if !diagnosed && !strings.Contains(told, warning.Message) && (warning.Reason != "KeptUp" && warning.Reason != "Overdue" || !strings.Contains(told, cause)) {
+		diagnosed := e.Diagnosis != nil &&
+			slices.Contains([]string{"Failed", "BackOff", "FailedScheduling", "FailedCreate", "StartFailed"}, warning.Reason)
+		if !diagnosed && !strings.Contains(told, warning.Message) &&
+			(warning.Reason != "KeptUp" && warning.Reason != "Overdue" || !strings.Contains(told, cause)) {
 			news, told = append(news, warning), told+warning.Message
 		}
 	}

@@ -102,7 +102,8 @@ func (s *Server) act(x *exchange) error {
 		return badRequest(fmt.Errorf("%q is no action: give wake, hold, unhold or sleep", given.Action))
 	}
 	// Whoever may not see the apps gets no place among the reports.
-	if _, _, err := x.Members(x.request.Context(), ref); err != nil {
+	_, _, err = x.Members(x.request.Context(), ref)
+	if err != nil {
 		return err
 	}
 	begun := report{ID: rand.Text(), Until: wake.Until}
@@ -116,7 +117,8 @@ func (s *Server) act(x *exchange) error {
 		defer cancel()
 		_, err := x.EachMember(ctx, ref, do)
 		s.reports.edit(begun.ID, func(r *report) {
-			if r.Done = true; err != nil {
+			r.Done = true
+			if err != nil {
 				r.Failure, r.LosesData = fault.Joined(err.Error()), !given.LosesData && errors.Is(err, actions.ErrLosesData)
 			}
 		})

@@ -94,7 +94,8 @@ func (s *Server) connect(r *http.Request) (*actions.Client, error) {
 			token = r.Header.Get("X-Forwarded-Access-Token")
 		}
 		if config = rest.AnonymousClientConfig(config); strings.TrimSpace(token) == "" {
-			return nil, refusal{http.StatusUnauthorized, "the request has no token: sign in, and have the proxy pass the token on in the Authorization header"}
+			return nil, refusal{http.StatusUnauthorized,
+				"the request has no token: sign in, and have the proxy pass the token on in the Authorization header"}
 		}
 		config.BearerToken = token
 	} else if subtle.ConstantTimeCompare([]byte(r.Header.Get(keyHeader)), []byte(s.key)) != 1 {

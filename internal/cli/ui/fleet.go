@@ -56,7 +56,8 @@ func stream(x *exchange, namespace string) error {
 		next := update{Namespace: namespace, Changed: []member{}, Gone: []string{}, Live: live, Notes: []string{}}
 		for i, glance := range status.Describe(ctx, x.Clients, survey, apps) {
 			m := member{glance, apps[i].ID(), lookup.Ref(apps[i].Workload).String(), apps[i].Labels()}
-			if now[m.ID] = m; !reflect.DeepEqual(sent[m.ID], m) {
+			now[m.ID] = m
+			if !reflect.DeepEqual(sent[m.ID], m) {
 				next.Changed = append(next.Changed, m)
 			}
 		}

@@ -61,7 +61,8 @@ func (s *Server) Link(address net.Addr) string {
 // Serve serves until ctx ends.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	s.serving = ctx
-	server := &http.Server{Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second, BaseContext: func(net.Listener) context.Context { return ctx }}
+	server := &http.Server{Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second,
+		BaseContext: func(net.Listener) context.Context { return ctx }}
 	// A sleep that is cut short takes its request back, which needs a moment.
 	defer s.acting.Wait()
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()

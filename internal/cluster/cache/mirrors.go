@@ -82,7 +82,8 @@ func (c *Cache) mirrorOtherProjects() {
 	for i, kind := range observe.CompanionKinds() {
 		client := c.Clients.Dynamic.Resource(kind.Resource).Namespace(c.scope)
 		m := keep(kind.Resource.Resource, client, kind.Read, c.Objects.Companions[i])
-		if c.CompanionMirrors = append(c.CompanionMirrors, m); i == 0 {
+		c.CompanionMirrors = append(c.CompanionMirrors, m)
+		if i == 0 {
 			c.required = append(c.required, m)
 		} else {
 			c.optional = append(c.optional, &optionalMirror{mirror: m, resource: kind.Resource, client: client})

@@ -102,7 +102,8 @@ func sample(ctx context.Context, client dynamic.ResourceInterface, resource sche
 
 // tryStart returns nil for a kind that is missing or forbidden.
 func (c *Cache) tryStart(ctx context.Context, m *optionalMirror) error {
-	switch err := sample(ctx, m.client, m.resource); {
+	err := sample(ctx, m.client, m.resource)
+	switch {
 	case apierrors.IsForbidden(err):
 		m.refused = time.Now()
 		return nil
@@ -111,7 +112,7 @@ func (c *Cache) tryStart(ctx context.Context, m *optionalMirror) error {
 	case err != nil || m.started:
 		return err
 	}
-	err := m.Start(ctx, &c.running)
+	err = m.Start(ctx, &c.running)
 	m.started = err == nil
 	return err
 }
@@ -151,7 +152,8 @@ func (c *Cache) PutWorkload(w *model.Workload) {
 func (c *Cache) followKinds(ctx context.Context, served func(group string) bool) {
 	works := func(name string) bool {
 		return !c.IsUnread(name) &&
-			slices.ContainsFunc(*c.workloads.Load(), func(m workloadMirror) bool { return m.table.Kind.Resource.GroupResource().String() == name && m.Live() })
+			slices.ContainsFunc(*c.workloads.Load(),
+				func(m workloadMirror) bool { return m.table.Kind.Resource.GroupResource().String() == name && m.Live() })
 	}
 	inDoubt := func(name string) bool { return served(schema.ParseGroupResource(name).Group) && !works(name) }
 	in, err := leases.ResolveKinds(ctx, c.Clients, c.Install(), inDoubt)
@@ -190,7 +192,8 @@ func (c *Cache) followKind(ctx context.Context, kind model.Kind) error {
 	case !gone:
 		m := c.mirrorKind(c.NewKind(kind))
 		watching, stop := context.WithCancel(ctx)
-		if err := m.Start(watching, &c.running); err != nil {
+		err := m.Start(watching, &c.running)
+		if err != nil {
 			stop()
 			return err
 		}

@@ -58,7 +58,8 @@ func Patch(ctx context.Context, clients *Clients, target Target, change Change, 
 	if change.Switch.Annotation != "" {
 		change.annotate(change.Switch.Annotation, change.Switch.Value.Text())
 	}
-	patch.Metadata.ResourceVersion, patch.Metadata.Labels, patch.Metadata.Annotations = change.ResourceVersion, change.Labels, change.Annotations
+	patch.Metadata.ResourceVersion, patch.Metadata.Labels = change.ResourceVersion, change.Labels
+	patch.Metadata.Annotations = change.Annotations
 	var subresource []string
 	if change.Size != nil {
 		way := scaling.Of(target.Kind)
@@ -110,7 +111,8 @@ func DisownWorkload(ctx context.Context, clients *Clients, w *model.Workload) er
 
 // Write makes a change on the version of the workload that it was decided on, and returns the new version.
 func Write(ctx context.Context, clients *Clients, w *model.Workload, change Change) (*model.Workload, error) {
-	if change.ResourceVersion = w.ResourceVersion; w.Kind.Sleep.Exists() {
+	change.ResourceVersion = w.ResourceVersion
+	if w.Kind.Sleep.Exists() {
 		if err := change.resizeBySwitch(w); err != nil {
 			return nil, fault.Wrap(err, "change "+w.Title())
 		}
@@ -140,7 +142,8 @@ func (c *Change) resizeBySwitch(w *model.Workload) error {
 		return err
 	}
 	size, sleep := ptr.Deref(c.Size, w.Size), w.Kind.Sleep
-	switch c.Size = nil; {
+	c.Size = nil
+	switch {
 	case size == 0 && w.Size > 0:
 		c.Switch = sleep
 		c.annotate(stored.SwitchedKey, new(stored.Switched{Switch: sleep, Was: w.Switch}.For(w.ObjectMeta)))

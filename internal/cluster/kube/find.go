@@ -38,7 +38,8 @@ func ResolveKind(clients *Clients, name string, custom ...model.Kind) ([]model.K
 	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(discovery), discovery, nil)
 	resource, err := mapper.ResourceFor(wanted.WithVersion(""))
 	if meta.IsNoMatchError(err) {
-		return nil, fault.Explain(err, fmt.Sprintf("the cluster has no kind %q: give one that kubectl api-resources lists, such as deployment", name))
+		return nil, fault.Explain(err,
+			fmt.Sprintf("the cluster has no kind %q: give one that kubectl api-resources lists, such as deployment", name))
 	} else if err != nil {
 		return nil, fault.Wrap(err, "look up the kind "+name)
 	}
@@ -79,7 +80,8 @@ func withScale(ctx context.Context, clients *Clients, kind model.Kind, raw *unst
 }
 
 // FindWorkloads returns the workloads called name, one for each kind that has it. There is at least one.
-func FindWorkloads(ctx context.Context, clients *Clients, kindName, namespace, name string, custom ...model.Kind) ([]*model.Workload, error) {
+func FindWorkloads(ctx context.Context, clients *Clients, kindName, namespace, name string,
+	custom ...model.Kind) ([]*model.Workload, error) {
 	if name == "" {
 		return nil, errors.New("the workload's name is empty: give NAME or KIND/NAME")
 	}
@@ -101,7 +103,8 @@ func FindWorkloads(ctx context.Context, clients *Clients, kindName, namespace, n
 }
 
 // ListWorkloads returns the workloads that a label selector matches. An empty namespace means all.
-func ListWorkloads(ctx context.Context, clients *Clients, kindName, namespace, selector string, custom ...model.Kind) ([]*model.Workload, error) {
+func ListWorkloads(ctx context.Context, clients *Clients, kindName, namespace, selector string,
+	custom ...model.Kind) ([]*model.Workload, error) {
 	return across(clients, kindName, custom, func(kind model.Kind) ([]*model.Workload, error) {
 		list, err := clients.Dynamic.Resource(kind.Resource).Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 		if err != nil {
@@ -109,7 +112,8 @@ func ListWorkloads(ctx context.Context, clients *Clients, kindName, namespace, s
 		}
 		found := make([]*model.Workload, len(list.Items))
 		for i := range list.Items {
-			if found[i], err = withScale(ctx, clients, kind, &list.Items[i]); err != nil {
+			found[i], err = withScale(ctx, clients, kind, &list.Items[i])
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -118,7 +122,8 @@ func ListWorkloads(ctx context.Context, clients *Clients, kindName, namespace, s
 }
 
 // across searches each kind. An account that may read only some kinds can still work with those.
-func across(clients *Clients, kindName string, custom []model.Kind, search func(model.Kind) ([]*model.Workload, error)) ([]*model.Workload, error) {
+func across(clients *Clients, kindName string, custom []model.Kind,
+	search func(model.Kind) ([]*model.Workload, error)) ([]*model.Workload, error) {
 	kinds, err := ResolveKind(clients, kindName, custom...)
 	if err != nil {
 		return nil, err

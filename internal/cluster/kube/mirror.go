@@ -91,7 +91,8 @@ func NewMirror[List, Raw runtime.Object, T index.Object](client ListWatcher[List
 			return m.shrink(list)
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			if options.Watch = true; options.SendInitialEvents == nil && (m.interrupted.Load() || isBehind(ctx, options.ResourceVersion)) {
+			options.Watch = true
+			if options.SendInitialEvents == nil && (m.interrupted.Load() || isBehind(ctx, options.ResourceVersion)) {
 				// A server that has been restored would tell of nothing until it had reached the old version again.
 				return nil, apierrors.NewResourceExpired("the API server has been away")
 			}

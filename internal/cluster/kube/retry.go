@@ -65,7 +65,8 @@ func IsUnanswered(err error) bool {
 // IsRefusal reports whether the server has turned down a write itself, or for a webhook that it cannot reach.
 func IsRefusal(err error) bool {
 	var status apierrors.APIStatus
-	if !errors.As(err, &status) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsUnauthorized(err) || isTransient(err) {
+	if !errors.As(err, &status) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) ||
+		apierrors.IsUnauthorized(err) || isTransient(err) {
 		return false
 	}
 	return status.Status().Code < http.StatusInternalServerError || strings.Contains(status.Status().Message, "webhook")
@@ -93,7 +94,8 @@ func (r *Refusal) Lasts(err error, now time.Time) bool {
 		r.first = now
 	}
 	patience := 2 * time.Second
-	if r.Last = now; strings.Contains(Answer(err), " cannot patch resource ") {
+	r.Last = now
+	if strings.Contains(Answer(err), " cannot patch resource ") {
 		patience = 20 * time.Second
 	}
 	return now.Sub(r.first) >= patience

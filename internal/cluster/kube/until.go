@@ -23,7 +23,8 @@ type Condition func(w *model.Workload, pods []*model.Pod) (bool, error)
 // what it waited for.
 func WatchUntil(ctx context.Context, clients *Clients, start *model.Workload, done Condition) error {
 	if start.Selector == "" {
-		return fmt.Errorf("%s publishes no selector in its scale subresource, so its pods cannot be counted: do not wait for it", start.Title())
+		return fmt.Errorf("%s publishes no selector in its scale subresource, so its pods cannot be counted: do not wait for it",
+			start.Title())
 	}
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -48,10 +49,12 @@ func WatchUntil(ctx context.Context, clients *Clients, start *model.Workload, do
 		What: "the pods of " + start.Title(), Labels: start.Selector, Keep: model.ReadPod,
 		OnChange: func(_, _ *model.Pod) { changed.Raise() },
 	})
-	if err := workloads.Start(watching, &running); err != nil {
+	err := workloads.Start(watching, &running)
+	if err != nil {
 		return err
 	}
-	if err := pods.Start(watching, &running); err != nil {
+	err = pods.Start(watching, &running)
+	if err != nil {
 		return err
 	}
 	for {

@@ -40,7 +40,8 @@ func (c *Clients) Workloads(kind model.Kind, namespace string) Workloads {
 func (w Workloads) List(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	w.askVersion(ctx)
 	if typed := w.typed(); typed != nil {
-		return typed.Get().Namespace(w.namespace).Resource(w.kind.Resource.Resource).VersionedParams(&options, scheme.ParameterCodec).Do(ctx).Get()
+		return typed.Get().Namespace(w.namespace).Resource(w.kind.Resource.Resource).
+			VersionedParams(&options, scheme.ParameterCodec).Do(ctx).Get()
 	}
 	return w.clients.Dynamic.Resource(w.kind.Resource).Namespace(w.namespace).List(ctx, options)
 }
@@ -50,7 +51,8 @@ func (w Workloads) Watch(ctx context.Context, options metav1.ListOptions) (watch
 	w.askVersion(ctx)
 	if typed := w.typed(); typed != nil {
 		options.Watch = true
-		return typed.Get().Namespace(w.namespace).Resource(w.kind.Resource.Resource).VersionedParams(&options, scheme.ParameterCodec).Watch(ctx)
+		return typed.Get().Namespace(w.namespace).Resource(w.kind.Resource.Resource).
+			VersionedParams(&options, scheme.ParameterCodec).Watch(ctx)
 	}
 	return w.clients.Dynamic.Resource(w.kind.Resource).Namespace(w.namespace).Watch(ctx, options)
 }
@@ -68,7 +70,8 @@ func (w Workloads) patch(ctx context.Context, name string, body []byte, manager 
 		return typed.Patch(types.MergePatchType).Namespace(w.namespace).Resource(w.kind.Resource.Resource).Name(name).
 			VersionedParams(&options, scheme.ParameterCodec).Body(body).Do(ctx).Get()
 	}
-	return w.clients.Dynamic.Resource(w.kind.Resource).Namespace(w.namespace).Patch(ctx, name, types.MergePatchType, body, options, subresource...)
+	return w.clients.Dynamic.Resource(w.kind.Resource).Namespace(w.namespace).
+		Patch(ctx, name, types.MergePatchType, body, options, subresource...)
 }
 
 // typed returns nil where the objects must come as JSON.

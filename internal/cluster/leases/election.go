@@ -88,7 +88,8 @@ func (e Election) ensure(ctx context.Context) error {
 		return err
 	}
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: e.Lease, OwnerReferences: in.Owners()}}
-	if _, err := e.Clients.Typed.Coordination.Leases(in.Namespace).Create(ctx, lease, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+	_, err = e.Clients.Typed.Coordination.Leases(in.Namespace).Create(ctx, lease, metav1.CreateOptions{})
+	if !apierrors.IsAlreadyExists(err) {
 		return err
 	}
 	return nil
@@ -101,7 +102,8 @@ type lock struct {
 }
 
 func (l *lock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	if err := l.ensure(ctx); err != nil {
+	err := l.ensure(ctx)
+	if err != nil {
 		return err
 	}
 	current, _, err := l.Get(ctx)

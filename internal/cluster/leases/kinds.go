@@ -44,7 +44,8 @@ func resolve(clients *kube.Clients, given []stored.CustomKind) (kinds []stored.C
 }
 
 // ResolveKinds records what the cluster now has for each kind that is in doubt, and returns the install.
-func ResolveKinds(ctx context.Context, clients *kube.Clients, in *install.Install, inDoubt func(name string) bool) (*install.Install, error) {
+func ResolveKinds(ctx context.Context, clients *kube.Clients, in *install.Install,
+	inDoubt func(name string) bool) (*install.Install, error) {
 	before, after := in.Entries(), in.Entries()
 	for i, entry := range before {
 		if inDoubt(entry.Name) {
@@ -76,7 +77,8 @@ func AddLikelyKinds(s *install.Spec, clients *kube.Clients, may func(model.Kind)
 	}
 	known, err := resolve(clients, scaling.KnownEntries())
 	for _, entry := range known {
-		if entry.Kind != "" && !slices.ContainsFunc(kinds, func(k stored.CustomKind) bool { return k.Name == entry.Name }) && may(install.KindOf(entry)) {
+		if entry.Kind != "" && !slices.ContainsFunc(kinds, func(k stored.CustomKind) bool { return k.Name == entry.Name }) &&
+			may(install.KindOf(entry)) {
 			kinds = append(kinds, entry)
 		}
 	}

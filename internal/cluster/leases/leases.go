@@ -132,7 +132,8 @@ func TryRestoring(ctx context.Context, clients *kube.Clients, in *install.Instal
 	_, err := edit(ctx, clients, in, func(lease *coordinationv1.Lease) {
 		// It is compared with the Lease's own time, which may be by a clock that is ahead.
 		from := slices.MaxFunc([]time.Time{time.Now(), install.Read(lease).Renewed}, time.Time.Compare)
-		lease.Annotations[install.RestoringKey], lease.Annotations[install.LapseKey] = "true", from.Add(RestoringLasts).UTC().Format(time.RFC3339)
+		lease.Annotations[install.RestoringKey] = "true"
+		lease.Annotations[install.LapseKey] = from.Add(RestoringLasts).UTC().Format(time.RFC3339)
 	})
 	return err
 }
@@ -179,7 +180,8 @@ func edit(ctx context.Context, clients *kube.Clients, in *install.Install, chang
 // Owners returns this process's service account, if it lives in home, as the owner of what the process creates there.
 // An uninstall then leaves nothing behind.
 func Owners(ctx context.Context, clients *kube.Clients, home string) []metav1.OwnerReference {
-	review, err := clients.Typed.Authentication.SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	review, err := clients.Typed.Authentication.SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{},
+		metav1.CreateOptions{})
 	if err != nil {
 		return nil
 	}

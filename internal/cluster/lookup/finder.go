@@ -44,7 +44,8 @@ func (f *Finder) namespace(ctx context.Context, name string) (metav1.ObjectMeta,
 	found, err := f.Clients.Typed.Core.Namespaces().Get(ctx, name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return metav1.ObjectMeta{}, fault.Explain(err, fmt.Sprintf("the namespace %q does not exist: kubectl get namespaces lists those that do", name))
+		return metav1.ObjectMeta{}, fault.Explain(err,
+			fmt.Sprintf("the namespace %q does not exist: kubectl get namespaces lists those that do", name))
 	case err != nil:
 		return metav1.ObjectMeta{}, fault.Wrap(err, "read namespace "+name)
 	}
@@ -79,7 +80,8 @@ func (f *Finder) Find(ctx context.Context, ref workload.Ref) (*app.App, error) {
 	if err := cmp.Or(unread, err); err != nil {
 		return nil, err
 	}
-	if known := slices.DeleteFunc(slices.Clone(found), func(w *model.Workload) bool { return !app.Read(w, defaults, custom).Known() }); len(known) > 0 {
+	if known := slices.DeleteFunc(slices.Clone(found),
+		func(w *model.Workload) bool { return !app.Read(w, defaults, custom).Known() }); len(known) > 0 {
 		found = known
 	}
 	w, err := kube.OnlyOne(found, fmt.Sprintf("the name %q", ref.Name))
@@ -87,7 +89,8 @@ func (f *Finder) Find(ctx context.Context, ref workload.Ref) (*app.App, error) {
 		return nil, err
 	}
 	if !scaling.Of(w.Kind).Traits().CanBeApp() {
-		return nil, fmt.Errorf("%s cannot be an app: add %s to the chart's kinds, or use torpor scale", w.Title(), w.Kind.Resource.GroupResource())
+		return nil, fmt.Errorf("%s cannot be an app: add %s to the chart's kinds, or use torpor scale", w.Title(),
+			w.Kind.Resource.GroupResource())
 	}
 	return app.Read(w, defaults, custom), nil
 }
@@ -99,7 +102,8 @@ func (f *Finder) Enrolled(ctx context.Context, ref workload.Ref) (*app.App, erro
 	case err != nil:
 		return nil, err
 	case a.Workload.Finished() && !a.Known():
-		return nil, fmt.Errorf("%s has finished (%s), so it neither sleeps nor wakes: create a new Job", a.Workload.Title(), a.Workload.Job.End)
+		return nil, fmt.Errorf("%s has finished (%s), so it neither sleeps nor wakes: create a new Job",
+			a.Workload.Title(), a.Workload.Job.End)
 	case a.PartOf != "" && !a.Known():
 		return nil, fmt.Errorf("%s is a part of %s, and sleeps with it: name that instead", a.Workload.Title(), a.PartOf)
 	case !a.Known() && len(a.Settings.Unknown) > 0:
@@ -145,5 +149,6 @@ func (f *Finder) Service(ctx context.Context, w *model.Workload) (string, error)
 	if len(services) == 0 {
 		return "", fmt.Errorf("no Service selects the pods of %s: add one", w.Title())
 	}
-	return services[max(0, slices.IndexFunc(services, func(service corev1.Service) bool { return routing.CanRedirect(&service) }))].Name, nil
+	return services[max(0,
+		slices.IndexFunc(services, func(service corev1.Service) bool { return routing.CanRedirect(&service) }))].Name, nil
 }

@@ -74,7 +74,8 @@ func (f *Finder) Members(ctx context.Context, ref workload.Ref) ([]*app.App, *Su
 	if err != nil {
 		return nil, nil, err
 	}
-	apps, none := s.Named(ref.Namespace, ref.Name).Apps, fmt.Sprintf("no enrolled app in %s has the %s %q: check the name and the namespace with torpor status", ref.Namespace, settings.GroupKey, ref.Name)
+	apps, none := s.Named(ref.Namespace, ref.Name).Apps, fmt.Sprintf("no enrolled app in %s has the %s %q: "+
+		"check the name and the namespace with torpor status", ref.Namespace, settings.GroupKey, ref.Name)
 	if IsNamespace(ref) {
 		apps, none = s.Apps(labels.Everything()), fmt.Sprintf("no app is enrolled in %s: run torpor enable %s", ref.Name, ref)
 	}

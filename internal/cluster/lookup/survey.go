@@ -150,7 +150,8 @@ func (f *Finder) Survey(ctx context.Context, namespace string) (*Survey, error) 
 
 // Apps returns the known apps whose labels, or whose Namespace's, a selector matches.
 func (s *Survey) Apps(selector labels.Selector) []*app.App {
-	return slices.DeleteFunc(slices.Clone(s.Workloads), func(a *app.App) bool { return !a.Known() || !selector.Empty() && !selector.Matches(a.Labels()) })
+	return slices.DeleteFunc(slices.Clone(s.Workloads),
+		func(a *app.App) bool { return !a.Known() || !selector.Empty() && !selector.Matches(a.Labels()) })
 }
 
 const refusalSelector = "reason=" + diagnose.WriteRefused

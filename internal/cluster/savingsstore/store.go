@@ -42,7 +42,8 @@ type Store struct {
 
 // Homes returns the namespaces that have totals, whether or not they still have an install.
 func Homes(ctx context.Context, clients *kube.Clients) (homes []string, err error) {
-	list, err := clients.Typed.Core.ConfigMaps(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + booksName})
+	list, err := clients.Typed.Core.ConfigMaps(metav1.NamespaceAll).List(ctx,
+		metav1.ListOptions{FieldSelector: "metadata.name=" + booksName})
 	if err != nil {
 		return nil, fault.Wrap(err, "look for configmap/"+booksName)
 	}
@@ -99,7 +100,10 @@ func (s Store) Book(ctx context.Context, entries []savings.Entry, now time.Time)
 		// A sheet is filed before it leaves the books. If that second write fails, the next booking files it again.
 		if sheet = savings.Fit(sheet); !sheet.Last.Before(savings.Midnight(now)) {
 			open = append(open, sheet)
-		} else if err := s.file(ctx, sheet, now); err != nil {
+			continue
+		}
+		err = s.file(ctx, sheet, now)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -123,7 +127,8 @@ func (s Store) file(ctx context.Context, sheet stored.Sheet, now time.Time) erro
 
 // Sheets returns those that end on since or later, with what the entries have gained since the last booking. It leaves out
 // what cannot be read, and says so in faults.
-func (s Store) Sheets(ctx context.Context, entries []savings.Entry, since, now time.Time) (sheets []stored.Sheet, faults []error, err error) {
+func (s Store) Sheets(ctx context.Context, entries []savings.Entry,
+	since, now time.Time) (sheets []stored.Sheet, faults []error, err error) {
 	_, books, damage, err := s.books(ctx, now)
 	if err != nil {
 		return nil, nil, err
@@ -177,7 +182,8 @@ func (s Store) Prices(ctx context.Context) (Prices, error) {
 	for key, price := range map[string]*float64{"cpu": &prices.CPU, "memory": &prices.Memory, "gpu": &prices.GPU} {
 		if text := strings.TrimSpace(object.Data[key]); text != "" {
 			if *price, err = strconv.ParseFloat(text, 64); err != nil || !IsPrice(*price) {
-				return Prices{}, fmt.Errorf("%s has the %s price %q: give the chart's savings.prices.%[2]s as a number, such as 0.03", s.title(pricesName), key, fault.Cut(text, 30))
+				return Prices{}, fmt.Errorf("%s has the %s price %q: give the chart's savings.prices.%[2]s as a number, such as 0.03",
+					s.title(pricesName), key, fault.Cut(text, 30))
 			}
 		}
 	}

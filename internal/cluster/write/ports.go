@@ -19,7 +19,8 @@ import (
 func (wr *Writer) SavePorts(ctx context.Context, before *observe.Ports, table porttable.Table) error {
 	in, object := wr.cache.Install(), before.Stored.DeepCopy()
 	client := wr.cache.Clients.Typed.Core.ConfigMaps(in.Namespace)
-	if table.Into(object); object.ResourceVersion == "" {
+	table.Into(object)
+	if object.ResourceVersion == "" {
 		object.OwnerReferences = in.Owners()
 	}
 	object, err := kube.Store(ctx, client, object)

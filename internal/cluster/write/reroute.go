@@ -20,7 +20,7 @@ import (
 // patcher is the typed client of Services or of Ingresses.
 type patcher[T metav1.Object] interface {
 	Get(ctx context.Context, name string, options metav1.GetOptions) (T, error)
-	Patch(ctx context.Context, name string, kind types.PatchType, patch []byte, options metav1.PatchOptions, subresources ...string) (T, error)
+	Patch(ctx context.Context, name string, kind types.PatchType, patch []byte, options metav1.PatchOptions, parts ...string) (T, error)
 }
 
 // Reroute makes one write of routing.
@@ -42,7 +42,8 @@ func patch[T metav1.Object](ctx context.Context, client patcher[T], put func(T),
 	if err != nil {
 		return err
 	}
-	written, err := client.Patch(ctx, before.GetName(), types.MergePatchType, body, metav1.PatchOptions{FieldManager: ownership.FieldManager})
+	written, err := client.Patch(ctx, before.GetName(), types.MergePatchType, body,
+		metav1.PatchOptions{FieldManager: ownership.FieldManager})
 	if err != nil {
 		return err
 	}
@@ -54,7 +55,8 @@ func patch[T metav1.Object](ctx context.Context, client patcher[T], put func(T),
 func (wr *Writer) Disown(ctx context.Context, r routing.Route) error {
 	typed := wr.cache.Clients.Typed
 	for _, ingress := range r.Ingresses {
-		if err := disown(ctx, typed.Networking.Ingresses(ingress.Namespace), wr.cache.IngressMirror.Put, ingress); err != nil {
+		err := disown(ctx, typed.Networking.Ingresses(ingress.Namespace), wr.cache.IngressMirror.Put, ingress)
+		if err != nil {
 			return err
 		}
 	}
@@ -78,7 +80,8 @@ func disown[T metav1.Object](ctx context.Context, client patcher[T], put func(T)
 			if err != nil {
 				return err
 			}
-			current, err = client.Patch(ctx, current.GetName(), types.MergePatchType, body, metav1.PatchOptions{FieldManager: ownership.FieldManager})
+			current, err = client.Patch(ctx, current.GetName(), types.MergePatchType, body,
+				metav1.PatchOptions{FieldManager: ownership.FieldManager})
 			if err != nil {
 				return err
 			}

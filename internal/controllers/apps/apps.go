@@ -75,11 +75,13 @@ func (l *controller) look(ctx context.Context, uid types.UID) (time.Duration, er
 	m := l.memory(uid)
 	seen := l.Snapshot(a, m.CannotRedirect(a.Record, now), now)
 	seen.NoPort, seen.NextClosingID = l.ports.Need(a, seen), rand.Text()[:12]
-	if l.warn(m, seen); seen.Unreadable != nil {
+	l.warn(m, seen)
+	if seen.Unreadable != nil {
 		return 0, nil //nolint:nilerr // It has been reported, and trying again cannot help.
 	}
 	m.Fill(&seen.Observation, now)
-	if after := l.hear(ctx, m, &seen.Observation, now); after > 0 {
+	after := l.hear(ctx, m, &seen.Observation, now)
+	if after > 0 {
 		l.queue.AddAfter(uid, after)
 	}
 	return Act(ctx, &m.Memory, &seen.Observation, &look{l, m, seen}, l.pace, now)
@@ -143,7 +145,8 @@ func (l *controller) warn(m *memory, snapshot *observe.Snapshot) {
 		if message == "" {
 			return
 		}
-		if current = append(current, message); !slices.Contains(m.warned, message) {
+		current = append(current, message)
+		if !slices.Contains(m.warned, message) {
 			l.Write.Publish(snapshot.Workload, lifecycle.Event{Reason: reason, Message: message, Warning: true})
 		}
 	}

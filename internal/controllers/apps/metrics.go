@@ -17,8 +17,8 @@ import (
 
 const started = "started"
 
-// Metrics are about an install's apps. Only the holder of the Lease counts, but for refused writes, so their sum over all pods is the install's.
-// No label names an app.
+// Metrics are about an install's apps. Only the holder of the Lease counts, but for refused writes, so their sum over
+// all pods is the install's. No label names an app.
 type Metrics struct {
 	// Refusals are for this process's Writer.
 	Refusals write.Refusals
@@ -48,8 +48,9 @@ type standing struct {
 func NewMetrics() *Metrics {
 	m := &Metrics{
 		standings: map[types.UID]standing{},
-		holder:    prometheus.NewGauge(prometheus.GaugeOpts{Name: "torpor_lease_held", Help: "1 in the process that is the install's leader."}),
-		apps:      prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "torpor_apps", Help: "Enrolled apps, by phase."}, []string{"phase"}),
+		holder: prometheus.NewGauge(prometheus.GaugeOpts{Name: "torpor_lease_held",
+			Help: "1 in the process that is the install's leader."}),
+		apps: prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "torpor_apps", Help: "Enrolled apps, by phase."}, []string{"phase"}),
 		problems: prometheus.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "torpor_app_problems", Help: "Apps for which Torpor cannot do what their owners ask, by cause.",
 		}, []string{"cause"}),
@@ -60,12 +61,15 @@ func NewMetrics() *Metrics {
 			Name: "torpor_wake_duration_seconds", Help: "Time from the first caller until the kubelet calls a pod Ready.",
 			Buckets: []float64{1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1800},
 		}),
-		asleep: prometheus.NewCounter(prometheus.CounterOpts{Name: "torpor_asleep_seconds_total", Help: "Time that apps have slept, added up."}),
+		asleep: prometheus.NewCounter(prometheus.CounterOpts{Name: "torpor_asleep_seconds_total",
+			Help: "Time that apps have slept, added up."}),
 	}
-	for _, outcome := range []diagnose.Class{started, diagnose.Image, diagnose.Crash, diagnose.NoCapacity, diagnose.Forbidden, diagnose.Timeout} {
+	for _, outcome := range []diagnose.Class{started, diagnose.Image, diagnose.Crash, diagnose.NoCapacity,
+		diagnose.Forbidden, diagnose.Timeout} {
 		m.wakes.WithLabelValues(string(outcome))
 	}
-	for _, phase := range []stored.Phase{stored.PhaseAwake, stored.PhaseDrowsy, stored.PhaseClosing, stored.PhaseAsleep, stored.PhaseWaking, stored.PhaseStopped} {
+	for _, phase := range []stored.Phase{stored.PhaseAwake, stored.PhaseDrowsy, stored.PhaseClosing, stored.PhaseAsleep,
+		stored.PhaseWaking, stored.PhaseStopped} {
 		m.apps.WithLabelValues(string(phase))
 	}
 	for _, problem := range app.Problems() {
@@ -115,7 +119,8 @@ func (m *Metrics) lead() (end func()) {
 func (m *Metrics) note(uid types.UID, a *app.App, now time.Time) {
 	var next standing
 	if a != nil {
-		if next.problem = a.Problem(); a.Record != nil {
+		next.problem = a.Problem()
+		if a.Record != nil {
 			next.phase = a.Record.Phase()
 			next.saves = next.phase == stored.PhaseAsleep && !a.Record.Sleep().PodsRemain
 		}
@@ -125,7 +130,8 @@ func (m *Metrics) note(uid types.UID, a *app.App, now time.Time) {
 	m.countSleep(now)
 	m.count(m.standings[uid], -1)
 	m.count(next, 1)
-	if m.standings[uid] = next; next == (standing{}) {
+	m.standings[uid] = next
+	if next == (standing{}) {
 		delete(m.standings, uid)
 	}
 }

@@ -145,7 +145,8 @@ func (r *queryRound) askTogether(ctx context.Context, batch []string, known map[
 	for i, query := range batch {
 		parts[i] = fmt.Sprintf(`label_replace(%s, %q, "%d", "", "")`, known[query].operand, placeLabel, i)
 	}
-	switch got := r.request(ctx, strings.Join(parts, " or ")); got.outcome {
+	got := r.request(ctx, strings.Join(parts, " or "))
+	switch got.outcome {
 	case refused:
 		// Halving finds the query that is to blame.
 		r.askTogether(ctx, batch[:len(batch)/2], known)

@@ -73,7 +73,8 @@ func AskBusyProbe(ctx context.Context, probe settings.BusyProbe, pods []*model.P
 	var all sync.WaitGroup
 	for i, pod := range pods {
 		all.Go(func() {
-			if objection := ask(ctx, probe, pod); objection != "" {
+			objection := ask(ctx, probe, pod)
+			if objection != "" {
 				objections[i] = "pod " + pod.Name + " " + objection
 			}
 		})
@@ -91,7 +92,8 @@ func ask(ctx context.Context, probe settings.BusyProbe, pod *model.Pod) string {
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+net.JoinHostPort(pod.IPs[0], strconv.Itoa(int(port)))+probe.Path, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet,
+		"http://"+net.JoinHostPort(pod.IPs[0], strconv.Itoa(int(port)))+probe.Path, nil)
 	if err != nil {
 		return "cannot be asked its " + key + ": correct the path"
 	}

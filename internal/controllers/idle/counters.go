@@ -62,7 +62,8 @@ type request struct {
 
 func newCounters(log logs.Logger, read func(context.Context, string) (nodeReading, error)) counters {
 	const kubeletsAtOnce = 64
-	return counters{log: log, read: read, turns: make(chan struct{}, kubeletsAtOnce), sessions: map[string]*sessionLog{}, relays: map[types.UID]relayLog{}}
+	return counters{log: log, read: read, turns: make(chan struct{}, kubeletsAtOnce), sessions: map[string]*sessionLog{},
+		relays: map[types.UID]relayLog{}}
 }
 
 func (c *counters) Gather(ctx context.Context, cluster *observe.Cluster, apps []*app.App, now time.Time) {
@@ -93,7 +94,8 @@ func (c *counters) count(ctx context.Context, pods []*model.Pod, now time.Time) 
 			s = &nodeState{}
 		}
 		nodes[node] = s
-		if age := now.Sub(s.since); s.request == nil && (age >= readEvery || age >= readEvery/2 && !c.evidence(onNode[node], nil, 0, now).Counted) {
+		if age := now.Sub(s.since); s.request == nil &&
+			(age >= readEvery || age >= readEvery/2 && !c.evidence(onNode[node], nil, 0, now).Counted) {
 			s.since, s.request = now, c.ask(ctx, node)
 			asked = append(asked, s.request)
 		}
@@ -158,7 +160,10 @@ func (c *counters) collect(s *nodeState, node string, pods []*model.Pod, now tim
 		log = cmp.Or(c.sessions[node], log)
 		log.note(*r.readings.sessions, now)
 		c.sessions[node] = log
-	} else if delete(c.sessions, node); s.worked.IsZero() {
+	} else {
+		delete(c.sessions, node)
+	}
+	if r.readings.sessions == nil && s.worked.IsZero() {
 		c.log.WarnWith("Cannot see kubectl exec and port-forward: the autoscaler needs get on nodes/metrics", "node", node)
 	}
 	*s = nodeState{since: now, worked: now}

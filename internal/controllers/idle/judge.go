@@ -85,7 +85,8 @@ func (j *Judge) Review(ctx context.Context, apps []*app.App) ([]Sleeper, error) 
 		if len(group.Apps) == 0 {
 			group.Apps = []*app.App{a}
 		}
-		if sleeper := round.review(ctx, group); sleeper.App != nil {
+		sleeper := round.review(ctx, group)
+		if sleeper.App != nil {
 			due = append(due, sleeper)
 		}
 	}
@@ -130,7 +131,8 @@ func (r round) review(ctx context.Context, group app.Group) (sleeper Sleeper) {
 	}
 	verdict := lifecycle.JudgeGroup(members, now)
 	for i, a := range group.Apps {
-		r.reviewed[a.Workload.UID] = memory{members[i].Evidence.LastUse, r.reviewed[a.Workload.UID].clock, members[i].Evidence.KeepAwake.Exists()}
+		r.reviewed[a.Workload.UID] = memory{members[i].Evidence.LastUse, r.reviewed[a.Workload.UID].clock,
+			members[i].Evidence.KeepAwake.Exists()}
 		if step := verdict.Steps[i]; step.Action == lifecycle.Save {
 			err := r.Write.Save(ctx, a.Workload, step)
 			if err != nil && !apierrors.IsConflict(err) {

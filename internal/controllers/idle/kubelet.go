@@ -117,7 +117,8 @@ func (k *kubelets) get(ctx context.Context, node, address, path string, read fun
 	response, err := k.http.Do(request)
 	var untrusted *tls.CertificateVerificationError
 	if errors.As(err, &untrusted) {
-		return fault.Explain(err, fmt.Sprintf("the certificate of the kubelet of %s is not signed by the cluster's CA (see --kubelet-insecure-tls)", node))
+		return fault.Explain(err,
+			fmt.Sprintf("the certificate of the kubelet of %s is not signed by the cluster's CA (see --kubelet-insecure-tls)", node))
 	} else if err != nil {
 		return fault.Explain(err, fmt.Sprintf("the kubelet of %s does not answer at %s", node, address))
 	}
@@ -142,7 +143,8 @@ func readings(summary stats.Summary) map[types.UID]reading {
 				received, sent = received+ptr.Deref(each.RxBytes, 0), sent+ptr.Deref(each.TxBytes, 0)
 			}
 			all[types.UID(pod.PodRef.UID)] = reading{
-				at: network.Time.Time, received: max(received, ptr.Deref(network.RxBytes, 0)), sent: max(sent, ptr.Deref(network.TxBytes, 0)),
+				at: network.Time.Time, received: max(received, ptr.Deref(network.RxBytes, 0)),
+				sent: max(sent, ptr.Deref(network.TxBytes, 0)),
 				work: readWork(pod),
 			}
 		}
@@ -160,6 +162,7 @@ func readWork(pod stats.PodStats) workReading {
 	if pod.ProcessStats != nil {
 		work.processes = float64(ptr.Deref(pod.ProcessStats.ProcessCount, 0))
 	}
-	work.settled = !slices.ContainsFunc(pod.Containers, func(c stats.ContainerStats) bool { return c.CPU == nil || c.CPU.Time.Sub(c.StartTime.Time) < startUp })
+	work.settled = !slices.ContainsFunc(pod.Containers,
+		func(c stats.ContainerStats) bool { return c.CPU == nil || c.CPU.Time.Sub(c.StartTime.Time) < startUp })
 	return work
 }

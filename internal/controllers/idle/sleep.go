@@ -71,8 +71,8 @@ func (j *Judge) requestSleep(ctx context.Context, judged Sleeper) {
 		return
 	}
 	a := j.App(judged.Workload.UID)
-	if a == nil || a.Record == nil || !a.Record.LastStarted.Equal(judged.Record.LastStarted) || !a.Record.LastWake.At.Equal(judged.Record.LastWake.At) ||
-		a.Workload.Size == 0 || a.Workload.Template != judged.Workload.Template {
+	if a == nil || a.Record == nil || a.Workload.Size == 0 || a.Workload.Template != judged.Workload.Template ||
+		!a.Record.LastStarted.Equal(judged.Record.LastStarted) || !a.Record.LastWake.At.Equal(judged.Record.LastWake.At) {
 		return
 	}
 	request := lifecycle.SleepRequest{ID: rand.Text()[:12], IdleFor: judged.IdleFor}
@@ -140,9 +140,11 @@ func askProbes(ctx context.Context, clients *kube.Clients, members []*app.App) k
 		}
 		pods, err := kube.ListPods(ctx, clients, member.Workload)
 		if err != nil {
-			return keepawake.BusyProbe.Because("the pods of " + member.Workload.String() + " cannot be listed, to ask their torpor/busy-probe")
+			return keepawake.BusyProbe.Because("the pods of " + member.Workload.String() +
+				" cannot be listed, to ask their torpor/busy-probe")
 		}
-		if reason := AskBusyProbe(ctx, member.Settings.BusyProbe, pods); reason.Exists() {
+		reason := AskBusyProbe(ctx, member.Settings.BusyProbe, pods)
+		if reason.Exists() {
 			return reason
 		}
 	}

@@ -110,7 +110,8 @@ func (f flow) pages() (size float64, counts []float64) {
 	var scrapes, asLumps, asStream float64
 	for i, s := range f.spans {
 		bulk := s.sent - s.received
-		if counts[i] = math.Round(bulk / size); counts[i] < 0 || counts[i] > 0 && math.Abs(bulk/counts[i]-size) > pageTolerance*size+strayBytes {
+		counts[i] = math.Round(bulk / size)
+		if counts[i] < 0 || counts[i] > 0 && math.Abs(bulk/counts[i]-size) > pageTolerance*size+strayBytes {
 			return 0, nil
 		}
 		scrapes += counts[i]

@@ -72,7 +72,8 @@ func (u unseenTraffic) evidence() (e lifecycle.Evidence) {
 		var sum, most float64
 		for _, pod := range u.pods {
 			rest := max(measure(u.flows[pod.UID])-fromPeers[pod], 0)
-			if sum += rest; rest > most {
+			sum += rest
+			if rest > most {
 				worst, most = pod, rest
 			}
 		}
@@ -85,7 +86,8 @@ func (u unseenTraffic) evidence() (e lifecycle.Evidence) {
 		if pod == nil {
 			return keepawake.Reason{}
 		}
-		return keepawake.Traffic.Because("pod " + pod.Name + " has traffic that bypasses Torpor's proxy, and is no probe or scrape: if that is only background traffic, set torpor/busy-bytes above it, such as 4Ki")
+		return keepawake.Traffic.Because("pod " + pod.Name + " has traffic that bypasses Torpor's proxy, and is no probe or scrape: " +
+			"if that is only background traffic, set torpor/busy-bytes above it, such as 4Ki")
 	}
 	// Use that pauses has quiet spans, and shows only in the sum.
 	inAll := func(f flow) float64 { return f.unexplainedOver(min(u.idleAfter, history).Seconds(), 2*scrapeRate) }

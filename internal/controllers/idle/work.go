@@ -97,7 +97,8 @@ func (w *work) note(next workReading, ready bool, suspect [sessionKinds]bool, no
 	for kind := range sessionKinds {
 		switch s := &w.suspicions[kind]; {
 		case suspect[kind]:
-			if s.since = cmp.Or(s.since, now); fresh {
+			s.since = cmp.Or(s.since, now)
+			if fresh {
 				s.readings++
 			}
 		case ready && (kind == exec || w.cpu.known()):
@@ -147,7 +148,8 @@ func (w *work) sessionEvidence(pod *model.Pod, unclaimed bool, now time.Time) (e
 	var used, doubted bool
 	for kind, command := range [sessionKinds]string{exec: "a kubectl exec", forward: "a kubectl port-forward or attach"} {
 		doubt, use := w.inSession(sessionKind(kind))
-		if since := w.suspicions[kind].since; sessionKind(kind) == forward && unclaimed && !since.IsZero() && now.Sub(since) < unclaimedPatience {
+		if since := w.suspicions[kind].since; sessionKind(kind) == forward && unclaimed && !since.IsZero() &&
+			now.Sub(since) < unclaimedPatience {
 			doubt = true
 		}
 		if use || doubt {
@@ -158,7 +160,8 @@ func (w *work) sessionEvidence(pod *model.Pod, unclaimed bool, now time.Time) (e
 	if len(holding) > 1 {
 		verb = " are"
 	}
-	reason := keepawake.Session.Because(strings.Join(holding, " and ") + verb + " open on node " + pod.Node + ", and may lead to pod " + pod.Name)
+	reason := keepawake.Session.Because(strings.Join(holding, " and ") + verb + " open on node " + pod.Node +
+		", and may lead to pod " + pod.Name)
 	if used {
 		e.KeepAwake = reason
 	}

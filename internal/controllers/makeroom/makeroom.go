@@ -166,7 +166,8 @@ func (m *maker) passOnDraining(apps []*app.App) {
 func (m *maker) followProbes(ctx context.Context) {
 	for kube.Pause(ctx, probeEvery) {
 		for range len(m.draining) {
-			if a := m.App(<-m.draining); a != nil && m.drained(a) && a.Record.Request.AwaitsProbe && !m.judge.AskProbes(ctx, a).Exists() {
+			a := m.App(<-m.draining)
+			if a != nil && m.drained(a) && a.Record.Request.AwaitsProbe && !m.judge.AskProbes(ctx, a).Exists() {
 				m.save(ctx, a, lifecycle.NoteProbeIdle(*a.Record))
 			}
 		}

@@ -75,7 +75,8 @@ func (l *Loop) Run(ctx context.Context) {
 	defer l.Changes.Workload.Subscribe(func(types.UID) { l.stale.Store(true) })()
 	defer l.Changes.Everything.Subscribe(func() { l.stale.Store(true); l.ask() })()
 	defer l.Changes.Ports.Subscribe(func() {
-		if l.stale.Store(true); l.Ports().Unsaved || l.Ports().Lost() {
+		l.stale.Store(true)
+		if l.Ports().Unsaved || l.Ports().Lost() {
 			l.ask()
 		}
 	})()
@@ -228,7 +229,8 @@ func (l *Loop) noteUnserved(demand porttable.Demand, refusal error) {
 		switch uid := claim.Workload; {
 		case table.Port(claim) != 0:
 		case refusal != nil:
-			unserved[uid] = "it gets no port of Torpor's proxy, since configmap/torpor-ports cannot be stored: " + fault.Cut(refusal.Error(), 500)
+			unserved[uid] = "it gets no port of Torpor's proxy, since configmap/torpor-ports cannot be stored: " +
+				fault.Cut(refusal.Error(), 500)
 		case demand.MainOnly[uid]:
 			unserved[uid] = fmt.Sprintf("its %s says that a firewall is open for the proxy's ports %d to %d, and all of those are taken%s",
 				risk.AcceptKey, porttable.FirstPort, porttable.LastPort, wayOut)

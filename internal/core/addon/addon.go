@@ -76,16 +76,18 @@ func Kinds() []Kind { return slices.Concat(callerKinds(), policyKinds()) }
 
 // Read keeps the part of an object that Torpor needs.
 func (k Kind) Read(raw *unstructured.Unstructured) *Object {
-	o := &Object{Kind: raw.GetKind(), ObjectMeta: metav1.ObjectMeta{Namespace: raw.GetNamespace(), Name: raw.GetName(), UID: raw.GetUID(), ResourceVersion: raw.GetResourceVersion()}}
+	o := &Object{Kind: raw.GetKind(), ObjectMeta: metav1.ObjectMeta{Namespace: raw.GetNamespace(), Name: raw.GetName(),
+		UID: raw.GetUID(), ResourceVersion: raw.GetResourceVersion()}}
 	k.read(raw, o)
 	return o
 }
 
 // namespaced describes a kind by the fields that read takes from it.
 func namespaced[Fields any](group, version, resource string, read func(Fields, *Object)) Kind {
-	return Kind{Resource: schema.GroupVersionResource{Group: group, Version: version, Resource: resource}, read: func(raw *unstructured.Unstructured, o *Object) {
-		read(model.Decode[Fields](raw), o)
-	}}
+	return Kind{Resource: schema.GroupVersionResource{Group: group, Version: version, Resource: resource},
+		read: func(raw *unstructured.Unstructured, o *Object) {
+			read(model.Decode[Fields](raw), o)
+		}}
 }
 
 func clusterScoped[Fields any](group, version, resource string, read func(Fields, *Object)) Kind {

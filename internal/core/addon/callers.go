@@ -58,7 +58,8 @@ func readAPIService(raw withSpec[struct{ Service reference }], o *Object) {
 func readIngressClass(class networkingv1.IngressClass, o *Object) {
 	o.Role, o.Default = Class, class.Annotations[networkingv1.AnnotationIsDefaultIngressClass] == "true"
 	for prefix, reader := range map[string]model.Reader{
-		"traefik.io/": model.Traefik, "projectcontour.io/": model.Contour, "nginx.org/": model.F5, "k8s.io/ingress-nginx": model.IngressNginx,
+		"traefik.io/": model.Traefik, "projectcontour.io/": model.Contour, "nginx.org/": model.F5,
+		"k8s.io/ingress-nginx": model.IngressNginx,
 	} {
 		if strings.HasPrefix(class.Spec.Controller, prefix) {
 			o.Readers = []model.Reader{reader}

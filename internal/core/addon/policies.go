@@ -52,7 +52,8 @@ func readCilium(raw struct {
 			wanted = nil
 		}
 		o.Role, o.Pods = Firewall, labels.SelectorFromValidatedSet(wanted)
-		o.Ingress, o.Egress = o.Ingress || len(rule.Ingress)+len(rule.IngressDeny) > 0, o.Egress || len(rule.Egress)+len(rule.EgressDeny) > 0
+		o.Ingress = o.Ingress || len(rule.Ingress)+len(rule.IngressDeny) > 0
+		o.Egress = o.Egress || len(rule.Egress)+len(rule.EgressDeny) > 0
 	}
 }
 
@@ -86,7 +87,8 @@ func readAuthentication(raw withSpec[struct {
 	MTLS          mutualTLS
 	PortLevelMTLS map[string]mutualTLS
 }], o *Object) {
-	o.Role, o.Pods, o.Mode = Authentication, labels.SelectorFromValidatedSet(raw.Spec.Selector.MatchLabels), strings.TrimPrefix(raw.Spec.MTLS.Mode, "UNSET")
+	o.Role, o.Pods = Authentication, labels.SelectorFromValidatedSet(raw.Spec.Selector.MatchLabels)
+	o.Mode = strings.TrimPrefix(raw.Spec.MTLS.Mode, "UNSET")
 	for _, port := range raw.Spec.PortLevelMTLS {
 		if port.Mode == Strict {
 			o.Mode = Strict

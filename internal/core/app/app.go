@@ -131,7 +131,8 @@ func (a *App) ID() string { return a.Workload.Namespace + "/" + a.Workload.Strin
 // Labels returns those that an app is selected and grouped by: its Namespace's, overruled by its workload's.
 func (a *App) Labels() labels.Set {
 	all := labels.Merge(a.namespaceLabels, maps.Collect(a.Workload.AllLabels.All()))
-	if all[NamespaceLabel], all[WorkloadLabel] = a.Workload.Namespace, a.ID(); a.Settings.Group != "" {
+	all[NamespaceLabel], all[WorkloadLabel] = a.Workload.Namespace, a.ID()
+	if a.Settings.Group != "" {
 		all[GroupLabel] = a.Settings.Group
 	}
 	return all

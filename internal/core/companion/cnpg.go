@@ -34,11 +34,13 @@ func scheduledBackups() Kind {
 		Kind: cnpgKind("ScheduledBackup", "scheduledbackups"), switches: []stored.Switched{{Switch: suspend}},
 		read: func(raw *unstructured.Unstructured, c *Companion) {
 			b := model.Decode[backup](raw)
-			if c.Target = model.KindName("Cluster", b.Spec.Cluster.Name); b.Spec.Suspend {
+			c.Target = model.KindName("Cluster", b.Spec.Cluster.Name)
+			if b.Spec.Suspend {
 				return
 			}
 			// A cold snapshot stops the database. One that does not say has the Cluster's default, which may be that.
-			if c.Role, c.Switch = Schedule, suspend; b.Spec.Method == "volumeSnapshot" && !b.Spec.Online {
+			c.Role, c.Switch = Schedule, suspend
+			if b.Spec.Method == "volumeSnapshot" && !b.Spec.Online {
 				c.Due = b.Status.NextScheduleTime
 			}
 		},
@@ -47,7 +49,8 @@ func scheduledBackups() Kind {
 
 func backups() Kind {
 	return Kind{Kind: cnpgKind("Backup", "backups"), read: func(raw *unstructured.Unstructured, c *Companion) {
-		if b := model.Decode[backup](raw); !slices.Contains([]string{"completed", "failed", "walArchivingFailing", "invalid backup definition"}, b.Status.Phase) {
+		if b := model.Decode[backup](raw); !slices.Contains([]string{"completed", "failed", "walArchivingFailing",
+			"invalid backup definition"}, b.Status.Phase) {
 			c.Role, c.Target = Work, model.KindName("Cluster", b.Spec.Cluster.Name)
 		}
 	}}

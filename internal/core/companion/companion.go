@@ -90,7 +90,8 @@ func (k Kind) Read(raw *unstructured.Unstructured) *Companion {
 		raw, c.Undo = raw.DeepCopy(), c.Mark.To(c.Mark.Was)
 		c.Undo.Write(raw)
 	}
-	if k.read(raw, c); c.Switch.Exists() {
+	k.read(raw, c)
+	if c.Switch.Exists() {
 		c.Was = c.Switch.Read(raw)
 	}
 	return c

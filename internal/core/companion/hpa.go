@@ -29,11 +29,13 @@ func HPAs() Kind {
 	// Unlike a higher minimum, this can be set during sleep, and so is in place before any wake.
 	keepPods := model.Switch{Path: ".spec.behavior.scaleDown.selectPolicy", Value: `"Disabled"`}
 	return Kind{
-		Kind:     model.Kind{Name: "HorizontalPodAutoscaler", Resource: autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers")},
+		Kind: model.Kind{Name: "HorizontalPodAutoscaler",
+			Resource: autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers")},
 		switches: []stored.Switched{{Switch: keepPods, Was: `"Max"`}},
 		read: func(raw *unstructured.Unstructured, c *Companion) {
 			hpa := model.Decode[autoscaler](raw)
-			c.Target, c.MinSize = model.KindName(hpa.Spec.ScaleTargetRef.Kind, hpa.Spec.ScaleTargetRef.Name), ptr.Deref(hpa.Spec.MinReplicas, 1)
+			c.Target = model.KindName(hpa.Spec.ScaleTargetRef.Kind, hpa.Spec.ScaleTargetRef.Name)
+			c.MinSize = ptr.Deref(hpa.Spec.MinReplicas, 1)
 			if c.Undo.Exists() && c.Mark.Was == "" && ownership.Manager(raw.GetManagedFields(), "spec", "behavior") == "" {
 				// It had no behavior, and the server has filled in a whole one around the switch.
 				c.Undo = model.Switch{Path: ".spec.behavior"}
@@ -44,7 +46,8 @@ func HPAs() Kind {
 			says := func(reason string) bool {
 				return slices.ContainsFunc(hpa.Status.Conditions, func(c condition) bool { return c.Reason == reason })
 			}
-			if c.Role, c.OwnZeroOnly = Zeroer, true; keepPods.Read(raw) != keepPods.Value {
+			c.Role, c.OwnZeroOnly = Zeroer, true
+			if keepPods.Read(raw) != keepPods.Value {
 				c.Switch = keepPods
 			}
 			c.WantsPods = hpa.Status.DesiredReplicas > 0 && !says("ScaleDownLimit")

@@ -37,7 +37,8 @@ func scaledObjects() Kind {
 	pause := model.Switch{Annotation: "autoscaling.keda.sh/paused", Value: `"True"`}
 	keepPods := model.Switch{Annotation: "autoscaling.keda.sh/paused-scale-in", Value: `"True"`}
 	return Kind{
-		Kind:     model.Kind{Name: "ScaledObject", Resource: schema.GroupVersionResource{Group: "keda.sh", Version: "v1alpha1", Resource: "scaledobjects"}},
+		Kind: model.Kind{Name: "ScaledObject",
+			Resource: schema.GroupVersionResource{Group: "keda.sh", Version: "v1alpha1", Resource: "scaledobjects"}},
 		switches: []stored.Switched{{Switch: pause}, {Switch: keepPods}},
 		read: func(raw *unstructured.Unstructured, c *Companion) {
 			so, notes := model.Decode[scaledObject](raw), raw.GetAnnotations()
@@ -48,7 +49,8 @@ func scaledObjects() Kind {
 			}
 			spec := so.Spec
 			c.Poller = KEDAOperator
-			c.Target, c.MinSize = model.KindName(cmp.Or(spec.ScaleTargetRef.Kind, "Deployment"), spec.ScaleTargetRef.Name), spec.MinReplicaCount
+			c.Target = model.KindName(cmp.Or(spec.ScaleTargetRef.Kind, "Deployment"), spec.ScaleTargetRef.Name)
+			c.MinSize = spec.MinReplicaCount
 			byEvents := slices.ContainsFunc(spec.Triggers, func(t trigger) bool { return !t.alwaysActive() })
 			switch pinned, isPinned := notes[pinnedKey]; {
 			case isPinned:

@@ -45,7 +45,8 @@ type Enrolment struct {
 func (t Tool) Advice(e Enrolment) (where, setting string) {
 	switch t {
 	case ArgoCD:
-		return "the data of the ConfigMap argocd-cm", "resource.customizations.ignoreDifferences.all: |\n  jqPathExpressions:\n    - '" + e.expression() + "'"
+		return "the data of the ConfigMap argocd-cm", "resource.customizations.ignoreDifferences.all: |\n" +
+			"  jqPathExpressions:\n    - '" + e.expression() + "'"
 	case Kustomization:
 		return "the Kustomization's spec, which takes Flux 2.9 or its kustomize-controller 1.9", "ignore:" + e.rules("  ")
 	case HelmRelease:
@@ -83,7 +84,8 @@ func (e Enrolment) fields() (all []field) {
 // expression selects by what is in git as well as in the cluster, since Argo CD runs it on both.
 func (e Enrolment) expression() string {
 	enabled := fmt.Sprintf(`(.metadata.labels[%[1]q] // .metadata.annotations[%[1]q])`, settings.EnabledKey)
-	tests := []string{enabled + ` == "true"`, fmt.Sprintf(`(.kind == "CronJob" and (.metadata.labels[%[1]q] // .metadata.annotations[%[1]q]))`, settings.GroupKey)}
+	tests := []string{enabled + ` == "true"`,
+		fmt.Sprintf(`(.kind == "CronJob" and (.metadata.labels[%[1]q] // .metadata.annotations[%[1]q]))`, settings.GroupKey)}
 	for _, namespace := range e.Namespaces {
 		tests = append(tests, fmt.Sprintf(`(.metadata.namespace == %q and .kind != "Job" and %s != "false")`, namespace, enabled))
 	}

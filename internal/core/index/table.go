@@ -144,7 +144,8 @@ func (x buckets[T]) add(key string, object T) {
 func (x buckets[T]) remove(key string, object T) {
 	hash := maphash.String(x.seed, key)
 	b := x.byHash[hash]
-	if delete(b.many, object); b.one == object || b.many != nil && len(b.many) == 0 {
+	delete(b.many, object)
+	if b.one == object || b.many != nil && len(b.many) == 0 {
 		delete(x.byHash, hash)
 	}
 }

@@ -28,7 +28,8 @@ func ParseKinds(text string) (kinds []stored.CustomKind, err error) {
 	if json.Unmarshal([]byte(text), &kinds) != nil || slices.ContainsFunc(kinds, func(kind stored.CustomKind) bool {
 		return kind.Name == "" || kind.Size != "" && !pathForm.MatchString(kind.Size)
 	}) {
-		return nil, fmt.Errorf(`%s is %q: give a list such as [{"name": "rollouts.argoproj.io", "sizePath": ".spec.replicas"}]`, KindsKey, text)
+		return nil, fmt.Errorf(`%s is %q: give a list such as [{"name": "rollouts.argoproj.io", "sizePath": ".spec.replicas"}]`,
+			KindsKey, text)
 	}
 	for _, kind := range kinds {
 		if err := cmp.Or(checkSwitch(kind), checkPodLabels(kind.PodLabels)); err != nil {
@@ -58,13 +59,15 @@ func checkSwitch(kind stored.CustomKind) error {
 func checkPodLabels(pattern map[string]string) error {
 	named := len(pattern) == 0
 	for key, value := range pattern {
-		if len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(strings.ReplaceAll(value, model.NamePlaceholder, "x"))) > 0 {
+		if len(validation.IsQualifiedName(key))+
+			len(validation.IsValidLabelValue(strings.ReplaceAll(value, model.NamePlaceholder, "x"))) > 0 {
 			return fmt.Errorf("%s: %q in its podLabels is not a valid label", key, value)
 		}
 		named = named || strings.Contains(value, model.NamePlaceholder)
 	}
 	if !named {
-		return errors.New("its podLabels would be the same for every object: put " + model.NamePlaceholder + " where the operator puts the object's name")
+		return errors.New("its podLabels would be the same for every object: put " + model.NamePlaceholder +
+			" where the operator puts the object's name")
 	}
 	return nil
 }
@@ -75,7 +78,8 @@ func Complete(kind stored.CustomKind) stored.CustomKind {
 		kind.Size, kind.Sleep = sleep.Path, model.Switch{}
 	}
 	known := scaling.KnownEntry(kind.Name)
-	kind.Size, kind.Selector, kind.Sleep = cmp.Or(kind.Size, known.Size), cmp.Or(kind.Selector, known.Selector), cmp.Or(kind.Sleep, known.Sleep)
+	kind.Size, kind.Selector = cmp.Or(kind.Size, known.Size), cmp.Or(kind.Selector, known.Selector)
+	kind.Sleep = cmp.Or(kind.Sleep, known.Sleep)
 	if len(kind.PodLabels) == 0 {
 		kind.PodLabels = known.PodLabels
 	}

@@ -74,7 +74,8 @@ const (
 // Faults returns the codes of the rules that stand for something to mend.
 func Faults() []Code {
 	return []Code{
-		Risk, BadSetting, Unsupported, CannotRedirect, CannotPause, NoDLX, ForeignDLX, DLXNotListening, NoPort, CannotWake, OriginalLost, ScaleConflict,
+		Risk, BadSetting, Unsupported, CannotRedirect, CannotPause, NoDLX, ForeignDLX, DLXNotListening, NoPort,
+		CannotWake, OriginalLost, ScaleConflict,
 		CannotRead,
 	}
 }

@@ -76,7 +76,8 @@ func (d *decision) unconfirmed() string {
 	if c == nil || !d.passed(d.record.Since, answerPatience) {
 		return ""
 	}
-	return c.String() + " does not report the condition Paused, so it may undo a sleep or a wake: check that KEDA runs, in version 2.18.2 or later"
+	return c.String() + " does not report the condition Paused, so it may undo a sleep or a wake: " +
+		"check that KEDA runs, in version 2.18.2 or later"
 }
 
 // backupWake wakes an app for a backup that must not be left for its next wake.
@@ -104,7 +105,8 @@ func (d *decision) companionRule(manual bool) keepawake.Reason {
 		case c.Role == companion.Work:
 			return keepawake.Backup.Because(c.String() + " has not ended")
 		case c.Role == companion.Pinner:
-			return keepawake.Autoscaler.Because("someone has paused " + c.String() + " at a size: to let it sleep, remove its paused-replicas annotation")
+			return keepawake.Autoscaler.Because("someone has paused " + c.String() +
+				" at a size: to let it sleep, remove its paused-replicas annotation")
 		case c.WantsPods && (!manual || c.Role == companion.Zeroer):
 			return keepawake.Autoscaler.Because(c.String() + " asks for pods")
 		case c.Switch.Exists() && d.CannotSwitch != "":
@@ -128,7 +130,9 @@ func (d *decision) zeroIsAutoscalers() bool {
 
 // stoppedThroughAutoscaler reports whether a person wants a sleeping app to stay at zero.
 func (d *decision) stoppedThroughAutoscaler() bool {
-	return d.firstCompanion(func(c *companion.Companion) bool { return c.Stops && (!c.OwnZeroOnly || d.record.Sleep().ByAutoscaler) }) != nil
+	return d.firstCompanion(func(c *companion.Companion) bool {
+		return c.Stops && (!c.OwnZeroOnly || d.record.Sleep().ByAutoscaler)
+	}) != nil
 }
 
 // sleepByAutoscaler records a zero that an autoscaler has written. Unless Torpor was waiting for it, the app's group

@@ -99,7 +99,8 @@ func (d *decision) enrolFromRemains(r Record) Step {
 	if phase != stored.PhaseAsleep && phase != stored.PhaseStopped {
 		return Step{}
 	}
-	if r.Size, r.SizeGuessed = max(remains.Size, 1), remains.SizeGuessed; remains.Size < 1 {
+	r.Size, r.SizeGuessed = max(remains.Size, 1), remains.SizeGuessed
+	if remains.Size < 1 {
 		r.SizeGuessed = d.now
 	}
 	if remains.Template == r.Release.Template {
@@ -119,7 +120,8 @@ func (d *decision) enrolFromRemains(r Record) Step {
 	case remains.Size < 1:
 		return save(r).warning("DamagedRecord", fmt.Sprintf("It is %s, and %s", r.Phase(), SizeGuess))
 	case copied:
-		return save(r).warning("DamagedRecord", "An older copy has replaced its "+stored.RecordKey+" while Torpor did not run. Going by that and its Services, "+found)
+		return save(r).warning("DamagedRecord",
+			"An older copy has replaced its "+stored.RecordKey+" while Torpor did not run. Going by that and its Services, "+found)
 	case remains.Damaged:
 		return save(r).warning("DamagedRecord", "Its "+stored.RecordKey+" was damaged. Going by what is left, "+found)
 	}

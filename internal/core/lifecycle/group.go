@@ -131,7 +131,8 @@ func (d *decision) groupWake() (cause stored.WakeCause) {
 	}
 	for _, peer := range d.Group.Peers {
 		wake := cmp.Or(peer.Record.QueuedWake(), peer.Record.LastWake)
-		if wake.Via = cmp.Or(wake.Via, peer.Name); !wake.At.After(d.record.Since) {
+		wake.Via = cmp.Or(wake.Via, peer.Name)
+		if !wake.At.After(d.record.Since) {
 			wake = stored.WakeCause{At: d.now, By: "its group, in which " + peer.Name + " is up"}
 		}
 		if peer.staysUp() && (!cause.Exists() || cause.Scheduled && !wake.Scheduled) {
@@ -163,7 +164,8 @@ type Pause struct {
 // NextPause returns where a CronJob should stand, given the apps of its group. It is suspended from the first sleep
 // until all have started. One that its owner has suspended is left so.
 func NextPause(now Pause, members []Peer) Pause {
-	asleep := slices.ContainsFunc(members, func(p Peer) bool { return p.yetToStart() && (now.Marked || p.Record.Phase() == stored.PhaseAsleep) })
+	asleep := slices.ContainsFunc(members,
+		func(p Peer) bool { return p.yetToStart() && (now.Marked || p.Record.Phase() == stored.PhaseAsleep) })
 	switch {
 	case now.Suspended && (!now.Marked || now.Claimed):
 		return Pause{Suspended: true}

@@ -56,7 +56,8 @@ func (e Evidence) And(other Evidence) Evidence {
 // objection returns the strongest thing that the sources have against sleep, other than what they lack.
 func (e Evidence) objection() keepawake.Reason {
 	if e.Busy {
-		return keepawake.Busy.Because(cmp.Or(e.busyPeer, "it") + " receives more bytes a second than its torpor/busy-bytes: raise that if this is only background traffic")
+		return keepawake.Busy.Because(cmp.Or(e.busyPeer, "it") + " receives more bytes a second than its torpor/busy-bytes: " +
+			"raise that if this is only background traffic")
 	}
 	return cmp.Or(e.KeepAwake, e.Doubt)
 }
@@ -83,7 +84,8 @@ func Judge(seen Observation, evidence Evidence, now time.Time) (step Step, idle 
 	due := watch.FullyRedirected && seen.proxyOnly() && quiet >= seen.IdleAfter()
 	if age := now.Sub(watch.Gap); due && age >= 0 && age < min(seen.IdleAfter()/4, gapWatch) {
 		// The counters must first have shown whoever came through the gap.
-		evidence.Doubt = cmp.Or(evidence.Doubt, keepawake.RedirectUndone.Because("a tool has just reset its Service, so a caller may have bypassed Torpor's proxy"))
+		evidence.Doubt = cmp.Or(evidence.Doubt,
+			keepawake.RedirectUndone.Because("a tool has just reset its Service, so a caller may have bypassed Torpor's proxy"))
 	}
 	if due {
 		reason = cmp.Or(reason, evidence.Doubt)
@@ -111,7 +113,8 @@ func RecordEvidence(r Record, reason keepawake.Reason) Step {
 		return Step{}
 	}
 	known := r.Evidence.Code == reason.Code
-	if r.Evidence = reason; reason.IsBlind() && !known {
+	r.Evidence = reason
+	if reason.IsBlind() && !known {
 		return save(r).warning("KeptUp", "It stays up: "+reason.Message)
 	}
 	return save(r)
@@ -140,7 +143,8 @@ func (seen *Observation) withoutCounters() string {
 // undisturbed reports whether the app runs, and the controller has nothing under way for it and nothing against its sleep.
 func (seen *Observation) undisturbed() bool {
 	r := seen.Record
-	return r != nil && (r.Phase() == stored.PhaseAwake || r.Phase() == stored.PhaseDrowsy) && !r.Request.Exists() && !r.Rule.Exists() && !r.Starting() &&
+	return r != nil && (r.Phase() == stored.PhaseAwake || r.Phase() == stored.PhaseDrowsy) && !r.Request.Exists() &&
+		!r.Rule.Exists() && !r.Starting() &&
 		r.Install == seen.Install && r.Release.Template == seen.Workload.Template && seen.Workload.Size > 0 && seen.Enrolled
 }
 

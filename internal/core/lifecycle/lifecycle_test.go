@@ -71,7 +71,7 @@ func (s Step) short() string {
 		return "set switch"
 	case RestoreSwitch:
 		return "restore switch"
-	case Wait:
+	case Wait, SaveHelper, Disown:
 	}
 	return "wait " + s.After.String()
 }

@@ -78,7 +78,8 @@ func (m *Memory) Fill(seen *Observation, now time.Time) {
 	}
 	next := *cmp.Or(m.waits, &waits{})
 	next.fill(seen, now)
-	if m.waits = nil; next != (waits{}) {
+	m.waits = nil
+	if next != (waits{}) {
 		m.waits = &next
 	}
 	if seen.Workload.Size == 0 {
@@ -104,10 +105,12 @@ func (w *waits) fill(seen *Observation, now time.Time) {
 	seen.QueueSince = w.queueSeen
 	seen.ServingSince = since(&w.serving, seen.serving())
 	seen.RiskySince = since(&w.risky, len(seen.Risks) > 0)
-	seen.UnboundSince = since(&w.unbound, seen.dlxReady() && slices.ContainsFunc(seen.Routes, func(r Route) bool { return r.Wanted && !r.LacksPort && !r.Bound }))
+	seen.UnboundSince = since(&w.unbound, seen.dlxReady() && slices.ContainsFunc(seen.Routes,
+		func(r Route) bool { return r.Wanted && !r.LacksPort && !r.Bound }))
 	seen.DeployedSince = since(&w.deployed, seen.amidDeploy())
 	seen.DeafSince = since(&w.deaf, seen.isDeaf() && !seen.isStopping(now))
-	seen.UnopposedSince = since(&w.unopposed, seen.Record != nil && seen.Record.Phase() == stored.PhaseDrowsy && !seen.Record.Evidence.Exists())
+	seen.UnopposedSince = since(&w.unopposed, seen.Record != nil && seen.Record.Phase() == stored.PhaseDrowsy &&
+		!seen.Record.Evidence.Exists())
 	if seen.recreating(now) {
 		w.unanswered = time.Time{}
 	}

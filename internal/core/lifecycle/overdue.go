@@ -36,7 +36,8 @@ func (d *decision) overdue() string {
 		return "its wake has not begun: it waits for its last pod to end, or for the apps of its group that start first"
 	case r.RequestAccepted() && d.passed(Latest(r.Since, r.Stored().SleepRequest.Accepted), stepPatience+2*d.Settle+d.DNSCache):
 		return "its sleep has not ended: " + d.sleepObstacle()
-	case r.Phase() == stored.PhaseAwake && r.Redirected() && d.serving() && d.passed(Latest(r.Since, d.ServingSince), 2*memberPatience+stepPatience):
+	case r.Phase() == stored.PhaseAwake && r.Redirected() && d.serving() && d.passed(Latest(r.Since, d.ServingSince),
+		2*memberPatience+stepPatience):
 		return "its Services still lead through Torpor's proxy: read the logs of Torpor's pods in " + d.Install
 	case d.isForgotten():
 		d.passed(d.now, judgePatience) // Nothing tells the controller of its next use.
@@ -88,7 +89,8 @@ func (d *decision) notStopped() string {
 // lacksRoomTooLong gives a place in a queue as long as a caller is held.
 func (d *decision) lacksRoomTooLong() string {
 	r, patience := d.record, cmp.Or(d.Settings.HoldTimeout, settings.DefaultHoldTimeout)
-	if r.Queue.Place == 0 && d.lasted(d.QueueSince, roomPatience) || r.Queue.Place > 0 && d.passed(cmp.Or(r.QueuedWake().At, r.Since), patience) {
+	if r.Queue.Place == 0 && d.lasted(d.QueueSince, roomPatience) ||
+		r.Queue.Place > 0 && d.passed(cmp.Or(r.QueuedWake().At, r.Since), patience) {
 		return "it waits for " + r.Queue.For
 	}
 	return ""
@@ -117,7 +119,8 @@ func (d *decision) isForgotten() bool {
 // noteOverdue is the write that tells of a deadline that has passed, and of the end of that wait.
 func (d *decision) noteOverdue() Step {
 	r := d.record
-	switch r.Overdue = d.overdue(); r.Overdue {
+	r.Overdue = d.overdue()
+	switch r.Overdue {
 	case d.record.Overdue:
 		return Step{}
 	case "":

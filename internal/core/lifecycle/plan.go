@@ -92,9 +92,10 @@ func (m *Memory) Refused(seen *Observation, step Step, answer string, now time.T
 // time would make every write a release, and each release another write.
 func (m *Memory) Saved(before, after *model.Workload, now time.Time) Event {
 	m.last = cmp.Or(after.Annotations[stored.RecordKey], m.last)
+	m.mutations, m.mutatedAt = m.mutations+1, now
 	if after.Template == before.Template {
 		m.mutations = 0
-	} else if m.mutations, m.mutatedAt = m.mutations+1, now; m.mutations >= mostMutations {
+	} else if m.mutations >= mostMutations {
 		return Event{Reason: "TemplateMutated", Warning: true, Message: "It stays up: a mutating webhook changes its pod " +
 			"template at each of Torpor's writes: have that leave Torpor's accounts alone"}
 	}

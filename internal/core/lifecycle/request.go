@@ -74,10 +74,12 @@ func (d *decision) answerRequest() Step {
 		return save(r.refuse(reason))
 	}
 	if d.takenForReady() && !r.StartHasFailed() {
-		return save(r.refuse(keepawake.Woken.Because("the proxy (DLX) in " + d.Install + " takes it for ready for a minute after a wake, and would not wake it again")))
+		return save(r.refuse(keepawake.Woken.Because("the proxy (DLX) in " + d.Install +
+			" takes it for ready for a minute after a wake, and would not wake it again")))
 	}
 	if r.Request.EndsTurn && slices.ContainsFunc(d.Routes, func(route Route) bool { return route.KeepsPods }) {
-		reason := keepawake.CannotRedirect.Because("its torpor/turn cannot end, since one of its Services bypasses Torpor's proxy for as long as it has pods")
+		reason := keepawake.CannotRedirect.Because("its torpor/turn cannot end, " +
+			"since one of its Services bypasses Torpor's proxy for as long as it has pods")
 		return save(r.refuse(reason)).warning("KeptUp", "It stays up: "+reason.Message)
 	}
 	if r.Phase() != stored.PhaseDrowsy {

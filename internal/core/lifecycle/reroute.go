@@ -91,7 +91,8 @@ func (d *decision) wouldFail(r Route) bool {
 func (d *decision) withoutPods(r Route) routing.Position {
 	// Pods that find each other through a headless Service must be in it as they start, ready or not. An app that
 	// shares its room may have to take back a pod as that starts.
-	if !r.Routing.Traits().ServesBoth || r.ListsDoomed || d.oldPodsListed() || !r.Headless && (r.PublishesUnready || d.sticky() || d.Settings.SharesRoom()) {
+	if !r.Routing.Traits().ServesBoth || r.ListsDoomed || d.oldPodsListed() ||
+		!r.Headless && (r.PublishesUnready || d.sticky() || d.Settings.SharesRoom()) {
 		return routing.ProxyOnly
 	}
 	// With no pods to keep out, the Service equals its manifest, and new pods join it as soon as they are Ready.

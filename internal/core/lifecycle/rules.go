@@ -60,7 +60,8 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 	case d.hasRoutes() && !d.dlxReady():
 		return keepawake.NoDLX.Because("no pod of Torpor's proxy is ready to hold its callers: check deployment/torpor-dlx in " + d.Install)
 	case d.foreignDLX() && needsOwnPort:
-		return keepawake.ForeignDLX.Because("the proxy (DLX) in " + d.Install + " is not Torpor's, and needs torpor/routing: header for each Service")
+		return keepawake.ForeignDLX.Because("the proxy (DLX) in " + d.Install +
+			" is not Torpor's, and needs torpor/routing: header for each Service")
 	case d.missedByForeignDLX() != "":
 		return keepawake.ForeignDLX.Because(d.missedByForeignDLX())
 	case d.notListening() != "":
@@ -68,20 +69,24 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 	case byCompanion.Exists():
 		return byCompanion
 	case d.Workload.Unfinished:
-		return keepawake.Unfinished.Because("its rollout is unfinished, and the older pods would not come back after a sleep: finish the rollout, or undo it")
+		return keepawake.Unfinished.Because("its rollout is unfinished, and the older pods would not come back after a sleep: " +
+			"finish the rollout, or undo it")
 	case manual:
 	case d.Unread != "":
-		return keepawake.CannotRead.Because("it may have an autoscaler or a risk that Torpor does not see, since Torpor cannot " + d.Unread + "; fix that kind's CustomResourceDefinition, or delete it")
+		return keepawake.CannotRead.Because("it may have an autoscaler or a risk that Torpor does not see, since Torpor cannot " +
+			d.Unread + "; fix that kind's CustomResourceDefinition, or delete it")
 	case objector != "":
 		return keepawake.Group.Because(objector)
 	case d.incomplete() && d.serving() && d.passed(d.MembersSince, memberPatience):
-		return keepawake.CannotRedirect.Because("not every pod behind its headless Service is ready, and Torpor's proxy would make callers wait for it: fix that pod")
+		return keepawake.CannotRedirect.Because("not every pod behind its headless Service is ready, " +
+			"and Torpor's proxy would make callers wait for it: fix that pod")
 	case !held.IsZero():
 		return keepawake.HeldAwake.Because("it is held awake until " + held.UTC().Format(time.RFC3339) + " by " + heldBy)
 	case !d.passed(d.record.ScaleConflict.Until, 0):
 		return backingOff(d.record.ScaleConflict)
 	case d.awaitsDeadline():
-		return keepawake.Starting.Because("its release has not rolled out, and at zero it would look as if it had: it may sleep after the rollout's deadline")
+		return keepawake.Starting.Because("its release has not rolled out, and at zero it would look as if it had: " +
+			"it may sleep after the rollout's deadline")
 	}
 	return keepawake.Reason{}
 }
@@ -97,7 +102,8 @@ func (d *decision) missedByForeignDLX() string {
 	if at < 0 || d.ForeignPort == 0 || !d.foreignDLX() {
 		return ""
 	}
-	return fmt.Sprintf("the proxy (DLX) in %s dials every Service on port %d, and service/%s has %d: change that port, or the proxy's TORPOR_TARGET_PORT",
+	return fmt.Sprintf("the proxy (DLX) in %s dials every Service on port %d, and service/%s has %d: "+
+		"change that port, or the proxy's TORPOR_TARGET_PORT",
 		d.Install, d.ForeignPort, d.Routes[at].Service, d.Routes[at].Port)
 }
 

@@ -60,5 +60,6 @@ type Sleep struct {
 
 func (s Sleep) store(into *stored.Record) {
 	into.Redirected, into.Manual, into.SkipHoursUntil, into.ByAutoscaler = true, s.Manual, s.SkipHoursUntil, s.ByAutoscaler
-	into.PodsRemain, into.PodsUnseen, into.HasDependencies, into.DetachedFromGroup = s.PodsRemain, s.PodsUnseen, s.HasDependencies, s.DetachedFromGroup
+	into.PodsRemain, into.PodsUnseen = s.PodsRemain, s.PodsUnseen
+	into.HasDependencies, into.DetachedFromGroup = s.HasDependencies, s.DetachedFromGroup
 }

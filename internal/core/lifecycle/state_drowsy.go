@@ -46,14 +46,17 @@ func (s Drowsy) advance(d *decision) Step {
 // app up for ever.
 func (d *decision) followRedirect(s Drowsy) Step {
 	r, brief := d.record, !s.Gap.IsZero() && d.now.Sub(s.Gap) <= d.Settle+longestGap
-	if s.FullyRedirected = d.proxyOnly(); !s.FullyRedirected || brief {
+	s.FullyRedirected = d.proxyOnly()
+	if !s.FullyRedirected || brief {
 		s.Gap = d.now
 		r.state = s
 		return save(r)
 	}
 	s.Gap = time.Time{}
-	if r.state, r.IdleSince = s, d.now; d.hasRoutes() {
-		return save(r).saying("Drowsy", "Its traffic is low, so its Services now lead through Torpor's proxy, which watches for use. "+ForwardHint(d.Workload))
+	r.state, r.IdleSince = s, d.now
+	if d.hasRoutes() {
+		return save(r).saying("Drowsy",
+			"Its traffic is low, so its Services now lead through Torpor's proxy, which watches for use. "+ForwardHint(d.Workload))
 	}
 	return save(r)
 }

@@ -51,5 +51,6 @@ func (d *decision) settled() bool {
 }
 
 func (d *decision) unsettled(r Route) bool {
-	return r.Wanted && (r.Position != routing.ProxyOnly && !r.KeepsPods || !d.passed(r.Since, d.Settle) || r.Headless && !d.passed(r.Since, d.Settle+d.DNSCache))
+	return r.Wanted && (r.Position != routing.ProxyOnly && !r.KeepsPods || !d.passed(r.Since, d.Settle) ||
+		r.Headless && !d.passed(r.Since, d.Settle+d.DNSCache))
 }

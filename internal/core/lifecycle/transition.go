@@ -93,7 +93,8 @@ func (d *decision) wakeSize(r Record) int32 {
 
 // toSleep returns the record that goes with a size of zero. It fulfils the request for sleep, if there is one.
 func (d *decision) toSleep(r Record, sleep Sleep, because string) Record {
-	if r.LastSleep = (stored.SleepCause{At: d.now, Because: because}); r.Request.Manual {
+	r.LastSleep = (stored.SleepCause{At: d.now, Because: because})
+	if r.Request.Manual {
 		sleep.Manual = true
 		sleep.SkipHoursUntil, _ = d.heldUntil()
 	}

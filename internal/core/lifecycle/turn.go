@@ -66,6 +66,7 @@ func (d *decision) awaitOpenWork() Step {
 	if !d.passed(d.record.Since, patience) {
 		return Step{}
 	}
-	return d.giveUpClosing(keepawake.InUse.Because("its turn is over, and a request, a connection or the work of its torpor/busy-probe has not ended in " +
+	return d.giveUpClosing(keepawake.InUse.Because("its turn is over, and a request, " +
+		"a connection or the work of its torpor/busy-probe has not ended in " +
 		settings.FormatDuration(patience) + ", so it has another turn"))
 }

@@ -18,7 +18,8 @@ func (d *decision) handedBack() bool {
 }
 
 func (d *decision) forget() Step {
-	if d.Enrolled || !d.handedBack() || d.record.Partition.Exists() || d.Stranded != "" || slices.ContainsFunc(d.Companions, func(c *companion.Companion) bool { return c.Mark != nil }) {
+	if d.Enrolled || !d.handedBack() || d.record.Partition.Exists() || d.Stranded != "" ||
+		slices.ContainsFunc(d.Companions, func(c *companion.Companion) bool { return c.Mark != nil }) {
 		return Step{}
 	}
 	return Step{Action: Forget}.saying("Released", "Torpor has restored it, and no longer manages it")
@@ -58,10 +59,12 @@ func (d *decision) updateNotes() Step {
 	if d.Workload.Observed {
 		r.Release.Revision = d.Workload.Revision
 	}
-	if r.Rule = d.keepAwake(false); !r.Runs() {
+	r.Rule = d.keepAwake(false)
+	if !r.Runs() {
 		r.Rule = d.faultAtZero()
 	}
-	if r.MissingPolicies = d.MissingPolicies; r.Rule.Exists() {
+	r.MissingPolicies = d.MissingPolicies
+	if r.Rule.Exists() {
 		r.Evidence = keepawake.Reason{}
 	}
 	if !d.Settings.DryRun {
@@ -69,7 +72,8 @@ func (d *decision) updateNotes() Step {
 	} else if !r.Runs() {
 		r.DryRun = r.DryRun.Close(d.now)
 	}
-	if r.Originals = d.originals(); !r.SizeGuessed.IsZero() && (r.Size != 1 || d.Workload.Size > 1 || d.passed(r.SizeGuessed, guessShown)) {
+	r.Originals = d.originals()
+	if !r.SizeGuessed.IsZero() && (r.Size != 1 || d.Workload.Size > 1 || d.passed(r.SizeGuessed, guessShown)) {
 		r.SizeGuessed = time.Time{}
 	}
 	switch {
@@ -107,7 +111,8 @@ func (d *decision) originals() (kept []stored.Original) {
 func (d *decision) confirmOldPods() Step {
 	r, w := d.record, d.Workload
 	// Without an observed generation, only time shows that the workload's controller has seen the wake.
-	if r.Runs() && len(d.oldPods()) > 0 && w.Observed && (!w.NoObservedGeneration || d.passed(Latest(r.LastWake.At, r.StartBegan()), d.Settle)) {
+	if r.Runs() && len(d.oldPods()) > 0 && w.Observed &&
+		(!w.NoObservedGeneration || d.passed(Latest(r.LastWake.At, r.StartBegan()), d.Settle)) {
 		return Step{Action: ConfirmOldPods}
 	}
 	return Step{}

@@ -44,7 +44,8 @@ func JudgeGroup(members []Member, now time.Time) Verdict {
 		evidence.LastUse = lastUse(seen, *evidence, now)
 		step, ready := Judge(*seen, *evidence, now)
 		if seen.InDryRun() {
-			if evidence.Counted = counted; used {
+			evidence.Counted = counted
+			if used {
 				evidence.LastUse = now
 			}
 			step = estimateDryRun(*seen, *evidence, used, now)
@@ -154,7 +155,8 @@ func (v *Verdict) noteWarmth(members []Member, now time.Time) {
 		case slices.ContainsFunc(members, func(m Member) bool { return m.calledAfter(since) }):
 			r.WarmSince, r.Savings = time.Time{}, r.Savings.Avoid()
 			*step = save(r)
-		case now.Sub(members[i].Evidence.LastUse) < seen.IdleAfter() || !slices.ContainsFunc(members, func(m Member) bool { return m.Seen.Settings.KeepWarm > 0 }):
+		case now.Sub(members[i].Evidence.LastUse) < seen.IdleAfter() ||
+			!slices.ContainsFunc(members, func(m Member) bool { return m.Seen.Settings.KeepWarm > 0 }):
 			r.WarmSince = time.Time{}
 			*step = save(r)
 		}
@@ -174,7 +176,8 @@ func (r Record) Warm() bool {
 
 // InDryRun reports whether the app is in a dry run, in which its sleeps are estimated and not made.
 func (seen *Observation) InDryRun() bool {
-	return seen.Record != nil && seen.Record.Phase() == stored.PhaseAwake && seen.Record.Install == seen.Install && seen.Workload.Size > 0 &&
+	return seen.Record != nil && seen.Record.Phase() == stored.PhaseAwake && seen.Record.Install == seen.Install &&
+		seen.Workload.Size > 0 &&
 		seen.Enrolled && seen.Settings.DryRun
 }
 

@@ -81,7 +81,8 @@ func WakeByCommand(r Record, size, to int32, by string, now time.Time) Step {
 // wakesThroughController reports whether others may have to start before a sleeping app, or its last pod has to end. A
 // queue that nobody keeps up any more does not count, since there may be no controller either.
 func (r Record) wakesThroughController(now time.Time) bool {
-	return r.Sleep().HasDependencies || r.Phase() == stored.PhaseAsleep && (r.Lingers || r.Queue.Behind && now.Sub(r.Queue.Noted) < QueueLapse)
+	return r.Sleep().HasDependencies || r.Phase() == stored.PhaseAsleep &&
+		(r.Lingers || r.Queue.Behind && now.Sub(r.Queue.Noted) < QueueLapse)
 }
 
 // hasFailedPods reports whether the pods of a failed start are still there. They must go before the app starts again.

@@ -51,7 +51,8 @@ func isStore(container corev1.Container) bool {
 	// PostgreSQL, MySQL, SQL Server, MongoDB and Redis.
 	storePorts := []int32{5432, 3306, 1433, 27017, 6379}
 	return listed(storeNames, name) || listed(storeNames, command) ||
-		slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return slices.Contains(storePorts, port.ContainerPort) })
+		slices.ContainsFunc(container.Ports,
+			func(port corev1.ContainerPort) bool { return slices.Contains(storePorts, port.ContainerPort) })
 }
 
 func holdsData(mount corev1.VolumeMount) bool {
@@ -77,7 +78,8 @@ func passingData(spec corev1.PodSpec) string {
 			case volume.EmptyDir == nil && volume.Ephemeral == nil && volume != corev1.VolumeSource{}:
 				persists = true
 			case holdsData(mount):
-				return "container " + container.Name + " keeps " + mount.MountPath + " in the volume " + mount.Name + ", which ends with its pod"
+				return "container " + container.Name + " keeps " + mount.MountPath + " in the volume " + mount.Name +
+					", which ends with its pod"
 			}
 		}
 		if !persists && isStore(container) {

@@ -81,7 +81,8 @@ func (s Switch) Write(raw *unstructured.Unstructured) {
 		unstructured.RemoveNestedField(raw.Object, s.Fields()...)
 		return
 	}
-	_ = unstructured.SetNestedField(raw.Object, parsed.Object["value"], s.Fields()...) // It fails for a path through a value, which no schema has.
+	_ = unstructured.SetNestedField(raw.Object, parsed.Object["value"],
+		s.Fields()...) // It fails for a path through a value, which no schema has.
 }
 
 // To returns the same switch with another value.
@@ -112,7 +113,8 @@ func (s Scalar) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON spells a string in one way only, so that equal values compare as equal.
 func (s *Scalar) UnmarshalJSON(text []byte) error {
-	switch *s = Scalar(text); {
+	*s = Scalar(text)
+	switch {
 	case *s == "null":
 		*s = ""
 	case s.Text() != nil:

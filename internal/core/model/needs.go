@@ -69,7 +69,8 @@ func readNeeds(pod *corev1.Pod) PackedNeeds {
 		}
 	}
 	for _, container := range lasting(*spec) {
-		needs.HostPorts = append(needs.HostPorts, slices.DeleteFunc(slices.Clone(container.Ports), func(port corev1.ContainerPort) bool { return port.HostPort == 0 })...)
+		needs.HostPorts = append(needs.HostPorts, slices.DeleteFunc(slices.Clone(container.Ports),
+			func(port corev1.ContainerPort) bool { return port.HostPort == 0 })...)
 	}
 	for i, volume := range spec.Volumes {
 		if volume.PersistentVolumeClaim != nil {
@@ -91,7 +92,8 @@ func (n *Needs) readAffinity(affinity *corev1.Affinity) {
 		n.Near, preferred = near.RequiredDuringSchedulingIgnoredDuringExecution, near.PreferredDuringSchedulingIgnoredDuringExecution
 	}
 	if apart := affinity.PodAntiAffinity; apart != nil {
-		n.Apart, preferred = apart.RequiredDuringSchedulingIgnoredDuringExecution, slices.Concat(preferred, apart.PreferredDuringSchedulingIgnoredDuringExecution)
+		n.Apart = apart.RequiredDuringSchedulingIgnoredDuringExecution
+		preferred = slices.Concat(preferred, apart.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
 	terms := slices.Concat(n.Near, n.Apart)
 	for _, weighted := range preferred {

@@ -148,7 +148,8 @@ func ReadPod(raw *corev1.Pod) *Pod {
 
 // lasting returns the containers that run for as long as their pod.
 func lasting(spec corev1.PodSpec) []corev1.Container {
-	return slices.Concat(spec.Containers, slices.DeleteFunc(slices.Clone(spec.InitContainers), func(c corev1.Container) bool { return c.RestartPolicy == nil }))
+	return slices.Concat(spec.Containers, slices.DeleteFunc(slices.Clone(spec.InitContainers),
+		func(c corev1.Container) bool { return c.RestartPolicy == nil }))
 }
 
 func (p *Pod) readChecks(raw *corev1.Pod, containers []corev1.Container) {
@@ -162,7 +163,8 @@ func (p *Pod) readChecks(raw *corev1.Pod, containers []corev1.Container) {
 		if status.Ready {
 			continue
 		}
-		check := Check{Ports: container.Ports, Running: status.State.Running != nil, Run: fmt.Sprint(container.Name, "/", status.RestartCount)}
+		check := Check{Ports: container.Ports, Running: status.State.Running != nil,
+			Run: fmt.Sprint(container.Name, "/", status.RestartCount)}
 		if container.StartupProbe != nil && !ptr.Deref(status.Started, false) {
 			check.Probes = append(check.Probes, container.StartupProbe)
 		}
@@ -242,7 +244,8 @@ func IndexPods(pods []*Pod) PodIndex {
 	index := PodIndex{map[string][]*Pod{}, map[[2]string][]*Pod{}}
 	for _, pod := range pods {
 		key := [2]string{pod.Namespace, pod.Workload}
-		index.byNamespace[pod.Namespace], index.byWorkload[key] = append(index.byNamespace[pod.Namespace], pod), append(index.byWorkload[key], pod)
+		index.byNamespace[pod.Namespace] = append(index.byNamespace[pod.Namespace], pod)
+		index.byWorkload[key] = append(index.byWorkload[key], pod)
 	}
 	return index
 }

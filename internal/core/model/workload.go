@@ -133,12 +133,13 @@ func Compare(a, b *Workload) int {
 
 // ReadMetadata returns a workload of which only the kind and the metadata are known.
 func ReadMetadata(kind Kind, raw metav1.Object) *Workload {
-	return &Workload{Kind: kind, ManagedByTorpor: ownership.Owns(raw.GetManagedFields()), AllLabels: readLabels(raw.GetLabels()), ObjectMeta: metav1.ObjectMeta{
-		Namespace: raw.GetNamespace(), Name: raw.GetName(), UID: raw.GetUID(), ResourceVersion: raw.GetResourceVersion(),
-		Generation: raw.GetGeneration(), DeletionTimestamp: raw.GetDeletionTimestamp(),
-		Labels: TorporKeys(raw.GetLabels()), Annotations: TorporKeys(raw.GetAnnotations()), OwnerReferences: raw.GetOwnerReferences(),
-		ManagedFields: ownership.OfAnnotation(raw.GetManagedFields(), RecordKey),
-	}}
+	return &Workload{Kind: kind, ManagedByTorpor: ownership.Owns(raw.GetManagedFields()),
+		AllLabels: readLabels(raw.GetLabels()), ObjectMeta: metav1.ObjectMeta{
+			Namespace: raw.GetNamespace(), Name: raw.GetName(), UID: raw.GetUID(), ResourceVersion: raw.GetResourceVersion(),
+			Generation: raw.GetGeneration(), DeletionTimestamp: raw.GetDeletionTimestamp(),
+			Labels: TorporKeys(raw.GetLabels()), Annotations: TorporKeys(raw.GetAnnotations()), OwnerReferences: raw.GetOwnerReferences(),
+			ManagedFields: ownership.OfAnnotation(raw.GetManagedFields(), RecordKey),
+		}}
 }
 
 // SetPods fills in what follows from a workload's size, selector and pod template. No size means 1.

@@ -5,11 +5,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
+	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/core/porttable"
+	"github.com/torpor/torpor/internal/core/routing"
 	"github.com/torpor/torpor/internal/core/stored"
 )
 
@@ -48,11 +52,13 @@ func (c Cluster) Missing(d Detour) []stored.MissingPolicy {
 			missing.add(c.ofTorpor(egress, from))
 		}
 		// Some networks match no pod with a block of addresses, so that is not relied on.
-		if from.IP = d.App.IP; !c.permits(ingress, app, from, onPort(app, port)) {
+		from.IP = d.App.IP
+		if !c.permits(ingress, app, from, onPort(app, port)) {
 			gap := c.beside(ingress, c.isolating(ingress, app)[0])
 			// All apps of a namespace that denies by default then need the same policy.
 			anyPod := End{Namespace: app.Namespace, Labels: labels.Set{}}
-			gap.Ingress, gap.Egress = true, gap.Pods == "" && c.wholly(egress, app.Namespace) != nil && !c.permits(egress, anyPod, d.DLX, d.onDLXPorts)
+			gap.Ingress = true
+			gap.Egress = gap.Pods == "" && c.wholly(egress, app.Namespace) != nil && !c.permits(egress, anyPod, d.DLX, d.onDLXPorts)
 			missing.add(gap)
 		}
 	}
@@ -138,7 +144,8 @@ func (c Cluster) reaches(p *Policy, app End, port int32) bool {
 // reachesDLX reports whether every pod that p selects may dial the DLX.
 func (c Cluster) reachesDLX(p *Policy, d Detour) bool {
 	return slices.ContainsFunc(c.Policies(p.Namespace), func(other *Policy) bool {
-		return implies(p.pods, other.pods) && slices.ContainsFunc(other.sides[egress], func(r rule) bool { return d.onDLXPorts(r) && c.names(other, r, d.DLX) })
+		return implies(p.pods, other.pods) && slices.ContainsFunc(other.sides[egress],
+			func(r rule) bool { return d.onDLXPorts(r) && c.names(other, r, d.DLX) })
 	})
 }
 
@@ -148,7 +155,8 @@ func implies(narrow, wide labels.Selector) bool {
 	needs, _ := wide.Requirements()
 	return !slices.ContainsFunc(needs, func(need labels.Requirement) bool {
 		return !slices.ContainsFunc(has, func(given labels.Requirement) bool {
-			if values := given.ValuesUnsorted(); given.Key() == need.Key() && (given.Operator() == selection.Equals || given.Operator() == selection.In) {
+			if values := given.ValuesUnsorted(); given.Key() == need.Key() &&
+				(given.Operator() == selection.Equals || given.Operator() == selection.In) {
 				return !slices.ContainsFunc(values, func(value string) bool { return !need.Matches(labels.Set{need.Key(): value}) })
 			}
 			return given.Equal(need)
@@ -165,7 +173,8 @@ func (c Cluster) ByNamespace(app End, port int32) string {
 	own := corev1.LabelMetadataName + "=" + app.Namespace
 	for _, p := range c.isolating(ingress, app) {
 		for _, r := range p.sides[ingress] {
-			if onPort(app, port)(r) && slices.ContainsFunc(r.peers, func(one peer) bool { return one.namespaces != nil && one.namespaces.String() != own }) {
+			if onPort(app, port)(r) && slices.ContainsFunc(r.peers,
+				func(one peer) bool { return one.namespaces != nil && one.namespaces.String() != own }) {
 				return p.Name
 			}
 		}
@@ -198,4 +207,48 @@ func (p *Policy) PortsElsewhere() (ports []int32) {
 		}
 	}
 	return ports
+}
+
+// Manifest returns a missing policy, for the install in home. Its name tells all that it does, so that applying one
+// never takes away what another has allowed.
+func Manifest(missing stored.MissingPolicy, home string) (*networkingv1.NetworkPolicy, error) {
+	pods, err := metav1.ParseToLabelSelector(missing.Pods)
+	if err != nil {
+		return nil, fault.Wrap(err, "read the selector of the missing NetworkPolicy")
+	}
+	torpor := map[string]string{"app": routing.DLXLabels()["app"]}
+	in := func(podLabels map[string]string) []networkingv1.NetworkPolicyPeer {
+		return []networkingv1.NetworkPolicyPeer{{
+			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: home}},
+			PodSelector:       &metav1.LabelSelector{MatchLabels: podLabels},
+		}}
+	}
+	ports := []networkingv1.NetworkPolicyPort{{Port: new(intstr.FromString("shared"))}}
+	for i, r := range porttable.Ranges() {
+		if i == 0 || missing.AllPorts {
+			ports = append(ports, networkingv1.NetworkPolicyPort{Port: new(intstr.FromInt32(r.First)), EndPort: new(r.Last)})
+		}
+	}
+	name, from, to := "torpor", networkingv1.NetworkPolicyIngressRule{From: in(torpor)},
+		networkingv1.NetworkPolicyEgressRule{To: in(routing.DLXLabels()), Ports: ports}
+	if missing.OfTorpor {
+		name, from = "torpor-"+pods.MatchLabels["component"], networkingv1.NetworkPolicyIngressRule{Ports: ports}
+		to = networkingv1.NetworkPolicyEgressRule{To: []networkingv1.NetworkPolicyPeer{{NamespaceSelector: &metav1.LabelSelector{}}}}
+	}
+	p := &networkingv1.NetworkPolicy{TypeMeta: metav1.TypeMeta{APIVersion: networkingv1.SchemeGroupVersion.String(), Kind: "NetworkPolicy"}}
+	p.Spec.PodSelector = *pods
+	if missing.Ingress {
+		name, p.Spec.PolicyTypes, p.Spec.Ingress = name+"-ingress", append(p.Spec.PolicyTypes, ingress), append(p.Spec.Ingress, from)
+	}
+	if missing.Egress {
+		name, p.Spec.PolicyTypes, p.Spec.Egress = name+"-egress", append(p.Spec.PolicyTypes, egress), append(p.Spec.Egress, to)
+	}
+	if missing.AllPorts {
+		name += "-all-ports"
+	}
+	if !missing.OfTorpor && missing.Pods != "" {
+		name += "-" + missing.Beside
+	}
+	p.Namespace, p.Name = missing.Namespace, name
+	return p, nil
 }

@@ -88,7 +88,8 @@ func (c *Cluster) indexPods() {
 		},
 		OnChange: func(before, after *model.Pod) {
 			c.Changes.Room.ring()
-			if podChanged(before, after); (before == nil || after == nil) && cmp.Or(before, after).Program != nil {
+			podChanged(before, after)
+			if (before == nil || after == nil) && cmp.Or(before, after).Program != nil {
 				c.Changes.Everything.ring()
 			}
 		},
@@ -115,7 +116,8 @@ func (c *Cluster) indexRoutes() {
 	})
 	c.Objects.Slices = index.NewPacked(index.Options[*discoveryv1.EndpointSlice]{
 		Keys: func(slice *discoveryv1.EndpointSlice) []string {
-			keys := append(markKeys(routing.Owner(slice)), everySliceKey, ownerKey(slice.Namespace, slice.Labels[discoveryv1.LabelServiceName]))
+			keys := append(markKeys(routing.Owner(slice)), everySliceKey,
+				ownerKey(slice.Namespace, slice.Labels[discoveryv1.LabelServiceName]))
 			for _, endpoint := range routing.Chosen(slice) {
 				if endpoint.TargetRef != nil {
 					keys = append(keys, listsKey(endpoint.TargetRef.UID))

@@ -95,7 +95,8 @@ func (c *Cluster) notifyListening(before, after stored.Report) {
 func (c *Cluster) noteInstall(before, after *install.Install) {
 	c.leases.note(before, after, c.now())
 	if after != nil && after.Namespace == c.first.Namespace && after.Name == install.LeaseName && after.Serves == c.first.Serves {
-		if last := c.own.Swap(after); !reflect.DeepEqual(last.Entries(), after.Entries()) {
+		last := c.own.Swap(after)
+		if !reflect.DeepEqual(last.Entries(), after.Entries()) {
 			c.Changes.Kinds.ring()
 		}
 	}

@@ -57,7 +57,8 @@ func (c *Cluster) tableOf(kind model.Kind) *index.Table[*model.Workload] {
 func partKey(namespace, owner string) string { return "part " + namespace + " " + owner }
 
 func workloadKeys(w *model.Workload) []string {
-	keys := append(labelKeys(w.Namespace, w.ForeseenLabels()), uidKey(w.UID), namespaceKey(w.Namespace), ownerKey(w.Namespace, w.String()), memberKey(w))
+	keys := append(labelKeys(w.Namespace, w.ForeseenLabels()), uidKey(w.UID), namespaceKey(w.Namespace),
+		ownerKey(w.Namespace, w.String()), memberKey(w))
 	if owner, owned := scaling.OwnerOf(w); owned {
 		keys = append(keys, partKey(w.Namespace, owner.String()))
 	}
@@ -97,7 +98,8 @@ func (c *Cluster) NewKind(kind model.Kind) Workloads {
 			default:
 				changed(before, after)
 			}
-			if c.noteDeparture(before, after); before != nil && (after == nil || after.UID != before.UID) {
+			c.noteDeparture(before, after)
+			if before != nil && (after == nil || after.UID != before.UID) {
 				c.forget(before)
 			}
 		},
@@ -107,9 +109,11 @@ func (c *Cluster) NewKind(kind model.Kind) Workloads {
 
 // concernTheSame reports whether two versions of a workload have the same Services and the same group.
 func concernTheSame(a, b *model.Workload) bool {
-	return a != nil && b != nil && a.UID == b.UID && a.Metadata == b.Metadata && a.Selector == b.Selector && a.TemplateFrom == b.TemplateFrom &&
+	return a != nil && b != nil && a.UID == b.UID && a.Metadata == b.Metadata && a.Selector == b.Selector &&
+		a.TemplateFrom == b.TemplateFrom &&
 		maps.Equal(a.PodLabels, b.PodLabels) &&
-		a.Finished() == b.Finished() && a.DeletionTimestamp.Equal(b.DeletionTimestamp) && reflect.DeepEqual(a.OwnerReferences, b.OwnerReferences)
+		a.Finished() == b.Finished() && a.DeletionTimestamp.Equal(b.DeletionTimestamp) &&
+		reflect.DeepEqual(a.OwnerReferences, b.OwnerReferences)
 }
 
 // EveryKind stands for the kinds that have not been asked for yet. It sorts after their names.

@@ -35,7 +35,8 @@ func (c *Cluster) indexPolicies() {
 			return keys
 		},
 		OnChange: onChange(c, func(p *netpol.Policy) {
-			if c.notifyNamespace(p.Namespace); p.Namespace == c.first.Namespace || len(p.PortsElsewhere()) > 0 {
+			c.notifyNamespace(p.Namespace)
+			if p.Namespace == c.first.Namespace || len(p.PortsElsewhere()) > 0 {
 				c.Changes.Everything.ring()
 			}
 		}),
@@ -67,9 +68,11 @@ func templateEnd(w *model.Workload) netpol.End {
 func (c *Cluster) addPolicies(around *risk.App, a *app.App, services []Service) {
 	w, network, in := a.Workload, c.network(), c.Install()
 	part := func(component string) netpol.End {
-		return netpol.End{Namespace: in.Namespace, Labels: labels.Set{"app": "scaler", "component": component, "app.kubernetes.io/name": "torpor"}}
+		return netpol.End{Namespace: in.Namespace,
+			Labels: labels.Set{"app": "scaler", "component": component, "app.kubernetes.io/name": "torpor"}}
 	}
-	detour := netpol.Detour{App: templateEnd(w), DLX: part("dlx"), Autoscaler: part("autoscaler"), FirstPort: porttable.FirstPort, LastPort: porttable.LastPort}
+	detour := netpol.Detour{App: templateEnd(w), DLX: part("dlx"), Autoscaler: part("autoscaler"),
+		FirstPort: porttable.FirstPort, LastPort: porttable.LastPort}
 	for _, r := range c.replicas() {
 		if len(r.pod.IPs) > 0 {
 			detour.DLX.Labels, detour.DLX.Ports = r.pod.Labels, r.pod.Ports
@@ -154,12 +157,14 @@ func (c *Cluster) Judge(caller netip.Addr, a *app.App, port intstr.IntOrString) 
 		newest := slices.MaxFunc(pods, func(a, b *model.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 		from.Namespace, from.Labels, refusal = newest.Namespace, newest.Labels, Denied
 	}
-	if len(network.Policies(from.Namespace))+len(network.Policies(w.Namespace)) == 0 || slices.Contains(a.Settings.Accept, risk.NetworkPolicy) {
+	if len(network.Policies(from.Namespace))+len(network.Policies(w.Namespace)) == 0 ||
+		slices.Contains(a.Settings.Accept, risk.NetworkPolicy) {
 		return Allowed
 	}
 	var ends []netpol.End
 	for _, pod := range c.Pods(w) {
-		if at := slices.IndexFunc(pod.IPs, func(ip string) bool { return netutils.IsIPv6String(ip) == caller.Is6() }); at >= 0 && pod.Live() {
+		if at := slices.IndexFunc(pod.IPs, func(ip string) bool { return netutils.IsIPv6String(ip) == caller.Is6() }); at >= 0 &&
+			pod.Live() {
 			ip, _ := netip.ParseAddr(pod.IPs[at]) // The kubelet has given it.
 			ends = append(ends, netpol.End{Namespace: pod.Namespace, Labels: pod.Labels, IP: ip, Ports: pod.Ports})
 		}

@@ -46,7 +46,8 @@ func (c *Cluster) readPorts() {
 	last := c.Ports()
 	next := Ports{Stored: get(c.Objects.Ports, stored.PortTableName), StoredMore: get(c.Objects.MorePorts, stored.MorePortsName)}
 	read, err := stored.ReadPortTable(*next.Stored, *next.StoredMore)
-	if next.Unreadable = err; err == nil {
+	next.Unreadable = err
+	if err == nil {
 		kept := porttable.From(read)
 		next.Table = kept.After(last.Table, c.PortUses)
 		next.Unsaved = !next.SameClaims(kept)
@@ -84,7 +85,8 @@ func (c *Cluster) Ports() *Ports { return c.table.Load() }
 func (c *Cluster) PortUses() porttable.Uses {
 	home, uses := c.first.Namespace, porttable.Uses{}
 	for slice := range c.Objects.Slices.Each(everySliceKey) {
-		if !slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return e.TargetRef != nil && e.TargetRef.Namespace != home }) {
+		if !slices.ContainsFunc(slice.Endpoints,
+			func(e discoveryv1.Endpoint) bool { return e.TargetRef != nil && e.TargetRef.Namespace != home }) {
 			uses.AddSlice(slice, c.redirectedApp(slice, portOfSlice(slice)))
 		}
 	}

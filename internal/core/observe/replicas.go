@@ -48,7 +48,8 @@ func (r replica) foreign() bool {
 
 func (r replica) about(uid types.UID) lifecycle.Replica {
 	seen := lifecycle.Replica{
-		Name: r.pod.Name, Ready: r.pod.Serving(), Draining: r.pod.Ready && !r.pod.Live(), Foreign: r.foreign(), Heard: r.pod.CreationTimestamp.Time,
+		Name: r.pod.Name, Ready: r.pod.Serving(), Draining: r.pod.Ready && !r.pod.Live(), Foreign: r.foreign(),
+		Heard: r.pod.CreationTimestamp.Time,
 	}
 	if r.report != nil {
 		use := r.report.Use(uid)

@@ -24,18 +24,21 @@ import (
 func (c *Cluster) addRoutes(s *Snapshot, a *app.App, services []Service, replicas []replica, refusal string) {
 	w, in := a.Workload, c.Install()
 	for _, service := range services {
-		s.Unreadable, s.Headless = cmp.Or(s.Unreadable, routing.Unreadable(service.current)), s.Headless || routing.IsHeadless(service.Service)
+		s.Unreadable = cmp.Or(s.Unreadable, routing.Unreadable(service.current))
+		s.Headless = s.Headless || routing.IsHeadless(service.Service)
 	}
 	services = slices.DeleteFunc(services, func(service Service) bool {
 		return !service.Redirects || !c.mayTouch(service, routing.ServiceOwner(service.current))
 	})
 	var led []routing.Route
 	for _, service := range services {
-		if s.Objects = append(s.Objects, c.route(service)); service.LedBy(a) {
+		s.Objects = append(s.Objects, c.route(service))
+		if service.LedBy(a) {
 			led = append(led, s.Objects[len(s.Objects)-1])
 		}
 	}
-	way, problem := routing.Choose(c.routingOf(a), routing.Site{Routes: s.Objects, LocalDLX: w.Namespace == in.Namespace, Refused: refusal != ""})
+	way, problem := routing.Choose(c.routingOf(a),
+		routing.Site{Routes: s.Objects, LocalDLX: w.Namespace == in.Namespace, Refused: refusal != ""})
 	s.CannotRedirect = cmp.Or(problem, refusal)
 	leaders := map[types.UID]bool{w.UID: true}
 	for i, service := range services {
@@ -52,14 +55,16 @@ func (c *Cluster) addRoutes(s *Snapshot, a *app.App, services []Service, replica
 		seen.Operated, seen.KeepsPods = goal.Routing.Traits().ServesBoth && service.operated(), service.keepsPods
 		seen.AwaitsPod = c.awaitsPod(service, w)
 		c.observePods(&seen, service, a)
-		if seen.Borrowed = !service.LedBy(a); !seen.Borrowed {
+		seen.Borrowed = !service.LedBy(a)
+		if !seen.Borrowed {
 			s.Helpers = append(s.Helpers, helpers...)
 			if original, saved := routing.SavedOriginal(service.current); saved {
 				s.Originals = append(s.Originals, original)
 			}
 		}
 		if service.TooManyHosts {
-			s.CannotRedirect = cmp.Or(s.CannotRedirect, fmt.Sprintf("the headless service/%s names more than %d pods, and each would take a cluster IP: to leave it alone, add %s to %s",
+			s.CannotRedirect = cmp.Or(s.CannotRedirect, fmt.Sprintf("the headless service/%s names more than %d pods, "+
+				"and each would take a cluster IP: to leave it alone, add %s to %s",
 				service.Name, routing.MostHosts, risk.Headless, risk.AcceptKey))
 		}
 		if leader := service.Apps[0].Workload.UID; !leaders[leader] {
@@ -103,7 +108,8 @@ func (c *Cluster) observePods(seen *lifecycle.Route, service Service, own *app.A
 		seen.ListsDoomed = seen.ListsDoomed || slices.ContainsFunc(pods, func(pod *model.Pod) bool {
 			return lifecycle.Doomed(a.Record, pod) && (pod.Live() || pod.Ready || seen.PublishesUnready)
 		})
-		if a != own && a.Record != nil && service.LedBy(own) && (a.Record.Rule.Code == keepawake.Risk || a.Record.Rule.Code == keepawake.DryRun) {
+		if a != own && a.Record != nil && service.LedBy(own) &&
+			(a.Record.Rule.Code == keepawake.Risk || a.Record.Rule.Code == keepawake.DryRun) {
 			seen.Objector = cmp.Or(seen.Objector, a.Workload.String()+" is behind service/"+service.Name+" too: "+a.Record.Rule.Message)
 		}
 	}
@@ -156,7 +162,8 @@ func observe(objects routing.Route, goal routing.Goal, replicas []replica) lifec
 // mayTouch reports whether an object that is marked for owner is free for a Service's leader. That one takes over from
 // another app behind the Service, and from a workload that is gone: a redirect outlives one that is deleted and made again.
 func (c *Cluster) mayTouch(service Service, owner types.UID) bool {
-	return owner == "" || slices.ContainsFunc(service.Apps, func(a *app.App) bool { return a.Workload.UID == owner }) || len(c.lookup(uidKey(owner))) == 0
+	return owner == "" || slices.ContainsFunc(service.Apps, func(a *app.App) bool { return a.Workload.UID == owner }) ||
+		len(c.lookup(uidKey(owner))) == 0
 }
 
 func (c *Cluster) route(service Service) routing.Route {

@@ -115,7 +115,8 @@ func selects(selector map[string]string, podLabels labels.Labels) bool {
 func (c *Cluster) runners(pod *model.Pod) (found []*model.Workload) {
 	for _, m := range c.Kinds() {
 		if m.custom {
-			found = slices.Concat(found, selecting(m.Table, pod.Namespace, maps.Collect(pod.Labels.All())), m.Lookup(looseKey(pod.Namespace)))
+			found = slices.Concat(found, selecting(m.Table, pod.Namespace, maps.Collect(pod.Labels.All())),
+				m.Lookup(looseKey(pod.Namespace)))
 		} else {
 			found = append(found, m.Lookup(ownerKey(pod.Namespace, pod.Workload))...)
 		}

@@ -58,9 +58,11 @@ func (c *Cluster) routingOf(a *app.App) routing.Name {
 func (c *Cluster) Services(a *app.App) []Service {
 	var all []Service
 	for _, current := range c.servicesOf(a.Workload) {
-		s := Service{Service: routing.Original(current), Apps: c.behind(current, a), Redirects: routing.CanRedirect(current), current: current}
+		s := Service{Service: routing.Original(current), Apps: c.behind(current, a), Redirects: routing.CanRedirect(current),
+			current: current}
 		// CloudNativePG up to 1.28.1 deletes such a Service at any change, and its address with it.
-		s.keepsPods = current.Annotations["cnpg.io/updateStrategy"] == "replace" || slices.ContainsFunc(s.Apps, func(a *app.App) bool { return slices.Contains(a.Workload.FixedSelectors, s.Name) })
+		s.keepsPods = current.Annotations["cnpg.io/updateStrategy"] == "replace" || slices.ContainsFunc(s.Apps,
+			func(a *app.App) bool { return slices.Contains(a.Workload.FixedSelectors, s.Name) })
 		if len(s.Spec.Selector) == 0 {
 			s.Service, s.keepsPods = s.DeepCopy(), true
 			s.Spec.Selector = a.Workload.Selection(s.Service)
@@ -131,7 +133,8 @@ func (c *Cluster) Affinity(a *app.App) (affinity routing.Affinity) {
 	}
 	for _, service := range c.servicesOf(w) {
 		if routing.CanRedirect(service) {
-			affinity = max(affinity, routing.Route{Service: service, Ingresses: c.Objects.Ingresses.Lookup(ownerKey(w.Namespace, service.Name))}.Affinity())
+			affinity = max(affinity,
+				routing.Route{Service: service, Ingresses: c.Objects.Ingresses.Lookup(ownerKey(w.Namespace, service.Name))}.Affinity())
 		}
 	}
 	return affinity
@@ -194,7 +197,8 @@ func (c *Cluster) indexHelpers() {
 func (c *Cluster) helpedHosts(s Service, ports *Ports) (hosts []routing.Host, writes []*corev1.Service) {
 	for _, host := range s.Hosts {
 		of := s.helperOf(host)
-		blank := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: c.first.Namespace, Name: routing.HelperName(of), OwnerReferences: c.Install().Owners()}}
+		blank := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: c.first.Namespace, Name: routing.HelperName(of),
+			OwnerReferences: c.Install().Owners()}}
 		current := c.Objects.Helpers.Get(blank.Namespace, blank.Name)
 		switch wanted, done := routing.Helper(cmp.Or(current, blank), of, host.Ports, ports.Port); {
 		case done:

@@ -22,7 +22,8 @@ func (c *Cluster) surroundings(a *app.App, services []Service, group app.Group) 
 		Addons: c.addonsOf(w, services), Programs: c.programs(), NamespaceLabels: c.namespaceLabels(w.Namespace),
 	}
 	if w.Kind.Operated() {
-		around.Parts = sorted(slices.DeleteFunc(c.lookup(partKey(w.Namespace, w.String())), func(other *model.Workload) bool { return !scaling.IsPart(other, w) }))
+		around.Parts = sorted(slices.DeleteFunc(c.lookup(partKey(w.Namespace, w.String())),
+			func(other *model.Workload) bool { return !scaling.IsPart(other, w) }))
 	}
 	for _, s := range services {
 		around.Services = append(around.Services, s.Service)
@@ -46,7 +47,8 @@ func (c *Cluster) strangers(own *app.App, s Service) (others []string) {
 	}
 	for _, other := range c.selected(s.current) {
 		if other.Job == nil && !among(func(w *model.Workload) bool {
-			return other.UID == w.UID || scaling.IsPart(other, w) || w.IdentifiedBy(other.PodLabels) || other.Size == 0 && w.TemplateFrom == other.String()
+			return other.UID == w.UID || scaling.IsPart(other, w) || w.IdentifiedBy(other.PodLabels) ||
+				other.Size == 0 && w.TemplateFrom == other.String()
 		}) {
 			others = append(others, other.String())
 		}
@@ -84,7 +86,8 @@ func (c *Cluster) indexAddons() {
 		for _, service := range o.Services {
 			c.notifyNamespace(service.Namespace)
 		}
-		if c.notifyNamespace(o.Namespace); slices.Contains(addonKeys(o), everywhereKey) {
+		c.notifyNamespace(o.Namespace)
+		if slices.Contains(addonKeys(o), everywhereKey) {
 			c.Changes.Everything.ring()
 		}
 	})

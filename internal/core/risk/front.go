@@ -35,7 +35,8 @@ func (f front) String() string { return f.object + " is served by " + string(f.r
 const useSelector = "install Torpor in the app's namespace, for selector routing"
 
 func (a App) bySlice(service *corev1.Service) bool {
-	return routing.IsHeadless(service) && !slices.Contains(a.LeftAlone, service.Name) || routing.CanRedirect(service) && !a.Routing.Traits().SelectsDLXPods
+	return routing.IsHeadless(service) && !slices.Contains(a.LeftAlone, service.Name) ||
+		routing.CanRedirect(service) && !a.Routing.Traits().SelectsDLXPods
 }
 
 func (a App) fronts() (all []front) {
@@ -87,7 +88,7 @@ func (a App) readersOf(ingress *networkingv1.Ingress) (readers []model.Reader) {
 type oldProxy struct{}
 
 func (oldProxy) Traits() Traits {
-	return Traits{Name: "old-proxy", Acceptable: true, Meaning: "It is behind a Traefik, a Contour or an AWS load balancer controller that is too old to read EndpointSlices"}
+	return Traits{Name: "old-proxy", Acceptable: true, Meaning: "Its ingress controller reads no EndpointSlices"}
 }
 
 func (oldProxy) Find(app App) string {
@@ -96,8 +97,10 @@ func (oldProxy) Find(app App) string {
 	}
 	for _, f := range app.fronts() {
 		for _, program := range app.Programs {
-			if first := firstWithSlices[f.reader]; f.bySlice && first != nil && program.Reader == f.reader && program.Version != nil && program.Version.LessThan(first) {
-				return fmt.Sprintf("%s, whose version %s reads no EndpointSlices and would not find Torpor's proxy: upgrade it to %s, or %s", f, program.Version, first, useSelector)
+			if first := firstWithSlices[f.reader]; f.bySlice && first != nil && program.Reader == f.reader &&
+				program.Version != nil && program.Version.LessThan(first) {
+				return fmt.Sprintf("%s, whose version %s reads no EndpointSlices and would not find Torpor's proxy: "+
+					"upgrade it to %s, or %s", f, program.Version, first, useSelector)
 			}
 		}
 	}
@@ -107,7 +110,7 @@ func (oldProxy) Find(app App) string {
 type targetPort struct{}
 
 func (targetPort) Traits() Traits {
-	return Traits{Name: "target-port", Acceptable: true, Meaning: "It is behind a proxy that insists on the pods' own port, on which the proxy does not listen"}
+	return Traits{Name: "target-port", Acceptable: true, Meaning: "Its ingress controller insists on the pods' own port"}
 }
 
 func (targetPort) Find(app App) string {
@@ -115,11 +118,13 @@ func (targetPort) Find(app App) string {
 		switch used := routing.IngressPorts(f.service, app.Ingresses...); {
 		case routing.IsHeadless(f.service): // Its helpers have the pods' ports.
 		case f.numberedPort:
-			return f.String() + ", and names a port by its number, which Torpor's proxy does not have: give it the name of the Service's port"
+			return f.String() + ", and names a port by its number, which Torpor's proxy does not have: " +
+				"give it the name of the Service's port"
 		case f.bySlice && f.reader == model.F5:
 			return f.String() + ", which discards an endpoint that is not on the targetPort: set its use-cluster-ip, or " + useSelector
 		case f.bySlice && f.reader == model.IngressNginx && len(used) > 1 && slices.ContainsFunc(used, routing.HasNumberedTarget):
-			return f.String() + ", which would dial Torpor's proxy on the pods' own ports too: give the targetPorts of service/" + f.service.Name + " by name"
+			return f.String() + ", which would dial Torpor's proxy on the pods' own ports too: " +
+				"give the targetPorts of service/" + f.service.Name + " by name"
 		}
 	}
 	return ""

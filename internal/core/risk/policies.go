@@ -15,12 +15,13 @@ const NetworkPolicy Name = "network-policy"
 type networkPolicy struct{}
 
 func (networkPolicy) Traits() Traits {
-	return Traits{Name: NetworkPolicy, Acceptable: true, Meaning: "A [NetworkPolicy](security.md#networkpolicies) would cut off the way through the proxy. `torpor why` prints the policy to add"}
+	return Traits{Name: NetworkPolicy, Acceptable: true, Meaning: "A [policy](security.md#networkpolicies) cuts the proxy off"}
 }
 
 func (networkPolicy) Find(app App) string {
 	if app.BlindTo != "" {
-		return "networkpolicy/" + app.BlindTo + " admits pods of other namespaces, which a Torpor for one namespace cannot tell apart: install one for the cluster"
+		return "networkpolicy/" + app.BlindTo +
+			" admits pods of other namespaces, which a Torpor for one namespace cannot tell apart: install one for the cluster"
 	}
 	if len(app.MissingPolicies) == 0 {
 		return ""
@@ -35,15 +36,17 @@ func (networkPolicy) Find(app App) string {
 type cniPolicy struct{}
 
 func (cniPolicy) Traits() Traits {
-	return Traits{Name: "cni-policy", Acceptable: true, Meaning: "A policy of Cilium or Calico may shut the proxy out. Torpor does not evaluate their rules"}
+	return Traits{Name: "cni-policy", Acceptable: true, Meaning: "A policy of Cilium or Calico may shut the proxy out"}
 }
 
 func (cniPolicy) Find(app App) string {
 	own := labels.Merge(app.Workload.PodLabels, labels.Set{addon.NamespaceLabel: app.Workload.Namespace})
 	for _, policy := range app.addons(addon.Firewall) {
 		// The pods of its own namespace are its likeliest callers.
-		if selected := policy.Pods.Matches(own); len(app.Services) > 0 && (policy.Ingress && selected || policy.Egress && (selected || policy.Namespace != "")) {
-			return policy.String() + " may shut Torpor's proxy out: first let the proxy reach the app, and the app's callers reach the proxy on TCP ports 20000 to 29999"
+		if selected := policy.Pods.Matches(own); len(app.Services) > 0 &&
+			(policy.Ingress && selected || policy.Egress && (selected || policy.Namespace != "")) {
+			return policy.String() + " may shut Torpor's proxy out: " +
+				"first let the proxy reach the app, and the app's callers reach the proxy on TCP ports 20000 to 29999"
 		}
 	}
 	return ""
@@ -52,11 +55,12 @@ func (cniPolicy) Find(app App) string {
 type firewall struct{}
 
 func (firewall) Traits() Traits {
-	return Traits{Name: "firewall", Acceptable: true, Meaning: "A load balancer of AWS or GKE dials its pods directly, and their firewalls are open for its targetPorts only"}
+	return Traits{Name: "firewall", Acceptable: true, Meaning: "A cloud firewall is open for its targetPorts only"}
 }
 
 func (firewall) Find(app App) string {
-	const harm = ", and the firewall is open for its targetPorts only: first let the load balancer and its health checks reach Torpor's proxy on TCP ports 20000 to 29999"
+	const harm = ", and the firewall is open for its targetPorts only: " +
+		"first let the load balancer and its health checks reach Torpor's proxy on TCP ports 20000 to 29999"
 	for _, f := range app.fronts() {
 		if f.bySlice && f.reader == model.AWS {
 			return "the load balancer of " + f.object + " dials its pods" + harm
@@ -77,7 +81,7 @@ const IstioRoot = "istio-system"
 type mesh struct{}
 
 func (mesh) Traits() Traits {
-	return Traits{Name: "mesh", Acceptable: true, Meaning: "It is in Istio's ambient mode, or has a sidecar that would refuse the proxy"}
+	return Traits{Name: "mesh", Acceptable: true, Meaning: "Istio would skip or refuse the proxy"}
 }
 
 func (mesh) Find(app App) string {
@@ -95,11 +99,13 @@ func (mesh) Find(app App) string {
 		return ""
 	}
 	if policy := authentication(app); policy != nil && policy.Mode == addon.Strict {
-		return policy.String() + " in " + policy.Namespace + " demands mutual TLS, which Torpor's proxy does not speak: give the app a PeerAuthentication with the mode PERMISSIVE"
+		return policy.String() + " in " + policy.Namespace + " demands mutual TLS, which Torpor's proxy does not speak: " +
+			"give the app a PeerAuthentication with the mode PERMISSIVE"
 	}
 	for _, policy := range app.addons(addon.Authorization) {
 		if policy.Pods.Matches(pod) {
-			return policy.String() + " in " + policy.Namespace + " would see Torpor's proxy in place of each caller: enforce it at a gateway"
+			return policy.String() + " in " + policy.Namespace + " would see Torpor's proxy in place of each caller: " +
+				"enforce it at a gateway"
 		}
 	}
 	return ""
@@ -117,7 +123,8 @@ func authentication(app App) (narrowest *addon.Object) {
 		return 2
 	}
 	for _, policy := range app.addons(addon.Authentication) {
-		applies := policy.Pods.Empty() || policy.Namespace == app.Workload.Namespace && policy.Pods.Matches(labels.Set(app.Workload.PodLabels))
+		applies := policy.Pods.Empty() || policy.Namespace == app.Workload.Namespace &&
+			policy.Pods.Matches(labels.Set(app.Workload.PodLabels))
 		if applies && policy.Mode != "" && (narrowest == nil || width(policy) < width(narrowest)) {
 			narrowest = policy
 		}

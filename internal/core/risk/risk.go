@@ -107,7 +107,8 @@ type Risk struct {
 
 func (r Risk) String() string {
 	if r.Name == LosesData {
-		return fmt.Sprintf("risk %[1]s: %[2]s (give it a persistent volume, add %[1]s to %[3]s, or run torpor sleep --accept %[1]s)", r.Name, r.Detail, AcceptKey)
+		return fmt.Sprintf("risk %[1]s: %[2]s (give it a persistent volume, add %[1]s to %[3]s, or run torpor sleep --accept %[1]s)",
+			r.Name, r.Detail, AcceptKey)
 	}
 	if r.Acceptable {
 		return fmt.Sprintf("risk %s: %s (to accept it, add %s to %s)", r.Name, r.Detail, r.Name, AcceptKey)

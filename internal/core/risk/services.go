@@ -13,12 +13,14 @@ import (
 type noWaker struct{}
 
 func (noWaker) Traits() Traits {
-	return Traits{Name: "no-waker", Acceptable: true, Meaning: "It has no TCP Service, group, schedule, query or autoscaler that could wake it"}
+	return Traits{Name: "no-waker", Acceptable: true, Meaning: "Nothing could wake it"}
 }
 
 func (noWaker) Find(app App) string {
-	if !app.HasOtherWaker && !slices.ContainsFunc(app.Services, func(service *corev1.Service) bool { return routing.CanRedirect(service) || app.bySlice(service) }) {
-		return "no TCP Service, group, schedule or query could wake it: give it the same torpor/group as the apps that it works for, as torpor enable namespace/" +
+	if !app.HasOtherWaker && !slices.ContainsFunc(app.Services,
+		func(service *corev1.Service) bool { return routing.CanRedirect(service) || app.bySlice(service) }) {
+		return "no TCP Service, group, schedule or query could wake it: " +
+			"give it the same torpor/group as the apps that it works for, as torpor enable namespace/" +
 			app.Workload.Namespace + " does, and it sleeps and wakes with them, or give it a torpor/query for its queue"
 	}
 	return ""
@@ -27,12 +29,13 @@ func (noWaker) Find(app App) string {
 type sharedService struct{}
 
 func (sharedService) Traits() Traits {
-	return Traits{Name: "shared-service", Meaning: "One of its Services also selects pods that are not enrolled, or whose app has `torpor/metrics`"}
+	return Traits{Name: "shared-service", Meaning: "A Service also selects pods that are not enrolled, or have `torpor/metrics`"}
 }
 
 func (sharedService) Find(app App) string {
 	if len(app.Sharers) > 0 {
-		return "service/" + app.Sharers[0].Service + " also selects " + app.Sharers[0].Other + ", which would not sleep and wake with it: enrol that too, without torpor/metrics, or narrow the selector"
+		return "service/" + app.Sharers[0].Service + " also selects " + app.Sharers[0].Other +
+			", which would not sleep and wake with it: enrol that too, without torpor/metrics, or narrow the selector"
 	}
 	return ""
 }
@@ -40,10 +43,7 @@ func (sharedService) Find(app App) string {
 type podLabel struct{}
 
 func (podLabel) Traits() Traits {
-	return Traits{
-		Name: "pod-label", Acceptable: true,
-		Meaning: "A Service selects its pods by [a label that they get as they run](traffic.md#which-services-are-an-apps), so callers of that wake nothing",
-	}
+	return Traits{Name: "pod-label", Acceptable: true, Meaning: "A Service selects by a label that the pod template lacks"}
 }
 
 func (podLabel) Find(app App) string {
@@ -59,7 +59,7 @@ const Headless Name = "headless"
 type headless struct{}
 
 func (headless) Traits() Traits {
-	return Traits{Name: Headless, Acceptable: true, Meaning: "It has a [headless Service](traffic.md#headless-services) that cannot be redirected, so callers of that wake nothing"}
+	return Traits{Name: Headless, Acceptable: true, Meaning: "A [headless Service](traffic.md#headless-services) cannot be redirected"}
 }
 
 func (headless) Find(app App) string {
@@ -94,26 +94,28 @@ func HeadlessObstacle(service *corev1.Service, w *model.Workload, programs []mod
 type localTraffic struct{}
 
 func (localTraffic) Traits() Traits {
-	return Traits{Name: "local-traffic", Acceptable: true, Meaning: "A Service has a `Local` traffic policy, so a node without a proxy pod would drop its callers"}
+	return Traits{Name: "local-traffic", Acceptable: true, Meaning: "A Service has a `Local` traffic policy"}
 }
 
 func (localTraffic) Find(app App) string {
 	return app.firstService(func(spec corev1.ServiceSpec) bool {
 		return spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal ||
 			ptr.Deref(spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal
-	}, "has a Local traffic policy, so a node without Torpor's proxy would drop its callers: first run a torpor-dlx pod on each node that they come to, and have the chart's settle outlast a load balancer's health checks")
+	}, "has a Local traffic policy, so a node without Torpor's proxy would drop its callers: "+
+		"first run a torpor-dlx pod on each node that they come to, and have the chart's settle outlast a load balancer's health checks")
 }
 
 type udp struct{}
 
 func (udp) Traits() Traits {
-	return Traits{Name: "udp", Acceptable: true, Meaning: "A Service has a port that is not TCP, which the proxy does not serve"}
+	return Traits{Name: "udp", Acceptable: true, Meaning: "A Service has a port that is not TCP"}
 }
 
 func (udp) Find(app App) string {
 	if w := app.Workload; w.Kind.Operated() {
 		// There the operator's pods gossip among themselves.
-		app.Services = slices.DeleteFunc(slices.Clone(app.Services), func(service *corev1.Service) bool { return service.Name == w.Names.Subdomain })
+		app.Services = slices.DeleteFunc(slices.Clone(app.Services),
+			func(service *corev1.Service) bool { return service.Name == w.Names.Subdomain })
 	}
 	return app.firstService(func(spec corev1.ServiceSpec) bool {
 		return slices.ContainsFunc(spec.Ports, func(port corev1.ServicePort) bool { return !routing.IsTCP(port) })

@@ -42,7 +42,7 @@ func (torporItself) Find(app App) string {
 type job struct{}
 
 func (job) Traits() Traits {
-	return Traits{Name: "job", Acceptable: true, Meaning: "It is a Job, which may be at work without any traffic"}
+	return Traits{Name: "job", Acceptable: true, Meaning: "It is a Job"}
 }
 
 func (job) Find(app App) string {
@@ -55,7 +55,7 @@ func (job) Find(app App) string {
 type deletesVolumes struct{}
 
 func (deletesVolumes) Traits() Traits {
-	return Traits{Name: "deletes-volumes", Meaning: "It is, or its operator has made, a StatefulSet that deletes its volumes when it is scaled down"}
+	return Traits{Name: "deletes-volumes", Meaning: "Its StatefulSet deletes volumes when it is scaled down"}
 }
 
 func (deletesVolumes) Find(app App) string {
@@ -76,7 +76,7 @@ const LosesData Name = "loses-data"
 type losesData struct{}
 
 func (losesData) Traits() Traits {
-	return Traits{Name: LosesData, Acceptable: true, Meaning: "It keeps [data that ends with its pod](#data-that-ends-with-a-pod)"}
+	return Traits{Name: LosesData, Acceptable: true, Meaning: "A sleep would [delete data](#data-that-ends-with-a-pod)"}
 }
 
 // An app at zero has nothing left to lose, so this risk wakes none.
@@ -96,7 +96,7 @@ func (losesData) Find(app App) string {
 type owned struct{}
 
 func (owned) Traits() Traits {
-	return Traits{Name: "owned", Acceptable: true, Meaning: "An operator owns it, and may undo a change of size. [Its own object](operators.md) can sleep instead"}
+	return Traits{Name: "owned", Acceptable: true, Meaning: "An [operator](operators.md) owns it"}
 }
 
 func (owned) Find(app App) string {
@@ -108,7 +108,8 @@ func (owned) Find(app App) string {
 	if group := owner.Resource.Group; !strings.Contains(group, ".") {
 		return detail // It is one of Kubernetes' own kinds, such as a CronJob.
 	}
-	return detail + ": to let it sleep, enrol " + owner.String() + " instead, and add " + entryFor(owner, app.Workload) + " to the chart's kinds"
+	return detail + ": to let it sleep, enrol " + owner.String() + " instead, and add " + entryFor(owner,
+		app.Workload) + " to the chart's kinds"
 }
 
 // entryFor returns as much of an owner's entry as its workload shows.
@@ -132,7 +133,7 @@ func entryFor(owner scaling.Owner, w *model.Workload) string {
 type webhook struct{}
 
 func (webhook) Traits() Traits {
-	return Traits{Name: "webhook", Acceptable: true, Meaning: "It serves an admission webhook or an APIService. The API server does not wait for a wake, and may need the app in order to start it"}
+	return Traits{Name: "webhook", Acceptable: true, Meaning: "It serves an admission webhook or an APIService"}
 }
 
 func (webhook) Find(app App) string {

@@ -83,7 +83,8 @@ type Node struct {
 func ReadNode(raw *corev1.Node) *Node {
 	n := &Node{ObjectMeta: identity(raw), Allocatable: model.ReadAmounts(raw.Status.Allocatable)}
 	n.Labels = raw.Labels
-	n.Taints = slices.DeleteFunc(slices.Clone(raw.Spec.Taints), func(taint corev1.Taint) bool { return taint.Effect == corev1.TaintEffectPreferNoSchedule })
+	n.Taints = slices.DeleteFunc(slices.Clone(raw.Spec.Taints),
+		func(taint corev1.Taint) bool { return taint.Effect == corev1.TaintEffectPreferNoSchedule })
 	if raw.Spec.Unschedulable {
 		n.Taints = append(n.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
 	}
@@ -96,7 +97,8 @@ func identity(of metav1.Object) metav1.ObjectMeta {
 
 // chosenBy returns whether a node passes a selector and a required affinity. Either may be nil.
 func chosenBy(selector map[string]string, required *corev1.NodeSelector) func(*Node) bool {
-	affinity := nodeaffinity.NewRequiredNodeAffinity(selector, &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}})
+	affinity := nodeaffinity.NewRequiredNodeAffinity(selector,
+		&corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}})
 	return func(n *Node) bool {
 		matches, _ := affinity.Match(&corev1.Node{ObjectMeta: n.ObjectMeta}) // A term that cannot be read matches nothing.
 		return matches

@@ -52,7 +52,8 @@ func (l *ledger) ask(t *tenant, p *plan) Write {
 	}
 	l.memory.asked[m.Workload.UID] = l.now
 	step := lifecycle.RequestSleep(*m.Record, request)
-	step.Event = lifecycle.Event{Reason: "GivingWay", Message: "It gives way " + stored.GaveWay{To: request.For, EndedTurn: request.EndsTurn}.Describe()}
+	step.Event = lifecycle.Event{Reason: "GivingWay",
+		Message: "It gives way " + stored.GaveWay{To: request.For, EndedTurn: request.EndsTurn}.Describe()}
 	return Write{App: m.App, Step: step, IfIdle: t.stance == warm}
 }
 
@@ -63,7 +64,8 @@ func (l *ledger) withdrawals(plans []*plan) (writes []Write) {
 	}
 	for _, t := range l.tenants {
 		// A group of which a part is at zero has lost its start already.
-		if len(t.running) == len(t.Members) && len(t.running) > 0 && t.running[0].Record.Request.EndsTurn && !t.running[0].Record.Request.Manual {
+		if len(t.running) == len(t.Members) && len(t.running) > 0 && t.running[0].Record.Request.EndsTurn &&
+			!t.running[0].Record.Request.Manual {
 			m := t.running[0]
 			writes = append(writes, Write{App: m.App, Step: lifecycle.Withdraw(*m.Record, m.Record.Request.ID, l.now)})
 		}
@@ -94,7 +96,8 @@ func (l *ledger) noteQueues(plans []*plan) (stepsBack, notes []Write) {
 				continue
 			}
 			write := Write{App: m.App, Step: lifecycle.NoteQueue(*m.Record, queue)}
-			if blocked := p != nil && p.outlook == hopeless && !p.behind; queue.For != old.For && queue.For != "" && (old.For == "" || blocked) {
+			if blocked := p != nil && p.outlook == hopeless && !p.behind; queue.For != old.For && queue.For != "" &&
+				(old.For == "" || blocked) {
 				write.Step.Event = lifecycle.Event{Reason: "WaitingForRoom", Message: "It " + queue.Describe(), Warning: blocked}
 			}
 			if queue.Behind && !old.Behind {
@@ -126,7 +129,8 @@ func (l *ledger) queueOf(p *plan, old stored.Queue) (queue stored.Queue) {
 	}
 	queue.Noted = old.Noted
 	age := l.now.Sub(old.Noted)
-	if queue != old || !old.Exists() || queue.Behind && age >= lifecycle.QueueLapse/3 || p.outlook == free && p.unmade && p.owner.Workload.Size > 0 && age >= nudgeEvery {
+	if queue != old || !old.Exists() || queue.Behind && age >= lifecycle.QueueLapse/3 ||
+		p.outlook == free && p.unmade && p.owner.Workload.Size > 0 && age >= nudgeEvery {
 		queue.Noted = l.now
 	}
 	return queue

@@ -56,7 +56,8 @@ func (p *pool) cost(of *pod) model.Amounts {
 
 func (p *pool) add(one *pod) {
 	one.pools = append(one.pools, p)
-	if p.used.Add(p.cost(one)); one.leaving {
+	p.used.Add(p.cost(one))
+	if one.leaving {
 		p.leaving.Add(p.cost(one))
 	} else if one.tenant != nil && !slices.Contains(p.tenants, one.tenant) {
 		p.tenants = append(p.tenants, one.tenant)
@@ -215,7 +216,8 @@ func (l *ledger) suitable(p *waiter) []*node {
 	chosen := chosenBy(rules.Selector, rules.Affinity)
 	return slices.DeleteFunc(slices.Clone(l.nodes), func(n *node) bool {
 		if n.unread {
-			return len(claims) > 0 || !slices.ContainsFunc(n.pods, func(other *pod) bool { return reflect.DeepEqual(other.needs.Nodes, rules) })
+			return len(claims) > 0 ||
+				!slices.ContainsFunc(n.pods, func(other *pod) bool { return reflect.DeepEqual(other.needs.Nodes, rules) })
 		}
 		return !chosen(n.Node) || !n.toleratedBy(rules) ||
 			slices.ContainsFunc(claims, func(claim string) bool { return !l.Volumes.reach(p.Namespace, claim, n.Node) })

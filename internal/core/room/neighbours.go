@@ -76,7 +76,8 @@ func (l *ledger) meantBy(term corev1.PodAffinityTerm, owner *pod) func(*pod) boo
 		term.Namespaces = []string{owner.Namespace}
 	}
 	return func(p *pod) bool {
-		return pods.Matches(p.Labels) && (slices.Contains(term.Namespaces, p.Namespace) || namespaces.Matches(l.NamespaceLabels(p.Namespace)))
+		return pods.Matches(p.Labels) && (slices.Contains(term.Namespaces, p.Namespace) ||
+			namespaces.Matches(l.NamespaceLabels(p.Namespace)))
 	}
 }
 
@@ -115,7 +116,8 @@ func (l *ledger) neighboursOf(own *pod) neighbours {
 }
 
 func (l *ledger) spreadOf(constraint corev1.TopologySpreadConstraint, own *pod) spread {
-	s := spread{circle: circle{key: constraint.TopologyKey}, maxSkew: constraint.MaxSkew, minDomains: max(ptr.Deref(constraint.MinDomains, 1), 1)}
+	s := spread{circle: circle{key: constraint.TopologyKey}, maxSkew: constraint.MaxSkew,
+		minDomains: max(ptr.Deref(constraint.MinDomains, 1), 1)}
 	selector, rules := selectorOf(constraint.LabelSelector), own.needs.Nodes
 	chosen, domains := chosenBy(rules.Selector, rules.Affinity), map[string]*node{}
 	for _, n := range l.nodes {
@@ -131,7 +133,8 @@ func (l *ledger) spreadOf(constraint corev1.TopologySpreadConstraint, own *pod) 
 			}
 		}
 	}
-	if s.domains = slices.Collect(maps.Values(domains)); selector.Matches(own.Labels) {
+	s.domains = slices.Collect(maps.Values(domains))
+	if selector.Matches(own.Labels) {
 		s.self = 1
 	}
 	return s
@@ -158,7 +161,8 @@ func sharePort(a, b *pod) bool {
 	anyAddress := func(port corev1.ContainerPort) bool { return port.HostIP == "" || port.HostIP == "0.0.0.0" }
 	for _, one := range a.needs.HostPorts {
 		for _, other := range b.needs.HostPorts {
-			if one.HostPort == other.HostPort && one.Protocol == other.Protocol && (one.HostIP == other.HostIP || anyAddress(one) || anyAddress(other)) {
+			if one.HostPort == other.HostPort && one.Protocol == other.Protocol &&
+				(one.HostIP == other.HostIP || anyAddress(one) || anyAddress(other)) {
 				return true
 			}
 		}

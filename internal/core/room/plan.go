@@ -73,7 +73,8 @@ func (l *ledger) newSearch(w *waiter) search {
 }
 
 func (s search) fits(at spot, gone absence) bool {
-	return !slices.ContainsFunc(at.pools, func(p *pool) bool { return len(p.short(s.pod, gone)) > 0 }) && (at.node == nil || s.around.allow(at.node, gone))
+	return !slices.ContainsFunc(at.pools, func(p *pool) bool { return len(p.short(s.pod, gone)) > 0 }) &&
+		(at.node == nil || s.around.allow(at.node, gone))
 }
 
 // fewest returns the tenants that must go for the waiter to fit at a spot, among those that may.
@@ -161,7 +162,8 @@ func (l *ledger) plan(s search) *plan {
 	}
 	var found bool
 	if p.spot, p.victims, found = s.cheapest(s.givesWay); found {
-		if p.outlook = soon; slices.ContainsFunc(p.victims, func(t *tenant) bool { return t.from.After(l.now) }) {
+		p.outlook = soon
+		if slices.ContainsFunc(p.victims, func(t *tenant) bool { return t.from.After(l.now) }) {
 			p.outlook = later
 		}
 	} else if s.first {

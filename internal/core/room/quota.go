@@ -82,7 +82,8 @@ func (q *Quota) covers(p *pod) bool {
 }
 
 func inScope(scope corev1.ScopedResourceSelectorRequirement, p *pod) bool {
-	bestEffort := p.charge[corev1.ResourceCPU]+p.charge[corev1.ResourceMemory]+p.charge[corev1.ResourceLimitsCPU]+p.charge[corev1.ResourceLimitsMemory] == 0
+	bestEffort := p.charge[corev1.ResourceCPU]+p.charge[corev1.ResourceMemory]+p.charge[corev1.ResourceLimitsCPU]+
+		p.charge[corev1.ResourceLimitsMemory] == 0
 	switch scope.ScopeName {
 	case corev1.ResourceQuotaScopeTerminating:
 		return p.needs.HasDeadline

@@ -57,7 +57,8 @@ func (l *ledger) newTenant(group Group) *tenant {
 		for _, given := range m.Pods {
 			if p := l.pods[given.UID]; p != nil && m.Record != nil {
 				p.tenant, t.pods = t, append(t.pods, p)
-				p.leaving = p.leaving || p.Live() && (t.leaving || m.Workload.Size == 0 && l.now.Sub(m.Record.Since) < stopPatience || m.stepsBack())
+				p.leaving = p.leaving || p.Live() &&
+					(t.leaving || m.Workload.Size == 0 && l.now.Sub(m.Record.Since) < stopPatience || m.stepsBack())
 			}
 		}
 		if since := m.waitsSince(); !since.IsZero() && m.lacksRoom() && (t.waitsSince.IsZero() || since.Before(t.waitsSince)) {
@@ -66,7 +67,8 @@ func (l *ledger) newTenant(group Group) *tenant {
 	}
 	if len(t.running) > 0 {
 		slices.SortStableFunc(t.running, func(a, b Member) int { return cmp.Compare(a.Settings.Order, b.Settings.Order) })
-		t.priority = slices.MaxFunc(t.running, func(a, b Member) int { return cmp.Compare(a.Settings.Priority, b.Settings.Priority) }).Settings.Priority
+		t.priority = slices.MaxFunc(t.running,
+			func(a, b Member) int { return cmp.Compare(a.Settings.Priority, b.Settings.Priority) }).Settings.Priority
 		t.takeStance(l.memory.asked[t.running[0].Workload.UID], l.now)
 	}
 	return t

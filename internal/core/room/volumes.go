@@ -34,7 +34,8 @@ type Claim struct {
 
 // ReadClaim keeps the part of raw that Torpor needs.
 func ReadClaim(raw *corev1.PersistentVolumeClaim) *Claim {
-	return &Claim{ObjectMeta: identity(raw), Volume: raw.Spec.VolumeName, Class: ptr.Deref(raw.Spec.StorageClassName, ""), Node: raw.Annotations[selectedNodeKey]}
+	return &Claim{ObjectMeta: identity(raw), Volume: raw.Spec.VolumeName, Class: ptr.Deref(raw.Spec.StorageClassName, ""),
+		Node: raw.Annotations[selectedNodeKey]}
 }
 
 // A Volume is a persistent volume.
@@ -54,8 +55,10 @@ func ReadVolume(raw *corev1.PersistentVolume) *Volume {
 	} else if zones := cmp.Or(raw.Labels[corev1.LabelTopologyZone], raw.Labels[corev1.LabelFailureDomainBetaZone]); zones != "" {
 		// An older volume has only a label, which binds no node that is in no zone.
 		v.Nodes = &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{
-			{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: strings.Split(zones, "__")}}},
-			{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpDoesNotExist}}},
+			{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelTopologyZone,
+				Operator: corev1.NodeSelectorOpIn, Values: strings.Split(zones, "__")}}},
+			{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelTopologyZone,
+				Operator: corev1.NodeSelectorOpDoesNotExist}}},
 		}}
 	}
 	return v
@@ -77,7 +80,8 @@ func ReadClass(raw *storagev1.StorageClass) *Class {
 	for _, topology := range raw.AllowedTopologies {
 		var term corev1.NodeSelectorTerm
 		for _, label := range topology.MatchLabelExpressions {
-			term.MatchExpressions = append(term.MatchExpressions, corev1.NodeSelectorRequirement{Key: label.Key, Operator: corev1.NodeSelectorOpIn, Values: label.Values})
+			term.MatchExpressions = append(term.MatchExpressions,
+				corev1.NodeSelectorRequirement{Key: label.Key, Operator: corev1.NodeSelectorOpIn, Values: label.Values})
 		}
 		c.Nodes = cmp.Or(c.Nodes, &corev1.NodeSelector{})
 		c.Nodes.NodeSelectorTerms = append(c.Nodes.NodeSelectorTerms, term)
@@ -96,5 +100,6 @@ func (v Volumes) reach(namespace, claimName string, n *Node) bool {
 		return serves(v.Volume(claim.Volume))
 	}
 	class := v.Class(claim.Class)
-	return class != nil && class.WaitsForPod && (class.Provisions && chosenBy(nil, class.Nodes)(n) || slices.ContainsFunc(v.Unclaimed(claim.Class), serves))
+	return class != nil && class.WaitsForPod && (class.Provisions && chosenBy(nil, class.Nodes)(n) ||
+		slices.ContainsFunc(v.Unclaimed(claim.Class), serves))
 }

@@ -45,11 +45,13 @@ func (l *ledger) waiters() []*waiter {
 	for _, t := range l.tenants {
 		for i, m := range t.Members {
 			for _, w := range l.waitersOf(&t.Members[i], t) {
-				if owned[w.UID] || w.tenant != nil && w.tenant != t || w.unknown && m.Workload.Size > 0 && hasParts[[2]string{w.Namespace, m.Workload.String()}] {
+				if owned[w.UID] || w.tenant != nil && w.tenant != t || w.unknown && m.Workload.Size > 0 &&
+					hasParts[[2]string{w.Namespace, m.Workload.String()}] {
 					continue
 				}
 				// Nobody gives way for more pods of an app that is idle itself.
-				if owned[w.UID] = true; t.stance != warm {
+				owned[w.UID] = true
+				if t.stance != warm {
 					all = append(all, w)
 				}
 			}
@@ -61,7 +63,8 @@ func (l *ledger) waiters() []*waiter {
 		}
 	}
 	slices.SortFunc(all, func(a, b *waiter) int {
-		return cmp.Or(compareBools(a.dormant, b.dormant), a.since.Compare(b.since), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(compareBools(a.dormant, b.dormant), a.since.Compare(b.since), cmp.Compare(a.Namespace, b.Namespace),
+			cmp.Compare(a.Name, b.Name))
 	})
 	return all
 }
@@ -124,8 +127,9 @@ func (l *ledger) unmade(m *Member, t *tenant, earlier *model.Pod, index int) *wa
 	w := m.Workload
 	like := cmp.Or(earlier, &model.Pod{Needs: w.Needs})
 	p := l.newPod(&model.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: fmt.Sprint(w.Name, "/", index), UID: types.UID(fmt.Sprint(w.UID, "/", index))},
-		Workload:   w.String(), Labels: like.Labels, Needs: like.Needs,
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: fmt.Sprint(w.Name, "/", index),
+			UID: types.UID(fmt.Sprint(w.UID, "/", index))},
+		Workload: w.String(), Labels: like.Labels, Needs: like.Needs,
 	})
 	if m.Record != nil {
 		p.tenant = t

@@ -65,7 +65,8 @@ func (l *ledger) obstacle(p *plan) string {
 	case p.behind:
 		return "others have waited longer"
 	case len(p.victims) == 0 && len(l.Nodes) == 0 && !p.unknown:
-		return "this install may not read nodes, and sees no app with the same node rules whose sleep is sure to make room: set the chart's clusterObjects to true"
+		return "this install may not read nodes, and sees no app with the same node rules whose sleep is sure to make room: " +
+			"set the chart's clusterObjects to true"
 	case len(p.victims) == 0:
 		return "no app's sleep would make room on a node that suits it, or within its quota"
 	}
@@ -99,9 +100,11 @@ func (l *ledger) describe(t *tenant, namespace string) string {
 	case keptUp >= 0 || t.HasJob:
 		return name(first) + " has the room, and is kept up by a rule or by a Job of its group"
 	case t.all(func(m Member) bool { return m.Settings.KeepWarm == 0 }):
-		return name(noTurn) + " has the room, and no torpor/keep-warm: give it that and a short torpor/idle-after, or torpor/turn if it is busy"
+		return name(noTurn) + " has the room, and no torpor/keep-warm: " +
+			"give it that and a short torpor/idle-after, or torpor/turn if it is busy"
 	case own && first.Settings.IdleAfter != settings.Never:
-		return name(noTurn) + " has the room until it has been idle for " + settings.FormatDuration(first.Settings.IdleAfter) + ": give it torpor/turn if it is always busy"
+		return name(noTurn) + " has the room until it has been idle for " + settings.FormatDuration(first.Settings.IdleAfter) +
+			": give it torpor/turn if it is always busy"
 	}
 	return name(noTurn) + " has the room until it is idle: give it torpor/turn if it is always busy"
 }

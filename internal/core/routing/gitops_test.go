@@ -64,8 +64,8 @@ func drifts(t *testing.T, inGit, live *corev1.Service, pointers []string) bool {
 
 func TestGitOpsSnippetsHideTheRedirectAndNoChangeOfTheOwners(t *testing.T) {
 	t.Parallel()
-	doc, err := os.ReadFile("../../../docs/other-tools.md")
-	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(doc, -1)
+	doc, err := os.ReadFile("../../../docs/deploying.md")
+	blocks := regexp.MustCompile("(?s)```yaml\n(#.*?)```").FindAllSubmatch(doc, -1)
 	if err != nil || len(blocks) != 2 {
 		t.Fatalf("found %d snippets, want Argo CD's and Flux's: %v", len(blocks), err)
 	}

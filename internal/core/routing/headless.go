@@ -96,7 +96,8 @@ func HelperName(of stored.Helper) string {
 }
 
 // Helper returns a helper as it should be, and whether it is so already. current has only metadata if there is none yet.
-func Helper(current *corev1.Service, of stored.Helper, ports []int32, dlxPort func(stored.PortClaim) int32) (wanted *corev1.Service, done bool) {
+func Helper(current *corev1.Service, of stored.Helper, ports []int32,
+	dlxPort func(stored.PortClaim) int32) (wanted *corev1.Service, done bool) {
 	wanted = current.DeepCopy()
 	wanted.Labels = labels.Merge(wanted.Labels, labels.Set{roleKey: helperRole})
 	of.Mark(&wanted.ObjectMeta)
@@ -117,7 +118,8 @@ func headlessSlice(service *corev1.Service, family corev1.IPFamily, goal Goal) *
 	for _, host := range goal.Hosts {
 		declared = append(declared, host.Workload.Ports...)
 		if ip := ofFamily(host.IPs, family); ip != "" {
-			s.Endpoints = append(s.Endpoints, discoveryv1.Endpoint{Addresses: []string{ip}, Hostname: given(host.Hostname), Conditions: conditions(true, false)})
+			s.Endpoints = append(s.Endpoints, discoveryv1.Endpoint{Addresses: []string{ip}, Hostname: given(host.Hostname),
+				Conditions: conditions(true, false)})
 		}
 	}
 	for _, port := range service.Spec.Ports {

@@ -53,7 +53,8 @@ func (bySelector) Restore(r Route) Route {
 	delete(spec.Selector, stored.RedirectKey) // It is never the owner's.
 	kept := 0
 	for i, port := range spec.Ports {
-		if at := slices.IndexFunc(saved.Ports, func(s stored.SavedPort) bool { return port.TargetPort == intstr.FromInt32(s.DLX) }); at >= 0 && IsTCP(port) {
+		if at := slices.IndexFunc(saved.Ports,
+			func(s stored.SavedPort) bool { return port.TargetPort == intstr.FromInt32(s.DLX) }); at >= 0 && IsTCP(port) {
 			spec.Ports[i].TargetPort = saved.Ports[at].Target
 			kept++
 		}
@@ -105,7 +106,8 @@ func SavedOriginal(service *corev1.Service) (stored.Original, bool) {
 // Remark returns the write that gives a Service its annotation back, or nil if it has that or the copy is not of its redirect.
 func Remark(service *corev1.Service, original stored.Original, workload types.UID) *Write {
 	if !SelectsDLXUnmarked(service) || !slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
-		return slices.ContainsFunc(original.Ports, func(saved stored.SavedPort) bool { return port.TargetPort == intstr.FromInt32(saved.DLX) })
+		return slices.ContainsFunc(original.Ports,
+			func(saved stored.SavedPort) bool { return port.TargetPort == intstr.FromInt32(saved.DLX) })
 	}) {
 		return nil
 	}

@@ -97,7 +97,8 @@ func Choose(wanted Name, site Site) (chosen Name, problem string) {
 	way := wanted.way()
 	switch traits := way.Traits(); {
 	case traits.SelectsDLXPods && !site.LocalDLX:
-		return Slice, fmt.Sprintf("%s is %s, which needs Torpor's proxy in the app's own namespace: give %s, or install Torpor there", Key, wanted, Slice)
+		return Slice, fmt.Sprintf("%s is %s, which needs Torpor's proxy in the app's own namespace: "+
+			"give %s, or install Torpor there", Key, wanted, Slice)
 	case traits.Fallback != "" && !slices.ContainsFunc(site.Routes, way.Suits):
 		return traits.Fallback, fmt.Sprintf("%s is %s, which needs %s: add those, or give %s", Key, wanted, traits.Needs, traits.Fallback)
 	case traits.Fallback != "" && site.Refused:

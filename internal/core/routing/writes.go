@@ -43,7 +43,8 @@ func (r Route) Writes(goal Goal) []Write {
 		}
 	}
 	if r.Service != nil {
-		if keepUnknownKeys(r.Service, wanted.Service); !equality.Semantic.DeepEqual(r.Service, wanted.Service) {
+		keepUnknownKeys(r.Service, wanted.Service)
+		if !equality.Semantic.DeepEqual(r.Service, wanted.Service) {
 			additions = append(additions, Write{Service: &Change[corev1.Service]{r.Service, wanted.Service}})
 		}
 	}

@@ -43,7 +43,8 @@ func Read(a *app.App, now time.Time) Entry {
 	saved := a.Savings(now)
 	digest := sha256.Sum256(fmt.Append(nil, a.Workload.Title(), saved.Since.UnixNano(), a.Settings.DryRun))
 	return Entry{
-		key: base64.RawStdEncoding.EncodeToString(digest[:9]), labels: a.Labels(), dryRun: a.Settings.DryRun, since: saved.Since, until: now,
+		key: base64.RawStdEncoding.EncodeToString(digest[:9]), labels: a.Labels(), dryRun: a.Settings.DryRun,
+		since: saved.Since, until: now,
 		totals: combine(stored.Totals{
 			Seconds: max(now.Sub(saved.Since).Seconds(), saved.Seconds), // Clocks differ.
 			Asleep:  saved.Seconds, Wakes: float64(saved.Wakes), Avoided: float64(saved.Avoided), Saved: saved.Saved,
@@ -57,8 +58,10 @@ func add(a, b float64) float64 { return a + b }
 func combine(a, b stored.Totals, f func(a, b float64) float64) stored.Totals {
 	to := func(unit, a, b float64) float64 { return math.Round(f(a, b)*unit) / unit }
 	return stored.Totals{
-		Seconds: to(1, a.Seconds, b.Seconds), Asleep: to(1, a.Asleep, b.Asleep), Wakes: to(1e3, a.Wakes, b.Wakes), Avoided: to(1e3, a.Avoided, b.Avoided),
-		Saved: model.Requests{CPU: to(1e5, a.Saved.CPU, b.Saved.CPU), Memory: to(1e5, a.Saved.Memory, b.Saved.Memory), GPU: to(1e5, a.Saved.GPU, b.Saved.GPU)},
+		Seconds: to(1, a.Seconds, b.Seconds), Asleep: to(1, a.Asleep, b.Asleep), Wakes: to(1e3, a.Wakes, b.Wakes),
+		Avoided: to(1e3, a.Avoided, b.Avoided),
+		Saved: model.Requests{CPU: to(1e5, a.Saved.CPU, b.Saved.CPU), Memory: to(1e5, a.Saved.Memory, b.Saved.Memory),
+			GPU: to(1e5, a.Saved.GPU, b.Saved.GPU)},
 	}
 }
 
@@ -75,7 +78,8 @@ func Midnight(at time.Time) time.Time { return at.UTC().Truncate(Day) }
 // Empty books take over all that the entries have.
 func Book(books stored.Books, entries []Entry, now time.Time) stored.Books {
 	today := Midnight(slices.MaxFunc([]time.Time{now, books.Until}, time.Time.Compare))
-	next := stored.Books{Version: stored.BooksVersion, Until: now, Booked: make(map[string]stored.Totals, len(entries)), Sheets: slices.Clone(books.Sheets)}
+	next := stored.Books{Version: stored.BooksVersion, Until: now, Booked: make(map[string]stored.Totals, len(entries)),
+		Sheets: slices.Clone(books.Sheets)}
 	earlier, current := stored.Sheet{First: today, Last: today.Add(-Day)}, stored.Sheet{First: today, Last: today}
 	for _, e := range entries {
 		booked, known := next.Booked[e.key]
@@ -164,7 +168,8 @@ func Fit(sheet stored.Sheet) stored.Sheet {
 			return cmp.Or(len(values[b])-len(values[a]), rank(a)-rank(b), cmp.Compare(a, b))
 		})
 		// Apps may have keys of their own, and to name thousands of those would not fit either.
-		if sheet.Dropped = slices.Concat(sheet.Dropped, keys[:1]); len(sheet.Dropped) > mostDropped {
+		sheet.Dropped = slices.Concat(sheet.Dropped, keys[:1])
+		if len(sheet.Dropped) > mostDropped {
 			sheet.Dropped = []string{everyLabel}
 		}
 		sheet = merge(sheet)

@@ -54,7 +54,8 @@ type Answer struct {
 func Oldest(now time.Time) time.Time { return Midnight(now).AddDate(0, -Months, 0) }
 
 func (q Query) label() string {
-	return cmp.Or(map[string]string{"workload": app.WorkloadLabel, "namespace": app.NamespaceLabel, "group": app.GroupLabel}[strings.ToLower(q.By)], q.By)
+	return cmp.Or(map[string]string{"workload": app.WorkloadLabel, "namespace": app.NamespaceLabel,
+		"group": app.GroupLabel}[strings.ToLower(q.By)], q.By)
 }
 
 func (q Query) group(sheet stored.Sheet, row stored.Row, day time.Time) string {

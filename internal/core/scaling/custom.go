@@ -20,7 +20,8 @@ type custom struct{ kind model.Kind }
 
 func (c custom) Traits() Traits {
 	traits := Traits{Kind: c.kind, SizePath: c.kind.Size, ChildSuffix: replicaSetSuffix, UniquePods: c.kind.Operated()}
-	if traits.NotePrefix = knownAs(c.kind.Resource.GroupResource().String()).notePrefix; traits.NotePrefix != "" {
+	traits.NotePrefix = knownAs(c.kind.Resource.GroupResource().String()).notePrefix
+	if traits.NotePrefix != "" {
 		traits.Through = replicaSets()
 	}
 	// A namesake of a built-in kind, such as OpenKruise's StatefulSet, has pods like that one's.
@@ -46,7 +47,8 @@ func (c custom) Read(raw *unstructured.Unstructured, w *model.Workload) {
 	known := knownAs(c.kind.Resource.GroupResource().String())
 	size, sized := c.size(raw, known)
 	if c.kind.Sleep.Exists() {
-		if w.Switch = c.kind.Sleep.Read(raw); w.Switch == c.kind.Sleep.Value {
+		w.Switch = c.kind.Sleep.Read(raw)
+		if w.Switch == c.kind.Sleep.Value {
 			size = 0
 		}
 	}

@@ -81,7 +81,8 @@ func OwnerOf(w *model.Workload) (Owner, bool) {
 	}
 	all := knownKinds()
 	at := slices.IndexFunc(all, func(k knownKind) bool {
-		return k.unownedParts && ownLabels(labels.Set(k.entry.PodLabels).String(), w.Name).AsSelectorPreValidated().Matches(labels.Set(w.PodLabels))
+		return k.unownedParts &&
+			ownLabels(labels.Set(k.entry.PodLabels).String(), w.Name).AsSelectorPreValidated().Matches(labels.Set(w.PodLabels))
 	})
 	if at < 0 {
 		return Owner{}, false

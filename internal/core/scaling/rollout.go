@@ -38,8 +38,10 @@ func readRollout(raw *unstructured.Unstructured, w *model.Workload) {
 
 	if from := r.Spec.WorkloadRef; from.Kind == Deployment {
 		// Argo notes each change of that Deployment here.
-		w.TemplateFrom, w.Template = model.KindName(from.Kind, from.Name), hash([]string{from.Name, notes[rolloutNotes+"workload-generation"]})
+		w.TemplateFrom = model.KindName(from.Kind, from.Name)
+		w.Template = hash([]string{from.Name, notes[rolloutNotes+"workload-generation"]})
 	} else if from.Name != "" {
-		w.Unsupported = "its workloadRef names a " + strings.ToLower(from.Kind) + ", whose pod template Torpor does not read: name a Deployment"
+		w.Unsupported = "its workloadRef names a " + strings.ToLower(from.Kind) +
+			", whose pod template Torpor does not read: name a Deployment"
 	}
 }

@@ -29,14 +29,16 @@ func (statefulSet) Read(raw *unstructured.Unstructured, w *model.Workload) {
 
 func readStatefulSet(s *appsv1.StatefulSet, w *model.Workload) {
 	w.SetPods(s.Spec.Replicas, s.Spec.Selector, s.Spec.Template)
-	w.Names = model.PodNames{Known: true, Subdomain: s.Spec.ServiceName, Numbered: true, First: ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start}
+	w.Names = model.PodNames{Known: true, Subdomain: s.Spec.ServiceName, Numbered: true,
+		First: ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start}
 	w.OneByOne = s.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 	toUpdate, onDelete := w.Size, s.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType
 	if rolling := s.Spec.UpdateStrategy.RollingUpdate; rolling != nil {
 		w.Partition = rolling.Partition
 		toUpdate -= ptr.Deref(rolling.Partition, 0)
 	}
-	if w.Revision, w.Takeover = s.Status.UpdateRevision, model.ByOrdinals; onDelete {
+	w.Revision, w.Takeover = s.Status.UpdateRevision, model.ByOrdinals
+	if onDelete {
 		toUpdate, w.Takeover = 0, model.Unknown
 	}
 	// A pod that stops counts as of no revision. With OnDelete, the current revision never moves.

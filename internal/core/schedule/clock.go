@@ -30,8 +30,10 @@ func parseClock(text string) (c clock, ok bool) {
 	hour, _ := strconv.Atoi(form[1]) // Digits.
 	minute, _ := strconv.Atoi(form[2])
 	c = clock{at: time.Duration(hour)*time.Hour + time.Duration(minute)*time.Minute, halved: form[3] == "am" || form[3] == "pm"}
-	if c.certain = c.halved || hour > 12 || form[1][0] == '0'; c.halved {
-		if c.at %= noon; form[3] == "pm" {
+	c.certain = c.halved || hour > 12 || form[1][0] == '0'
+	if c.halved {
+		c.at %= noon
+		if form[3] == "pm" {
 			c.at += noon
 		}
 	}
@@ -59,7 +61,8 @@ func parseRange(token string) (from, to time.Duration, err error) {
 	case begin.halved && !end.certain:
 		to = shorter(to, func(at time.Duration) time.Duration { return at - from })
 	case to < from && from < noon+time.Hour && !end.certain && to < noon:
-		return 0, 0, fmt.Errorf("%q can end in the afternoon or the next morning (write %[2]s-%s or %[2]s-%[4]s)", token, format(from), format(to+noon), format(to))
+		return 0, 0, fmt.Errorf("%q can end in the afternoon or the next morning (write %[2]s-%s or %[2]s-%[4]s)",
+			token, format(from), format(to+noon), format(to))
 	}
 	switch {
 	case from >= day || to > day:
@@ -87,7 +90,8 @@ func parseZone(token string) (*time.Location, error) {
 		minutes, _ := strconv.Atoi(form[1] + form[3])
 		return time.FixedZone(upper, 3600*hours+60*minutes), nil
 	}
-	titled := zoneWord.ReplaceAllStringFunc(token, func(word string) string { return strings.ToUpper(word[:1]) + strings.ToLower(word[1:]) })
+	titled := zoneWord.ReplaceAllStringFunc(token,
+		func(word string) string { return strings.ToUpper(word[:1]) + strings.ToLower(word[1:]) })
 	for _, name := range []string{token, titled, upper} {
 		// Local would be the zone of whichever pod reads it.
 		if zone, err := time.LoadLocation(name); err == nil && name != "Local" {

@@ -30,55 +30,63 @@ func into[T any](field *T, parse func(string) (T, error)) func(string) error {
 // catalogue returns the settings with readers that write to s.
 func (s *Settings) catalogue() []Setting {
 	return []Setting{
-		{EnabledKey, "", "`true` enrols the workload. `false` opts it out, and wins if a label and an annotation disagree", into(&s.Enabled, parseBool)},
-		{IdleAfterKey, "`15m`", "How long the app goes without use before it sleeps. With `never`, only `torpor/awake` and commands put it to sleep", into(&s.IdleAfter, parseIdleAfter)},
-		{keepWarmKey, "`0`", "How long past `idle-after` the app [stays up if nobody needs its room](room.md#staying-warm): a duration, or `forever`", into(&s.KeepWarm, parseKeepWarm)},
-		{"torpor/priority", "`0`", "Of the apps that could [give way](room.md#giving-way), one with a lower priority goes first", into(&s.Priority, parsePriority)},
-		{turnKey, "`0`", "How long the app may [keep its room while another waits](room.md#taking-turns), however busy it is. `0` means no limit. Any other value implies `torpor/stay-in-path`", into(&s.Turn, parseTurn)},
-		{"torpor/hold-timeout", "`5m`", "How long the DLX holds a caller. When that runs out, only that caller fails, and the start goes on", into(&s.HoldTimeout, ParseDuration)},
-		{"torpor/start-timeout", "`30m`", "How long a start may take before it counts as failed", into(&s.StartTimeout, ParseDuration)},
-		{"torpor/wake-replicas", "the size before sleep", "The size to wake to. An HPA's `minReplicas` raises it", into(&s.WakeReplicas, parseCount)},
-		{"torpor/max-held", "`10000`", "How many callers each DLX pod holds for the app", into(&s.MaxHeld, parseCount)},
-		{routing.Key, "depends on the install", "How callers are led to the DLX: [`slice`, `selector` or `header`](recipes.md#choosing-a-routing)", into(&s.Routing, parseChoice(routing.Names()...))},
-		{StayInPathKey, "`false`", "Keep the DLX in the traffic path even while the app is busy, so that it sees every connection", into(&s.StayInPath, parseBool)},
+		{EnabledKey, "", "`true` enrols the workload. `false` opts it out, and always wins", into(&s.Enabled, parseBool)},
+		{IdleAfterKey, "`15m`", "Time without use before a sleep. `never` leaves that to hours and commands",
+			into(&s.IdleAfter, parseIdleAfter)},
+		{keepWarmKey, "`0`", "Further time to [stay warm](room.md#staying-warm), or `forever`", into(&s.KeepWarm, parseKeepWarm)},
+		{"torpor/priority", "`0`", "A lower one [gives way](room.md#giving-way) first", into(&s.Priority, parsePriority)},
+		{turnKey, "`0`", "A busy app's [turn](room.md#taking-turns). `0` is no limit", into(&s.Turn, parseTurn)},
+		{"torpor/hold-timeout", "`5m`", "How long a caller is held. The start goes on after that", into(&s.HoldTimeout, ParseDuration)},
+		{"torpor/start-timeout", "`30m`", "How long a start may take", into(&s.StartTimeout, ParseDuration)},
+		{"torpor/wake-replicas", "the size before sleep", "The size to wake to. An HPA's `minReplicas` raises it",
+			into(&s.WakeReplicas, parseCount)},
+		{"torpor/max-held", "`10000`", "Most callers that each DLX pod holds", into(&s.MaxHeld, parseCount)},
+		{routing.Key, "depends on the install", "[`slice`, `selector` or `header`](traffic.md#routing)",
+			into(&s.Routing, parseChoice(routing.Names()...))},
+		{StayInPathKey, "`false`", "Keep the DLX in the path of a busy app too", into(&s.StayInPath, parseBool)},
 		{
-			"torpor/sticky", "detected", "Whether each caller must [keep its pod](traffic.md#sticky-sessions). Set it where Torpor cannot tell from the Service or the Ingress",
+			"torpor/sticky", "detected", "Each caller [keeps its pod](traffic.md#sticky-sessions)",
 			into(&s.Sticky, func(value string) (*bool, error) {
 				sticky, err := parseBool(value)
 				return &sticky, err
 			}),
 		},
 		{
-			"torpor/busy-bytes", "`1Ki`", "The app is busy while one of its pods receives more bytes a second than this. If you set it, [less traffic](idleness.md#traffic) never keeps the app up",
+			"torpor/busy-bytes", "`1Ki`", "[Bytes a second](idleness.md#traffic) above which a pod is busy",
 			func(value string) error {
 				s.OwnBusyBytes = true
 				return into(&s.BusyBytes, parseBytes)(value)
 			},
 		},
-		{"torpor/busy-cpu", "`200m`", "The app is at work while one of its pods uses more CPU than this. If you set it, [less CPU](idleness.md#cpu-and-processes) never keeps the app up", into(&s.BusyCPU, parseCores)},
-		{BusyProbeKey, "", "A port and an HTTP path, such as `:8080/busy`, at which [the app says whether it is at work](idleness.md#the-apps-own-word)", into(&s.BusyProbe, parseBusyProbe)},
+		{"torpor/busy-cpu", "`200m`", "[CPU](idleness.md#cpu-and-processes) above which a pod works", into(&s.BusyCPU, parseCores)},
+		{BusyProbeKey, "", "Where to [ask a pod](idleness.md#busy-probes), such as `:8080/busy`", into(&s.BusyProbe, parseBusyProbe)},
 		{
-			"torpor/quiet-streams", "`keep`", "With `keep`, any open stream keeps the app awake. With `close`, one that has been silent for `idle-after` is closed as the app sleeps",
+			"torpor/quiet-streams", "`keep`", "`close` lets the app sleep under a stream that is silent for `idle-after`",
 			into(&s.CloseQuietStreams, func(value string) (bool, error) {
 				choice, err := parseChoice("keep", "close")(value)
 				return choice == "close", err
 			}),
 		},
-		{metricsKey, "", "Judge idleness by [custom metrics](#custom-metrics) instead of traffic: `NAME<=THRESHOLD/WINDOW, …`", into(&s.Metrics, parseEach(parseMetric))},
-		{"torpor/query", "", "A [PromQL query](#prometheus-queries) that wakes the app and keeps it awake while it is above 0", into(&s.Query, parseQuery)},
-		{"torpor/ignore-paths", "", "Paths that [monitors](environments.md#monitors) request. Those requests neither wake the app nor count as use. `*` matches any text", into(&s.IgnorePaths, parseEach(parsePath))},
+		{metricsKey, "", "[Custom metrics](idleness.md#custom-metrics) to judge by, in place of traffic",
+			into(&s.Metrics, parseEach(parseMetric))},
+		{"torpor/query", "", "[PromQL](idleness.md#queries) that wakes the app, and keeps it up, above 0", into(&s.Query, parseQuery)},
+		{"torpor/ignore-paths", "", "Paths of [monitors](environments.md#monitors). `*` matches any text",
+			into(&s.IgnorePaths, parseEach(parsePath))},
 		{
-			"torpor/ignore-agents", "[the common monitors](environments.md#monitors)", "Requests are ignored in the same way if their user agent contains one of these, in any letter case",
+			"torpor/ignore-agents", "common monitors", "Parts of their user agents, in any letter case",
 			into(&s.IgnoreAgents, func(value string) ([]string, error) { return parseList(strings.ToLower(value)), nil }),
 		},
-		{"torpor/early-probe", "`true`", "The DLX runs a starting pod's probes itself, and forwards before the kubelet calls the pod Ready. [`eager`](traffic.md#waking) forwards sooner than the kubelet could", into(&s.EarlyProbe, parseEarlyProbe)},
-		{"torpor/waiting-page", "`false`", "Show browsers a [waiting page](environments.md#the-waiting-page) instead of holding their request", into(&s.WaitingPage, parseBool)},
-		{GroupKey, "", "The [group](environments.md#groups) that the app sleeps and wakes with. Empty means none", into(&s.Group, parseGroup)},
+		{"torpor/early-probe", "`true`", "The DLX [probes a starting pod](traffic.md#waking) itself. Or `eager`",
+			into(&s.EarlyProbe, parseEarlyProbe)},
+		{"torpor/waiting-page", "`false`", "Show browsers a [page](environments.md#the-waiting-page)", into(&s.WaitingPage, parseBool)},
+		{GroupKey, "", "The app's [group](environments.md#groups). Empty means none", into(&s.Group, parseGroup)},
 		{"torpor/order", "`0`", "In a group, a lower order starts first and stops last", into(&s.Order, parseOrder)},
-		{AwakeKey, "", "[Weekly hours](environments.md#schedules) in which the app is kept awake, such as `Mon-Fri 08:00-19:00 Europe/Berlin`", into(&s.Awake, tidied(schedule.Parse))},
-		{"torpor/holidays", "", "Dates on which `torpor/awake` does not hold, such as `2031-01-01, 2031-12-24..2031-12-26`", into(&s.Holidays, tidied(schedule.ParseDates))},
-		{AwakeUntilKey, "", "A time until which the app is kept awake, such as `2030-01-31T18:00:00Z`", into(&s.AwakeUntil, parseTime)},
-		{risk.AcceptKey, "", "The [risks](#risks) that you accept, by name. Those of the Namespace and of the workload add up", into(&s.Accept, parseEach(parseChoice(risk.AcceptableNames()...)))},
-		{"torpor/dry-run", "`false`", "Change no size and no routing, and [estimate](fleet.md#savings) what sleep would save", into(&s.DryRun, parseBool)},
+		{AwakeKey, "", "[Weekly hours](environments.md#schedules) in which the app stays up", into(&s.Awake, tidied(schedule.Parse))},
+		{"torpor/holidays", "", "Dates without those hours, such as `2031-01-01, 2031-12-24..2031-12-26`",
+			into(&s.Holidays, tidied(schedule.ParseDates))},
+		{AwakeUntilKey, "", "Stay up until a time, such as `2030-01-31T18:00:00Z`", into(&s.AwakeUntil, parseTime)},
+		{risk.AcceptKey, "", "[Risks](#risks) that you accept. The Namespace's add to these",
+			into(&s.Accept, parseEach(parseChoice(risk.AcceptableNames()...)))},
+		{"torpor/dry-run", "`false`", "Change nothing, and [estimate](fleet.md#savings) the savings", into(&s.DryRun, parseBool)},
 	}
 }

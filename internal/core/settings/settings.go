@@ -140,7 +140,8 @@ func Read(workload, namespace metav1.ObjectMeta) Settings {
 				s.Unknown = append(s.Unknown, fmt.Sprintf("%s is not a setting: the nearest is %s", key, nearest(key, readers)))
 			}
 			if on, err := parseBool(values[key]); err == nil && optsOut(key, on) && len(faults) < mostUnknown {
-				faults = append(faults, fmt.Sprintf("%s may be meant to opt it out: give %s: \"false\", or remove that key", key, EnabledKey))
+				faults = append(faults,
+					fmt.Sprintf("%s may be meant to opt it out: give %s: \"false\", or remove that key", key, EnabledKey))
 			}
 		} else if size := len(values[key]); size > longestValue {
 			faults = append(faults, fmt.Sprintf("%s has %d bytes: give at most %d", key, size, longestValue))
@@ -149,10 +150,12 @@ func Read(workload, namespace metav1.ObjectMeta) Settings {
 		}
 	}
 	if s.Group != "" && len(s.Metrics) > 0 {
-		faults = append(faults, fmt.Sprintf("%s cannot judge an app of a group: give torpor/query in its place, or an empty %s", metricsKey, GroupKey))
+		faults = append(faults, fmt.Sprintf("%s cannot judge an app of a group: give torpor/query in its place, or an empty %s",
+			metricsKey, GroupKey))
 	}
 	if s.SharesRoom() && len(s.Metrics) > 0 {
-		faults = append(faults, fmt.Sprintf("%s and %s need an app that is judged by its traffic: give torpor/query in place of %s, or set both to 0", keepWarmKey, turnKey, metricsKey))
+		faults = append(faults, fmt.Sprintf("%s and %s need an app that is judged by its traffic: "+
+			"give torpor/query in place of %s, or set both to 0", keepWarmKey, turnKey, metricsKey))
 	}
 	s.Awake = s.Awake.Except(s.Holidays)
 	// The end of a turn holds new requests, and only the DLX can do that.

@@ -93,8 +93,8 @@ func readClaims(data []byte) map[int32]PortClaim {
 	return claims
 }
 
-// MorePortsName belongs to version 1 of the port table, which is only read. That is JSON with the names of each claim. What did not fit is in this second
-// ConfigMap: a version byte, NextSpare, and entries like those of version 2.
+// MorePortsName belongs to version 1 of the port table, which is only read. That is JSON with the names of each claim.
+// What did not fit is in this second ConfigMap: a version byte, NextSpare, and entries like those of version 2.
 const MorePortsName, v1PortsKey = "torpor-ports-more", "table"
 
 func readV1Ports(text string, more []byte) (PortTable, error) {

@@ -149,7 +149,8 @@ func (r Report) packed() Report {
 			r.Apps[app] = AppUse{Agreed: agreed}
 		}
 	}
-	if r.Uses = r.pack(apps, plain); len(r.Uses) >= mostPackedBytes {
+	r.Uses = r.pack(apps, plain)
+	if len(r.Uses) >= mostPackedBytes {
 		slices.SortStableFunc(apps, func(a, b types.UID) int {
 			return cmp.Or(min(plain[b].Open, 1)-min(plain[a].Open, 1), plain[b].LastUse.Compare(plain[a].LastUse))
 		})

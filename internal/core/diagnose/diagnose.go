@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -104,7 +105,8 @@ func exit(spec corev1.Container, end *corev1.ContainerStateTerminated, restarts 
 	case runsOnce && end.ExitCode == 0:
 		return Finding{}
 	case runsOnce:
-		return Finding{Crash, restarts >= restartsOfALoop, fmt.Sprintf("init container %s failed with exit code %d: read its log", spec.Name, end.ExitCode)}
+		return Finding{Crash, restarts >= restartsOfALoop,
+			fmt.Sprintf("init container %s failed with exit code %d: read its log", spec.Name, end.ExitCode)}
 	case restarts >= restartsOfALoop:
 		return Finding{Crash, true, fmt.Sprintf("container %s is in a crash loop, with exit code %d after %d restarts: read its log",
 			spec.Name, end.ExitCode, restarts)}
@@ -127,9 +129,11 @@ func waiting(spec corev1.Container, state *corev1.ContainerStateWaiting) Finding
 		}
 	case "CreateContainerConfigError":
 		if strings.Contains(state.Message, "has runAsNonRoot and image") {
-			return Finding{Image, true, image + " does not run as a user that runAsNonRoot allows: give container " + spec.Name + " a runAsUser"}
+			return Finding{Image, true,
+				image + " does not run as a user that runAsNonRoot allows: give container " + spec.Name + " a runAsUser"}
 		}
-		return Finding{Class: Timeout, Detail: "container " + spec.Name + " lacks its configuration: " + fault.Cut(state.Message, maxMessage)}
+		return Finding{Class: Timeout,
+			Detail: "container " + spec.Name + " lacks its configuration: " + fault.Cut(state.Message, maxMessage)}
 	case "PodInitializing":
 		return Finding{}
 	}
@@ -175,4 +179,67 @@ func Worst(all []Finding) Finding {
 	}
 	worst.Final = worst.Final && final
 	return worst
+}
+
+const maxWarnings = 20
+
+const (
+	// WriteRefused is the reason of the Event that has the API server's answer to a write of a record.
+	WriteRefused = "WriteRefused"
+	// RefusalLasts is how long such an Event holds unless it is repeated.
+	RefusalLasts = 2 * time.Minute
+)
+
+// A Warning is a Warning Event, made safe to show.
+type Warning struct {
+	Time    time.Time `json:"time"`
+	Object  string    `json:"object"`
+	Reason  string    `json:"reason"`
+	Message string    `json:"message"`
+}
+
+// Warnings returns the newest Warning Events among events, newest first.
+func Warnings(events []corev1.Event) []Warning {
+	warnings := []Warning{}
+	for _, event := range events {
+		if event.Type == corev1.EventTypeWarning {
+			warnings = append(warnings, Warning{
+				Time:    LastSeen(event),
+				Object:  fault.Text(strings.ToLower(event.InvolvedObject.Kind) + "/" + event.InvolvedObject.Name),
+				Reason:  fault.Text(event.Reason),
+				Message: fault.Cut(withoutOutput(event), maxMessage),
+			})
+		}
+	}
+	slices.SortStableFunc(warnings, func(a, b Warning) int { return b.Time.Compare(a.Time) })
+	return warnings[:min(len(warnings), maxWarnings)]
+}
+
+// LastSeen returns when an Event last happened.
+func LastSeen(event corev1.Event) time.Time {
+	switch {
+	case event.Series != nil:
+		return event.Series.LastObservedTime.Time
+	case !event.LastTimestamp.IsZero():
+		return event.LastTimestamp.Time
+	case !event.EventTime.IsZero():
+		return event.EventTime.Time
+	}
+	return event.CreationTimestamp.Time
+}
+
+// withoutOutput leaves out what a probe or a hook printed.
+func withoutOutput(event corev1.Event) string {
+	switch event.Reason {
+	case "Unhealthy", "ProbeWarning":
+		for _, probe := range []string{"Readiness", "Liveness", "Startup"} {
+			if strings.HasPrefix(event.Message, probe) {
+				return probe + " probe failed"
+			}
+		}
+		return "A probe failed"
+	case "FailedPostStartHook", "FailedPreStopHook":
+		return "A lifecycle hook failed"
+	}
+	return event.Message
 }
