@@ -54,7 +54,7 @@ func newApps(r *replica, held *gate.Budget) *apps {
 func (a *apps) run(ctx context.Context) {
 	var following sync.WaitGroup
 	following.Go(func() { a.allDue.Each(ctx, a.refreshAll) })
-	following.Go(func() { a.portsDue.Each(ctx, a.followPorts) })
+	following.Go(func() { a.followPorts(ctx) })
 	kube.Work(ctx, a.queue, workers, func(uid types.UID) error {
 		defer a.cache.Work.Begin("the look at an app")()
 		return a.refresh(ctx, uid)
@@ -65,10 +65,14 @@ func (a *apps) run(ctx context.Context) {
 	}
 }
 
-func (a *apps) followPorts() {
-	defer a.cache.Work.Begin("the binding of ports")()
-	if !a.ports.follow(a.cache.Ports().Claims) {
-		time.AfterFunc(rebindPause, a.portsDue.Raise)
+func (a *apps) followPorts(ctx context.Context) {
+	for pause := rebindPause; a.portsDue.Await(ctx, pause); {
+		end := a.cache.Work.Begin("the binding of ports")
+		pause = rebindPause
+		if a.ports.follow(a.cache.Ports().Claims) {
+			pause = kube.Forever
+		}
+		end()
 	}
 }
 

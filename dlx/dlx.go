@@ -100,7 +100,7 @@ func Run(ctx context.Context, options Options, log logger.Logger) error {
 	defer r.cache.Changes.Ports.Subscribe(r.apps.portsDue.Raise)()
 	if err = r.ports.openShared(); err == nil {
 		r.apps.refreshAll()
-		r.apps.followPorts()
+		r.ports.follow(r.cache.Ports().Claims)
 	}
 	running.Go(func() { r.apps.run(working) })
 	if err == nil {

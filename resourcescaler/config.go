@@ -24,6 +24,8 @@ import (
 	"github.com/torpor/torpor/pkg/autoscaler"
 )
 
+// This file suits the scaler to v3io's own autoscaler and DLX.
+
 const targetPortKey, metricsKindKey = "TORPOR_TARGET_PORT", "TORPOR_METRICS_RESOURCE_KIND"
 
 // GetConfig returns the options that suit the install. v3io's programs take these in place of all of their flags, so
@@ -99,8 +101,6 @@ func metricsKind(name, group string) (schema.GroupKind, error) {
 	}
 	return schema.GroupKind{Group: group, Kind: name}, nil
 }
-
-// The rest of this file suits the scaler to v3io's own autoscaler and DLX.
 
 // NewPlugin is New for a host that may be v3io's. That one knows an app by its bare name even when it serves all
 // namespaces: in its metrics, and in the header that its DLX reads. So until a host calls Attach, a resource's name has no

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/actions"
-	"github.com/torpor/torpor/internal/cluster/lookup"
 	"github.com/torpor/torpor/internal/controllers/idle"
 	"github.com/torpor/torpor/internal/core/app"
 	"github.com/torpor/torpor/internal/core/install"
@@ -24,12 +23,9 @@ import (
 	"github.com/torpor/torpor/pkg/autoscaler"
 )
 
-// This file has what the scaler offers to Torpor's own host, beside its surveys.
+// This file has what the scaler offers to Torpor's own host.
 
-var (
-	_ autoscaler.Stopper       = (*scaler)(nil)
-	_ autoscaler.MetricsScaler = (*scaler)(nil)
-)
+var _ autoscaler.MetricsScaler = (*scaler)(nil)
 
 // Stalled returns an error if some of the scaler's work has hung.
 func (s *scaler) Stalled() error {
@@ -37,21 +33,6 @@ func (s *scaler) Stalled() error {
 		return env.Stalled()
 	}
 	return nil
-}
-
-// Stop returns once the app's size is zero, or with a *KeptUpError.
-func (s *scaler) Stop(ctx context.Context, resource scalertypes.Resource) error {
-	a, err := s.find(ctx, resource)
-	if err != nil {
-		return err
-	}
-	options := s.sleepOptions(ctx, resource)
-	options.UntilZero = true
-	_, err = s.actions.Sleep(ctx, lookup.Ref(a.Workload), options)
-	if env := s.member.Present(); env != nil {
-		env.Write.NoteOutcome(a.Workload, err)
-	}
-	return err
 }
 
 // surveyed returns the app of a resource from the cache, or nil.
@@ -105,8 +86,9 @@ type attachment struct {
 	options idle.Options
 	// running lasts as long as the cache.
 	running *observe.Subset
+	mu      sync.Mutex
 	// verdicts says, by a resource's name, for how long a survey has found it idle, until the host acts on that.
-	verdicts sync.Map
+	verdicts map[string]time.Duration
 }
 
 // Attach makes the scaler the one that judges the install's apps. After torpor release --all, it has them enrolled again.
@@ -122,7 +104,8 @@ func (s *scaler) Attach(ctx context.Context, sources autoscaler.Sources) error {
 	}
 	judge, err := s.member.StartJudging(ctx, options, sources.Settle)
 	if err == nil {
-		s.attached.Store(&attachment{judge: judge, options: options, running: idle.Running(judge.Cluster, s.serves)})
+		running := idle.Running(judge.Cluster, s.serves)
+		s.attached.Store(&attachment{judge: judge, options: options, running: running, verdicts: map[string]time.Duration{}})
 	}
 	return err
 }
@@ -146,11 +129,13 @@ func (s *scaler) Survey(ctx context.Context) (due, others []scalertypes.Resource
 	if err != nil {
 		return nil, nil, err
 	}
+	at.mu.Lock()
+	defer at.mu.Unlock()
 	isDue := map[types.UID]bool{}
 	for _, sleeper := range sleepers {
 		resource := s.resource(sleeper.App, at.judge.ShortName(sleeper.Workload))
 		isDue[sleeper.Workload.UID], due = true, append(due, resource)
-		at.verdicts.Store(resource.Name, sleeper.IdleFor)
+		at.verdicts[resource.Name] = sleeper.IdleFor
 	}
 	for _, a := range apps {
 		if r := a.Record; r != nil && !r.Rule.Exists() && !r.Starting() && !isDue[a.Workload.UID] {
@@ -163,8 +148,10 @@ func (s *scaler) Survey(ctx context.Context) (due, others []scalertypes.Resource
 func (s *scaler) sleepOptions(ctx context.Context, resource scalertypes.Resource) (options actions.SleepOptions) {
 	var prometheus idle.Prometheus
 	if at := s.attached.Load(); at != nil {
-		verdict, _ := at.verdicts.LoadAndDelete(resource.Name)
-		options.IdleFor, _ = verdict.(time.Duration)
+		at.mu.Lock()
+		defer at.mu.Unlock()
+		options.IdleFor = at.verdicts[resource.Name]
+		delete(at.verdicts, resource.Name)
 		// An attached host judges from a cache, which may lag. Any other may keep its resources for as long as it likes.
 		options.Outdated = func(w *model.Workload, r *lifecycle.Record) bool { return outdated(resource, w, r) }
 		prometheus = at.options.Prometheus

@@ -20,9 +20,9 @@ import (
 	"github.com/torpor/torpor/internal/cluster/leases"
 	"github.com/torpor/torpor/internal/cluster/lookup"
 	"github.com/torpor/torpor/internal/controllers"
+	"github.com/torpor/torpor/internal/core/app"
 	"github.com/torpor/torpor/internal/core/install"
 	"github.com/torpor/torpor/internal/process/logs/jsonlog"
-	"github.com/torpor/torpor/pkg/workload"
 )
 
 // requestTimeout bounds the methods that take no context and do not wait.
@@ -97,24 +97,27 @@ func (s *scaler) SetScaleCtx(ctx context.Context, resources []scalertypes.Resour
 	if size == 1 {
 		wake.Size, wake.FirstPod = 0, true
 	}
-	refs := make([]workload.Ref, len(resources))
+	apps := make([]*app.App, len(resources))
 	for i, resource := range resources {
 		a, err := s.find(ctx, resource)
 		if err != nil {
 			return err
 		}
-		refs[i] = lookup.Ref(a.Workload)
+		apps[i] = a
 	}
 	// An app's first record comes from a controller, which may have to be this one.
-	_, _ = s.member.Joined(ctx)
-	failures := make([]error, len(refs))
+	env, _ := s.member.Joined(ctx)
+	failures := make([]error, len(apps))
 	var scaling sync.WaitGroup
-	for i, ref := range refs {
+	for i, a := range apps {
 		scaling.Go(func() {
 			if size == 0 {
-				_, failures[i] = s.actions.Sleep(ctx, ref, s.sleepOptions(ctx, resources[i]))
+				_, failures[i] = s.actions.Sleep(ctx, lookup.Ref(a.Workload), s.sleepOptions(ctx, resources[i]))
 			} else {
-				_, failures[i] = s.actions.Wake(ctx, ref, wake)
+				_, failures[i] = s.actions.Wake(ctx, lookup.Ref(a.Workload), wake)
+			}
+			if env != nil && size == 0 {
+				env.Write.NoteOutcome(a.Workload, failures[i])
 			}
 		})
 	}

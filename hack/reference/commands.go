@@ -19,7 +19,7 @@ func commands() string {
 	for _, cmd := range cli.New().Commands() {
 		var flags []string
 		cmd.LocalNonPersistentFlags().VisitAll(func(f *pflag.Flag) {
-			if !slices.Contains([]string{"all", "all-namespaces", "selector"}, f.Name) {
+			if !strings.HasPrefix(f.Usage, "take ") { // The page has those that choose apps once, above the table.
 				flags = append(flags, code("--"+f.Name))
 			}
 		})

@@ -43,8 +43,6 @@ type SleepOptions struct {
 	LosesData bool
 	// Force gives pods one second to stop.
 	Force bool
-	// UntilZero ends the wait once the size is zero.
-	UntilZero bool
 	// IdleFor is for how long the app was found idle, if its traffic was judged.
 	IdleFor time.Duration
 	// KeepAwake, if set, may give a reason to stay up.
@@ -106,8 +104,6 @@ func (c *Client) followSleep(ctx context.Context, a *app.App, request string, op
 		next, err := judgeSleep(s, request)
 		switch {
 		case err != nil || s.Size > 0:
-		case options.UntilZero:
-			next = finished
 		case options.Force:
 			err = forcing.delete(s.pods)
 		case next != finished && s.record.Sleep().PodsRemain && s.record.Overdue != "":

@@ -1,7 +1,6 @@
 package controllers
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -101,7 +100,9 @@ func (m *Member) StartJudging(ctx context.Context, options idle.Options, settle 
 	if settle > 0 {
 		_, err = leases.Publish(ctx, env.Clients, in.Namespace, in.Serves, func(spec *install.Spec) { spec.Settle.Duration = settle })
 	}
-	err = cmp.Or(err, leases.SetRestoring(ctx, env.Clients, in, false))
+	if err == nil {
+		err = leases.SetRestoring(ctx, env.Clients, in, false)
+	}
 	if err != nil {
 		return nil, err
 	}

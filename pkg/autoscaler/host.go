@@ -167,12 +167,7 @@ func (h *Host) sleep(ctx context.Context, resource scalertypes.Resource) {
 	})
 	defer land()
 	defer time.AfterFunc(inFlightFor, land).Stop()
-	var err error
-	if stopper, can := h.scaler.(Stopper); can {
-		err = stopper.Stop(ctx, resource)
-	} else {
-		err = h.scaler.SetScaleCtx(ctx, []scalertypes.Resource{resource}, 0)
-	}
+	err := h.scaler.SetScaleCtx(ctx, []scalertypes.Resource{resource}, 0)
 	until := time.Now()
 	if err != nil {
 		h.log.InfoWith("Not scaled to zero", "resource", resource.Name, "reason", fault.Line(err))
@@ -184,12 +179,6 @@ func (h *Host) sleep(ctx context.Context, resource scalertypes.Resource) {
 }
 
 // The rest of this file has what a scaler may offer beside the ResourceScaler's methods.
-
-// A Stopper can put a resource to zero without waiting for its pods to end, which can take hours.
-type Stopper interface {
-	// Stop is called in place of SetScaleCtx with 0.
-	Stop(ctx context.Context, resource scalertypes.Resource) error
-}
 
 // A MetricsScaler has resources of several kinds, and can tell their owners of a metric that is missing.
 type MetricsScaler interface {

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"math"
 	"sync"
 	"time"
 
@@ -54,9 +53,12 @@ func (s Signal) Raise() {
 	}
 }
 
+// Forever is a span that does not pass.
+const Forever time.Duration = 1<<63 - 1
+
 // Each calls do whenever the signal is raised, until ctx ends.
 func (s Signal) Each(ctx context.Context, do func()) {
-	for s.Await(ctx, math.MaxInt64) {
+	for s.Await(ctx, Forever) {
 		do()
 	}
 }

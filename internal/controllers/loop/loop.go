@@ -47,11 +47,13 @@ func (e *Env) Close() {
 type Look func(ctx context.Context, uid types.UID) (time.Duration, error)
 
 // Serve gives what comes into a queue to look, until ctx ends. What fails comes again. While the cache may be far behind,
-// stale is called in place of look.
+// stale, if given, is called in place of look.
 func (e *Env) Serve(ctx context.Context, queue kube.Queue, workers int, look Look, stale func(types.UID)) {
 	kube.Work(ctx, queue, workers, func(uid types.UID) error {
 		if !e.Live() {
-			stale(uid)
+			if stale != nil {
+				stale(uid)
+			}
 			queue.AddAfter(uid, time.Second)
 			return nil
 		}
@@ -102,7 +104,7 @@ type Objects struct {
 	// List returns all that may need a look.
 	List func() []types.UID
 	Look Look
-	// Stale may be nil. See Serve.
+	// Stale is for Serve.
 	Stale func(types.UID)
 }
 
@@ -113,26 +115,25 @@ func (e *Env) Follow(ctx context.Context, queue kube.Queue, objects Objects) {
 	defer objects.Changed.Subscribe(queue.Add)()
 	defer e.Changes.Everything.Subscribe(everything.Raise)()
 	everything.Raise()
-	add := func(uids []types.UID) {
-		for _, uid := range uids {
+	add := func(list func() []types.UID) {
+		// While the cache is stale, a look would only make the loop forget the object.
+		for !e.Live() && kube.Pause(ctx, time.Second) { //nolint:revive // The condition waits.
+		}
+		for _, uid := range list() {
 			queue.Add(uid)
 		}
 	}
-	var round patrol
-	standing := e.Standing(time.Now())
+	round, standing := patrol{}, e.Standing(time.Now())
 	goOnPatrol := func(context.Context) {
+		add(func() []types.UID { return round.next(objects.List) })
 		if now := e.Standing(time.Now()); now != standing {
 			standing = now
 			everything.Raise()
 		}
-		add(round.next(objects.List))
-	}
-	if objects.Stale == nil {
-		objects.Stale = func(types.UID) {}
 	}
 	All(ctx,
 		func(ctx context.Context) { e.Serve(ctx, queue, workers, objects.Look, objects.Stale) },
-		func(ctx context.Context) { everything.Each(ctx, func() { add(objects.List()) }) },
+		func(ctx context.Context) { everything.Each(ctx, func() { add(objects.List) }) },
 		func(ctx context.Context) { wait.UntilWithContext(ctx, goOnPatrol, PatrolEvery) })
 }
 

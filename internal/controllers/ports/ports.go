@@ -81,7 +81,7 @@ func (l *Loop) Run(ctx context.Context) {
 		}
 	})()
 	l.ask()
-	loop.All(ctx, func(ctx context.Context) { l.Serve(ctx, l.queue, 1, l.look, func(types.UID) {}) }, func(ctx context.Context) {
+	loop.All(ctx, func(ctx context.Context) { l.Serve(ctx, l.queue, 1, l.look, nil) }, func(ctx context.Context) {
 		for kube.Pause(ctx, loop.PatrolEvery) {
 			if l.stale.Load() {
 				l.reviewDue.Store(true)

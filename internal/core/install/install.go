@@ -25,8 +25,10 @@ const (
 	// AllNamespaces is the Serves of a cluster-wide install.
 	AllNamespaces = "*"
 
-	// RoleKey is the label that tells Torpor's Leases apart, and Role its value for an install's.
-	RoleKey, Role = model.Prefix + "role", "install"
+	// RoleKey is the label that tells Torpor's Leases apart.
+	RoleKey = model.Prefix + "role"
+	// Role is its value for an install's.
+	Role = "install"
 	// RestoringKey is "true" while an install restores its apps.
 	RestoringKey = model.Prefix + "released"
 	// LapseKey has the time at which the restoring ends by itself, until it has succeeded.

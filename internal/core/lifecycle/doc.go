@@ -18,7 +18,7 @@
 //
 // Three kinds of caller move an app:
 //
-//   - The controller calls Next, which makes every move that is not named below.
+//   - The controller calls Plan, and that Next, which makes every move that is not named below.
 //   - The autoscaler calls JudgeGroup, which moves apps between Awake and Drowsy, and says when one should sleep.
 //   - Anyone may call RequestSleep, Withdraw, WakeByTraffic and WakeByCommand.
 //

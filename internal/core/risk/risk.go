@@ -1,4 +1,4 @@
-// Package risk finds the ways in which sleep could harm an app. It does no I/O. Each check has a file.
+// Package risk finds the ways in which sleep could harm an app. It does no I/O. Checks lists them.
 package risk
 
 import (
