@@ -208,7 +208,7 @@ func TestDryRunCountsNoSleepOfAnAppWithSmallRequests(t *testing.T) {
 	called.steady(keepAlive(), time.Second, 16)
 	quiet := p.deploy(dry...)
 	quiet.await("would sleep", func(now state) bool { return !now.DryRun.From.IsZero() })
-	wantText(t, p.torpor("status", quiet.Name), "would have been asleep", "does not see")
+	wantText(t, p.torpor("status", quiet.Name), "would have been asleep", "a dry run misses")
 	if estimate := called.state().DryRun; !estimate.From.IsZero() || estimate.Seconds > 0 {
 		t.Errorf("the app that is called has the estimate %+v", estimate)
 	}

@@ -75,8 +75,8 @@ func forecast(a *app.App, around surroundings, idleSince, now time.Time) outlook
 	case r.Request.Exists():
 		return outlook{text: "goes to zero, unless it is used first"}
 	case a.Settings.DryRun && !r.DryRun.From.IsZero():
-		return staysUp(keepawake.DryRun.Because("torpor/dry-run is set. Without that, it would have been asleep for the last " +
-			settings.FormatDuration(now.Sub(r.DryRun.From)) + " at most: " + DryRunLimit))
+		return staysUp(keepawake.DryRun.Because("torpor/dry-run is set. Without it, the app would have been asleep for up to " +
+			settings.FormatDuration(now.Sub(r.DryRun.From)) + " by now (" + DryRunLimit + ")"))
 	case r.KeptAwake().Exists():
 		return staysUp(r.KeptAwake())
 	case byGroup != "":

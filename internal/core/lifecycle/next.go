@@ -18,7 +18,7 @@ func Next(seen Observation, now time.Time) Step {
 	switch {
 	// 1. A deploy that is under way is left to finish.
 	case !d.passed(seen.DeployedSince, deployPause):
-		return Step{After: d.after}
+		return Step{After: d.after, Quiet: true}
 	// 2. So is the workload's own controller, as it takes up a change.
 	case d.leavesToController():
 		return d.stayQuiet()

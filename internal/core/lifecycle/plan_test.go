@@ -54,3 +54,19 @@ func TestWebhookThatChangesEachWriteStopsSavesButNoRepair(t *testing.T) {
 	wantPlan(t, &m, seen, now, Reroute)
 	wantPlan(t, &m, seen, now.Add(m.PausedFor(now)), Save, Reroute)
 }
+
+// Any write would make the Deployment's controller fail the one with which it starts the deadline.
+func TestReleaseToARedirectedAppIsNotFollowedByAWriteOfManagedFields(t *testing.T) {
+	t.Parallel()
+	var m Memory
+	seen := at(stored.PhaseDrowsy)
+	seen.Workload.Template, seen.Workload.Observed = "new", false
+	for _, now := range []time.Time{ago(time.Second), ago(0)} {
+		m.Fill(&seen, now)
+		for _, step := range m.Plan(seen, NewPace(), now) {
+			if step.Action != Wait && step.Action != Reroute {
+				t.Errorf("the action is %d", step.Action)
+			}
+		}
+	}
+}
