@@ -48,7 +48,7 @@ func TestRequestAtEachStepOfGoingToSleepIsAnswered(t *testing.T) {
 			if now := s.state(); now.Phase != stored.PhaseClosing || now.ClosingID != at.ClosingID {
 				s.t.Fatal("the request would miss the Closing: ", now.Record)
 			}
-			return func(sleepSaid string) { wantText(s.t, sleepSaid, "it has just been used, by POST /echo") }
+			return func(sleepSaid string) { wantText(s.t, sleepSaid, "it is in use, by POST /echo") }
 		}},
 		// The request races the write to zero, and a watch may skip so short a step.
 		"the end of closing": {reached: func(now state) bool { return now.Phase == stored.PhaseClosing || now.Phase == stored.PhaseAsleep }},

@@ -19,7 +19,7 @@ func WakeByTraffic(r Record, size int32, by string, now time.Time) Step {
 	case r.hasFailedPods():
 		return save(r.askForNewPods(by, now))
 	case closing:
-		return save(r.cancelSleep(keepawake.InUse.Because("it has just been used, by "+by), now))
+		return save(r.cancelSleep(keepawake.InUse.Because("it is in use, by "+by), now))
 	case size > 0:
 		return save(r.toWaking(by, now))
 	case r.wakesThroughController(now):
