@@ -123,7 +123,7 @@ func (f *Finder) Apps(ctx context.Context, namespace string) ([]*app.App, error)
 	} else if err != nil {
 		return nil, err
 	}
-	return r.survey().Apps(labels.Everything()), nil
+	return r.survey(&Survey{}).Apps(labels.Everything()), nil
 }
 
 // Services returns the Services that select a workload's pods, by name, as they are stored.

@@ -46,7 +46,8 @@ func (s *Survey) GroupOf(a *app.App) app.Group {
 
 // LacksService reports whether it is certain that no Service leads to one of the survey's apps.
 func (s *Survey) LacksService(a *app.App) bool {
-	return !slices.Contains(s.forbidden, "services") && !s.cluster.HasService(a.Workload)
+	s.served[a] = s.served[a] || s.cluster.HasService(a.Workload)
+	return !s.served[a] && !slices.Contains(s.forbidden, "services")
 }
 
 // IsSilentWorker reports whether an app is in a group and has no Service, no busy-probe and no query. Its work may show nowhere.
@@ -94,7 +95,7 @@ func (f *Finder) member(ctx context.Context, ref workload.Ref) ([]*app.App, *Sur
 	if apierrors.IsForbidden(err) {
 		r := newReading(nil)
 		r.forbidden = []string{"other workloads", "services"}
-		s = r.survey()
+		s = r.survey(&Survey{})
 		s.Workloads = []*app.App{a}
 	} else if err != nil {
 		return nil, nil, err

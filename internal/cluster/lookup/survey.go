@@ -31,6 +31,9 @@ type Survey struct {
 	Workloads []*app.App
 	reading
 	groups map[types.NamespacedName]app.Group
+	// served has the apps that are known to have a Service, at that version of the Services.
+	served   map[*app.App]bool
+	services uint64
 }
 
 // A reading is what a survey is made of.
@@ -87,11 +90,14 @@ func (r *reading) eachKind(read func(observe.Workloads) error) error {
 	return refusal
 }
 
-func (r reading) survey() *Survey {
-	s := &Survey{reading: r, groups: map[types.NamespacedName]app.Group{}}
+// survey takes what still holds from the last one, which may be empty. While that has an app, it is not read again.
+func (r reading) survey(last *Survey) *Survey {
+	s := &Survey{reading: r, services: r.cluster.Objects.Services.Version()}
+	s.groups, s.served = map[types.NamespacedName]app.Group{}, map[*app.App]bool{}
 	for _, table := range r.cluster.Kinds() {
 		for _, w := range table.All() {
-			s.Workloads = append(s.Workloads, r.cluster.Read(w))
+			a := r.cluster.Read(w)
+			s.Workloads, s.served[a] = append(s.Workloads, a), last.served[a] && last.services == s.services
 		}
 	}
 	slices.SortFunc(s.Workloads, func(a, b *app.App) int { return model.Compare(a.Workload, b.Workload) })
@@ -145,7 +151,7 @@ func (f *Finder) Survey(ctx context.Context, namespace string) (*Survey, error) 
 	if r.tolerate("services", err) != nil {
 		return nil, fault.Wrap(err, "list services")
 	}
-	return r.survey(), nil
+	return r.survey(&Survey{}), nil
 }
 
 // Apps returns the known apps whose labels, or whose Namespace's, a selector matches.

@@ -3,7 +3,6 @@ package lookup
 import (
 	"context"
 	"errors"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -70,11 +69,11 @@ func (f *Finder) Watch(ctx context.Context, namespace string, look func(s *Surve
 	_ = refusals.Start(ctx, &running) // An account that may not watch Events sees none.
 	first.refusals, first.forbidden = refusals.All, slices.Clip(first.forbidden)
 
-	for last := (*Survey)(nil); ; {
+	for last := new(Survey); ; {
 		began, r := time.Now(), first
 		live := !slices.ContainsFunc(kinds, func(m *kube.Mirror[*model.Workload]) bool { return !m.Live() })
 		// An account of one namespace may get that, and not watch it.
-		if namespace != metav1.NamespaceAll && (live || last == nil) {
+		if namespace != metav1.NamespaceAll && (live || last.cluster == nil) {
 			found, unread := f.namespace(ctx, namespace)
 			if unread == nil {
 				into.Namespaces.Set(&found)
@@ -82,9 +81,7 @@ func (f *Finder) Watch(ctx context.Context, namespace string, look func(s *Surve
 				return unread
 			}
 		}
-		next := r.survey()
-		runtime.KeepAlive(last) // While it has an app, that need not be read again.
-		last = next
+		last = r.survey(last)
 		if err := look(last, live); err != nil && ctx.Err() == nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -37,6 +38,7 @@ type Table[T Object] struct {
 	mu      sync.RWMutex
 	objects map[types.NamespacedName]T
 	index   buckets[T]
+	version atomic.Uint64
 }
 
 // New returns an empty table.
@@ -72,6 +74,9 @@ func (t *Table[T]) Count(key string) int {
 	return t.index.count(key)
 }
 
+// Version rises with each change.
+func (t *Table[T]) Version() uint64 { return t.version.Load() }
+
 // Set adds an object, in place of any with its name.
 func (t *Table[T]) Set(object T) { t.Swap(t.Get(object.GetNamespace(), object.GetName()), object) }
 
@@ -96,6 +101,7 @@ func (t *Table[T]) Swap(before, after T) {
 	if after != none {
 		t.objects[types.NamespacedName{Namespace: after.GetNamespace(), Name: after.GetName()}] = after
 	}
+	t.version.Add(1)
 	t.mu.Unlock()
 	if t.options.OnChange != nil {
 		t.options.OnChange(before, after)
