@@ -23,7 +23,8 @@ func (wr *Writer) AddPlaceholder(ctx context.Context, post placeholder.Post, nam
 	if err != nil {
 		return fault.Wrap(err, "list the limitranges in "+w.Namespace)
 	}
-	set := placeholder.NewSet(post, name, scaling.PodTemplate(raw), ranges.Items)
+	template, _ := scaling.PodTemplate(raw) // An app without one has no post.
+	set := placeholder.NewSet(post, name, template, ranges.Items)
 	set, err = clients.Typed.Apps.ReplicaSets(w.Namespace).Create(ctx, set, metav1.CreateOptions{FieldManager: ownership.FieldManager})
 	if err == nil {
 		wr.cache.PlaceholderMirror.Put(placeholder.ReadSet(set))

@@ -26,9 +26,10 @@ type Fittings struct {
 	Diverter string
 }
 
-func readFittings(spec corev1.PodSpec) *Fittings {
+// readFittings takes a spec, and those of its containers that last.
+func readFittings(spec corev1.PodSpec, containers []corev1.Container) *Fittings {
 	f := &Fittings{}
-	for _, container := range lasting(spec) {
+	for _, container := range containers {
 		f.Containers = append(f.Containers, container.Name)
 	}
 	for _, gate := range spec.ReadinessGates {

@@ -128,9 +128,6 @@ func ReadPod(raw *corev1.Pod) *Pod {
 			pod.Ready, pod.AwaitsGates = c.Status == corev1.ConditionTrue, c.Reason == "ReadinessGatesNotReady"
 		}
 	}
-	if fittings := readFittings(raw.Spec); !fittings.plain() {
-		pod.Fittings = fittings
-	}
 	for _, ip := range raw.Status.PodIPs {
 		pod.IPs = append(pod.IPs, ip.IP)
 	}
@@ -138,6 +135,9 @@ func ReadPod(raw *corev1.Pod) *Pod {
 		pod.Unscheduled = readUnscheduled(raw)
 	}
 	containers := lasting(raw.Spec)
+	if fittings := readFittings(raw.Spec, containers); !fittings.plain() {
+		pod.Fittings = fittings
+	}
 	for _, container := range containers {
 		pod.Ports = append(pod.Ports, container.Ports...)
 		pod.Unprobed = pod.Unprobed || container.ReadinessProbe == nil && container.StartupProbe == nil

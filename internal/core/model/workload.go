@@ -152,10 +152,11 @@ func (w *Workload) SetPods(size *int32, selector *metav1.LabelSelector, template
 	w.Requests, w.Names = podRequests(template.Spec), PodNames{Hostname: template.Spec.Hostname, Subdomain: template.Spec.Subdomain}
 	w.Needs, w.PassingData, w.WritesClaim = templateNeeds(template), passingData(template.Spec), writesClaim(template.Spec)
 	w.PodKeys = slices.Sorted(maps.Keys(labels.Merge(TorporKeys(template.Labels), TorporKeys(template.Annotations))))
+	containers := lasting(template.Spec)
 	if len(template.Spec.Containers) > 0 {
-		w.Fittings, w.AsksForSidecar = readFittings(template.Spec), AsksForSidecar(template.Labels, template.Annotations)
+		w.Fittings, w.AsksForSidecar = readFittings(template.Spec, containers), AsksForSidecar(template.Labels, template.Annotations)
 	}
-	for _, container := range lasting(template.Spec) {
+	for _, container := range containers {
 		w.Ports = append(w.Ports, container.Ports...)
 	}
 	for _, container := range template.Spec.Containers {

@@ -62,7 +62,9 @@ func (c *Cluster) indexPods() {
 		for _, w := range c.runners(pod) {
 			c.notifyWorkload(w)
 		}
-		c.notifyOwner(pod.StandsFor())
+		if workload := pod.StandsFor(); workload != "" {
+			c.notifyOwner(workload)
+		}
 		c.notifySelecting(pod.Namespace, maps.Collect(pod.Labels.All()))
 		c.notifyOperated(scaling.OperatorName(pod))
 	})
@@ -116,7 +118,7 @@ func (c *Cluster) indexRoutes() {
 		OnChange: onChange(c, func(service *corev1.Service) {
 			c.notifyService(service)
 			c.notifyNamed(service)
-			if service.Name == LinkService {
+			if service.Name == LinkService && service.Namespace == c.first.Namespace {
 				c.Changes.Everything.ring()
 			}
 		}),

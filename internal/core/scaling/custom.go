@@ -36,17 +36,17 @@ func (c custom) Traits() Traits {
 func (c custom) Resize(size int32) json.RawMessage { return setField(c.kind.Size, size) }
 
 // PodTemplate returns the one at .spec.template of an object of any kind, which is empty if there is none.
-func PodTemplate(raw *unstructured.Unstructured) (template corev1.PodTemplateSpec) {
-	given, _, _ := unstructured.NestedMap(raw.Object, "spec", "template")
+func PodTemplate(raw *unstructured.Unstructured) (template corev1.PodTemplateSpec, found bool) {
+	given, found, _ := unstructured.NestedMap(raw.Object, "spec", "template")
 	model.DropAbsurdQuantities(given)
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(given, &template) // What is not a pod's template gives nothing.
-	return template
+	return template, found
 }
 
 // Read takes all that the kind's entry does not give from the fields that such kinds usually have.
 func (c custom) Read(raw *unstructured.Unstructured, w *model.Workload) {
-	template := PodTemplate(raw)
-	if _, found, _ := unstructured.NestedMap(raw.Object, "spec", "template"); !found {
+	template, found := PodTemplate(raw)
+	if !found {
 		w.Template = c.specHash(raw)
 	}
 	known := knownAs(c.kind.Resource.GroupResource().String())
