@@ -24,6 +24,7 @@ import (
 	"github.com/torpor/torpor/internal/controllers/loop"
 	"github.com/torpor/torpor/internal/core/fault"
 	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/settings"
 	"github.com/torpor/torpor/internal/core/stored"
 	"github.com/torpor/torpor/internal/process/health"
 	"github.com/torpor/torpor/internal/process/logs"
@@ -141,6 +142,8 @@ func open(ctx context.Context, options Options, refusals *write.Refusals, log lo
 	in, err := leases.Publish(ctx, clients, home, serves, func(spec *install.Spec) {
 		spec.Settle.Duration, spec.NameHeader, spec.SharedPort = options.Settle, options.TargetNameHeader, int32(address.Port())
 		spec.DNSCache = &metav1.Duration{Duration: options.DNSCache}
+		spec.Defaults, _ = settings.ParseDefaults(options.Defaults) // Checked.
+		spec.Enrols = options.NamespaceSelector
 		spec.Placeholder = stored.PlaceholderImage{
 			Image: options.PlaceholderImage, PullPolicy: options.PlaceholderPullPolicy, PullSecrets: options.PlaceholderPullSecrets,
 		}

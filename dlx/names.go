@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -129,7 +130,7 @@ func (n *names) choose(options Options, request settings.Request, header func(st
 			target, other = other, target
 		}
 		if !other.Gate.View().Settings.Ignores(request) {
-			other.Gate.RequestWake("a request that names it beside another app")
+			other.Gate.RequestWake("a request that names it beside another app", netip.Addr{})
 		}
 	}
 	if target == nil || options.TargetPathHeader == "" {

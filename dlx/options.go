@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/torpor/torpor/internal/core/install"
 	"github.com/torpor/torpor/internal/core/porttable"
 	"github.com/torpor/torpor/internal/core/settings"
@@ -49,6 +51,9 @@ type Options struct {
 	// PlaceholderImage is Torpor's own, and empty to make no placeholders.
 	PlaceholderImage, PlaceholderPullPolicy string
 	PlaceholderPullSecrets                  []string
+	// Defaults are NAME=VALUE, and lie under the settings of every Namespace. NamespaceSelector enrols those that it matches.
+	Defaults          []string
+	NamespaceSelector string
 	// MaxHeld caps the held connections of all apps together. The open-file limit may lower it.
 	MaxHeld int
 	// MemoryLimit is that of the replica's container, in bytes. Callers may take a third of it. Zero means 1 GiB.
@@ -88,9 +93,15 @@ func (o Options) callersMemory() int { return int(cmp.Or(o.MemoryLimit, 1<<30) /
 
 func (o Options) check() error {
 	_, err := o.address()
+	_, badDefault := settings.ParseDefaults(o.Defaults)
+	_, badSelector := labels.Parse(o.NamespaceSelector)
 	switch {
 	case err != nil:
 		return err
+	case badDefault != nil:
+		return fmt.Errorf("--default: %w", badDefault)
+	case badSelector != nil:
+		return fmt.Errorf("--namespace-selector is %q: %w; give one such as env=preview", o.NamespaceSelector, badSelector)
 	case !isHeaderName(o.TargetNameHeader):
 		return fmt.Errorf("--target-name-header is %q: give a header's name, such as X-App-Target", o.TargetNameHeader)
 	case o.TargetPathHeader != "" && !isHeaderName(o.TargetPathHeader):

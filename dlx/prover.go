@@ -137,7 +137,7 @@ func (s *served) findWay(ctx context.Context, goal reach.Goal, hasPlaceholder bo
 		": let the proxy in, or pods with the app's own labels"
 }
 
-// tend does all for an app that no caller waits for: its placeholders' orders, and its proof.
+// tend does all for an app that no caller waits for: its placeholders' orders, its proof, and the notes on its callers.
 func (a *apps) tend(ctx context.Context, s *served, current *app.App) error {
 	var f front.App
 	if linked := len(s.links.Pods()) > 0; linked && current != nil {
@@ -159,10 +159,19 @@ func (a *apps) tend(ctx context.Context, s *served, current *app.App) error {
 		}
 	}
 	// A write must not get in the way of the workload's controller, as that takes up a release.
-	if reflect.DeepEqual(r.Proof, current.Record.Proof) || !w.Observed || r.Release.Template != w.Template {
+	if !w.Observed || r.Release.Template != w.Template {
+		return nil
+	}
+	departures := s.gate.TakeDepartures()
+	r.Departures = r.Departures.Plus(departures)
+	if r = s.withCallers(r, current); reflect.DeepEqual(r, *current.Record) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, wakeTimeout)
 	defer cancel()
-	return a.cache.Write.Save(ctx, w, lifecycle.Step{Action: lifecycle.Save, Record: r})
+	err := a.cache.Write.Save(ctx, w, lifecycle.Step{Action: lifecycle.Save, Record: r})
+	if err != nil {
+		s.gate.NoteDepartures(departures)
+	}
+	return err
 }

@@ -90,13 +90,16 @@ func (r *reporter) compose(pod *model.Pod) (report stored.Report, news bool) {
 			continue
 		}
 		use, agreed := s.gate.Use()
+		if s.hasNewCallers(uid) {
+			s.notify()
+		}
 		now, before := stored.AppUse{LastUse: use.Last, Open: use.Held + use.Active, IgnoredBytes: s.gate.IgnoredBytes(),
 			Agreed: agreed}, r.last.Apps[uid]
 		if now != (stored.AppUse{}) {
 			report.Apps[uid] = now
 		}
 		matters := view.Record.Phase() == stored.PhaseDrowsy && view.Settings.IdleAfter != settings.Never &&
-			now.LastUse.Sub(before.LastUse) > view.Settings.IdleAfter/10
+			now.LastUse.Sub(before.LastUse).Abs() > view.Settings.IdleAfter/10
 		news = news || now.Agreed != before.Agreed || matters
 	}
 	return report, news

@@ -118,6 +118,7 @@ func (s *served) show(current *app.App) {
 		s.probes.Follow(nil, false)
 	}
 	view := &gate.View{Record: record, Size: w.Size, Settings: current.Settings, Delay: model.Diagnose(w, pods).Class, Gone: w.Finished()}
+	view.Directory = directory{s.cache, current}
 	view.Settings.HoldTimeout = cmp.Or(view.Settings.HoldTimeout, s.options.ResourceReadinessTimeout)
 	members := s.cache.Pods(w)
 	for _, other := range others(current, services) {

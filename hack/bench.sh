@@ -14,12 +14,12 @@ trap 'hack/cluster/cluster.sh down' EXIT
 
 echo "| Figure: median (range) | Torpor | Baseline | Ratio |"
 echo "|---|---|---|---|"
-for name in OnTheNode OwnPartOfAWake Relay Held ManyApps GivingWay Page SharedLabel TenThousandApps Limits; do
+for name in OnTheNode OwnPartOfAWake Relay Held ManyApps GivingWay Plan Page SharedLabel TenThousandApps Limits; do
   [[ $name =~ $1 ]] || continue
   hack/cluster/cluster.sh down
   if [[ $name == OnTheNode ]]; then
     make --silent deploy HELM_ARGS=--set=settle=3s >/dev/null
-  elif [[ $name =~ Page|SharedLabel|TenThousandApps ]]; then
+  elif [[ $name =~ Plan|Page|SharedLabel|TenThousandApps ]]; then
     # The control plane has a hundred thousand writes to make, and its speed is no part of these figures.
     GOGC=400 ETCD_UNSAFE_NO_FSYNC=true hack/cluster/cluster.sh up --control-plane >/dev/null
   else
@@ -28,7 +28,8 @@ for name in OnTheNode OwnPartOfAWake Relay Held ManyApps GivingWay Page SharedLa
   (cd test/bench && ../../hack/cluster/cluster.sh run ../../bin/bench.test -test.bench "$name" -test.benchtime 1x -test.timeout 60m) |
     grep --line-buffered -Ev '^(goos|goarch|pkg|cpu):|^PASS|ns/op$'
 done
-if [[ Placeholder =~ $1 ]]; then
+for name in Placeholder Stack; do
+  [[ $name =~ $1 ]] || continue
   make --silent props >/dev/null
-  hack/e2e.sh native '' -one-install -test.run '^TestCostOf' 2>&1 | grep -E '^(\||--- FAIL)'
-fi
+  hack/e2e.sh native '' -one-install -test.run "^TestCostOfA$name" 2>&1 | grep -E '^(\||--- FAIL)'
+done

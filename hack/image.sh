@@ -47,12 +47,12 @@ add() {
   rm -rf "$work/part"
 }
 
-# postgres lays out the server, initdb, psql and a shell. They look for their other files where they were installed.
+# postgres lays out the server, initdb, psql, pg_isready and a shell. They look for their other files where they were installed.
 postgres() {
   local home root=$work/$arch
   home=$(dirname "$(hack/tools.sh pg_config --bindir)")
   busybox
-  add "$home"/bin/{postgres,initdb,psql}
+  add "$home"/bin/{postgres,initdb,psql,pg_isready}
   mkdir -p "$root/etc" "$root$home"/{share,lib}
   cp -r "$home"/share/{*.bki,*.sql,*.sample,sql_features.txt,extension,timezonesets,tsearch_data,zoneinfo} "$root$home/share"
   cp "$home"/lib/{plpgsql,dict_snowball}.so "$root$home/lib"

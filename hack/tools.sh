@@ -10,6 +10,7 @@ case $1 in
   golangci-lint | shellcheck) kit=lint packages=(golangci-lint=2.12.2 shellcheck=0.11.0) ;;
   tsc) kit=typescript packages=(typescript=5.9.3) ;;
   psql | pg_config) kit=postgres packages=(postgresql=18.6) ;;
+  mysqld) kit=mysql packages=(mysql-server=9.6.0) ;;
   kube-apiserver) kit=kubernetes-$KUBERNETES packages=("kubernetes-server=$KUBERNETES") ;;
   argocd) kit=argocd packages=(argocd-cli=3.4.3) ;;
   *) kit=cluster packages=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 kubernetes-helm=4.2.0 etcd coredns crane

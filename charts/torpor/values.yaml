@@ -11,6 +11,12 @@ image:
 # `false` serves, and may write to, only the chart's own namespace.
 clusterWide: true
 
+# Enrols the namespaces that it matches, such as `env=preview` or `{matchLabels: {env: preview}}`.
+namespaceSelector: null
+
+# [Settings](settings.md) for every app, under those of its Namespace, such as `{idle-after: 30m}`.
+defaults: {}
+
 # `false`, with `clusterWide: false`, creates nothing cluster-scoped.
 # Apps then need `torpor/stay-in-path` or `torpor/metrics`.
 clusterObjects: true

@@ -1,4 +1,4 @@
-// Command reference writes the generated parts of the docs. With -check it only reports those that are stale.
+// Command reference writes the generated parts of the docs and of the chart's schema. With -check it only reports those that are stale.
 package main
 
 import (
@@ -7,6 +7,9 @@ import (
 	"log"
 	"os"
 	"strings"
+
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/settings"
 )
 
 func main() {
@@ -25,11 +28,12 @@ func main() {
 		log.Fatal(err)
 	}
 	for _, part := range []part{
-		{"docs/settings.md", "settings", settingsTable()},
-		{"docs/settings.md", "risks", risksTable()},
-		{"docs/settings.md", "codes", codes},
-		{"docs/commands.md", "commands", commands()},
-		{"docs/install.md", "values", values},
+		inDoc("docs/settings.md", "settings", settingsTable()),
+		inDoc("docs/settings.md", "risks", risksTable()),
+		inDoc("docs/settings.md", "codes", codes),
+		inDoc("docs/commands.md", "commands", commands()),
+		inDoc("docs/install.md", "values", values),
+		{"charts/torpor/values.schema.json", "settings", defaultNames(), `"^(torpor/)?(`, `)$"`},
 	} {
 		if err := part.write(*check); err != nil {
 			log.Fatal(err)
@@ -37,24 +41,38 @@ func main() {
 	}
 }
 
-// A part is the text between two comments of a doc.
-type part struct{ path, name, text string }
+// A part is the text between two marks in a file.
+type part struct{ path, name, text, begin, end string }
+
+func inDoc(path, name, text string) part {
+	return part{path, name, text, "<!-- make reference writes the " + name + " here -->\n", "<!-- end of the " + name + " -->\n"}
+}
+
+// defaultNames returns the settings that the chart takes defaults for, as the alternatives of a pattern.
+func defaultNames() string {
+	var names []string
+	for _, setting := range settings.Catalogue() {
+		if setting.Key != settings.EnabledKey {
+			names = append(names, strings.TrimPrefix(setting.Key, model.Prefix))
+		}
+	}
+	return strings.Join(names, "|")
+}
 
 func (p part) write(onlyCheck bool) error {
 	doc, err := os.ReadFile(p.path)
 	if err != nil {
 		return err
 	}
-	begin, end := "<!-- make reference writes the "+p.name+" here -->\n", "<!-- end of the "+p.name+" -->\n"
-	before, rest, _ := strings.Cut(string(doc), begin)
-	old, after, marked := strings.Cut(rest, end)
+	before, rest, _ := strings.Cut(string(doc), p.begin)
+	old, after, marked := strings.Cut(rest, p.end)
 	switch {
 	case !marked:
-		return fmt.Errorf("%s lacks the two comments between which its %s go", p.path, p.name)
+		return fmt.Errorf("%s lacks the two marks between which its %s go", p.path, p.name)
 	case old == p.text:
 		return nil
 	case onlyCheck:
 		return fmt.Errorf("the %s in %s are stale: run make reference", p.name, p.path)
 	}
-	return os.WriteFile(p.path, []byte(before+begin+p.text+end+after), 0o600) //nolint:gosec // A fixed path.
+	return os.WriteFile(p.path, []byte(before+p.begin+p.text+p.end+after), 0o600) //nolint:gosec // A fixed path.
 }

@@ -48,7 +48,7 @@ func (c *Client) setEnabled(ctx context.Context, ref workload.Ref, on bool, anno
 			metav1.SetMetaDataAnnotation(&w.ObjectMeta, key, setting)
 			write.Annotations[key] = &setting
 		}
-		after = app.Read(&w, defaults, nil)
+		after = app.ReadAsRecorded(&w, defaults, nil)
 		if err := check(before, after); err != nil {
 			return err
 		}

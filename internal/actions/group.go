@@ -127,8 +127,8 @@ func (c *Client) editNamespace(ctx context.Context, name string, change func(*me
 	})
 }
 
-// EnableNamespace enrols a namespace's workloads with these annotations, as one group. That has the namespace's name,
-// unless the Namespace names another. It returns the defaults that the workloads now have, and warnings.
+// EnableNamespace enrols a namespace's workloads with these annotations. It returns the defaults that the workloads
+// now have, and warnings.
 func (c *Client) EnableNamespace(ctx context.Context, name string,
 	annotations map[string]string) (defaults settings.Settings, warnings []string, err error) {
 	err = c.editNamespace(ctx, name, func(namespace *metav1.ObjectMeta) error {
@@ -136,9 +136,6 @@ func (c *Client) EnableNamespace(ctx context.Context, name string,
 		namespace.Annotations = labels.Merge(namespace.Annotations, annotations)
 		if metav1.HasAnnotation(*namespace, settings.EnabledKey) {
 			namespace.Annotations[settings.EnabledKey] = "true"
-		}
-		if settings.Read(metav1.ObjectMeta{}, *namespace).Group == "" {
-			namespace.Annotations[settings.GroupKey] = name
 		}
 		defaults = settings.Read(metav1.ObjectMeta{}, *namespace)
 		if defaults.Invalid != "" {
@@ -173,18 +170,26 @@ func (c *Client) EnableNamespace(ctx context.Context, name string,
 
 // DisableNamespace ends a namespace's enrolment, and returns once the apps that it had enrolled are restored.
 func (c *Client) DisableNamespace(ctx context.Context, name string) error {
-	err := c.editNamespace(ctx, name, func(namespace *metav1.ObjectMeta) error {
-		if !settings.Read(metav1.ObjectMeta{}, *namespace).Enabled {
+	apps, err := c.Apps(ctx, name)
+	if err != nil {
+		return err
+	}
+	selected := slices.ContainsFunc(apps, func(a *app.App) bool { return a.Record != nil && a.Record.Defaults[settings.EnabledKey] != "" })
+	err = c.editNamespace(ctx, name, func(namespace *metav1.ObjectMeta) error {
+		if !settings.Read(metav1.ObjectMeta{}, *namespace).Enabled && !selected {
 			return fmt.Errorf("namespace %s is not enrolled, so there is nothing to disable: torpor status lists the apps", name)
 		}
 		delete(namespace.Labels, settings.EnabledKey)
 		delete(namespace.Annotations, settings.EnabledKey)
+		if selected {
+			metav1.SetMetaDataLabel(namespace, settings.EnabledKey, "false") // The install's selector would go on enrolling it.
+		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	apps, err := c.Apps(ctx, name)
+	apps, err = c.Apps(ctx, name)
 	for _, a := range apps {
 		if err == nil && !a.Settings.Enabled {
 			err = c.awaitRestored(ctx, a)

@@ -14,6 +14,7 @@ import (
 	"github.com/torpor/torpor/internal/actions"
 	"github.com/torpor/torpor/internal/cluster/lookup"
 	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/internal/core/risk"
 	"github.com/torpor/torpor/internal/core/settings"
 	"github.com/torpor/torpor/internal/core/stored"
@@ -59,7 +60,12 @@ func sleepsAfter(s settings.Settings) string {
 
 // changing completes a command that takes many targets. takes says which workloads its flags may choose.
 func (c *cli) changing(cmd *cobra.Command, timeout *duration, takes func(*app.App) bool, prepare func(*call) change) *cobra.Command {
-	var chosen choice
+	return c.changingBy(new(choice), cmd, timeout, takes, prepare)
+}
+
+func (c *cli) changingBy(
+	chosen *choice, cmd *cobra.Command, timeout *duration, takes func(*app.App) bool, prepare func(*call) change,
+) *cobra.Command {
 	chosen.addFlags(cmd)
 	chosen.addAll(cmd)
 	cmd.Args = chosen.some
@@ -70,21 +76,31 @@ func (c *cli) changing(cmd *cobra.Command, timeout *duration, takes func(*app.Ap
 }
 
 func (c *cli) enable() *cobra.Command {
-	var idleAfter string
+	var idleAfter, group string
+	var dryRun bool
 	cmd := &cobra.Command{
 		Use: "enable" + targets, Short: "Let apps sleep when they are idle",
 		Long: "Let apps sleep when they are idle. " +
-			"A namespace is enrolled as one group, so that its workers sleep and wake with the rest.\n" +
+			"This sets the label torpor/enabled, on the workload or on the Namespace.\n" +
 			"The word namespace before -l chooses namespaces in place of workloads. Flags choose no Job, and -A leaves out kube-system.",
 		Example: "  torpor enable shop statefulset/db --idle-after 30m\n  torpor enable namespace/pr-42\n" +
 			"  torpor enable namespace -l env=preview",
 	}
 	cmd.Flags().StringVar(&idleAfter, "idle-after", "", "how long it goes without use before it sleeps, or never (default 15m)")
-	return c.changing(cmd, nil, (*app.App).Enrollable, func(k *call) change {
+	cmd.Flags().StringVar(&group, "group", "", "the group with which it sleeps and wakes (default: go by who calls whom)")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "change nothing, and show what torpor plan does")
+	given := func() map[string]string {
 		annotations := map[string]string{}
-		if cmd.Flags().Changed("idle-after") {
-			annotations[settings.IdleAfterKey] = idleAfter
+		for flag, value := range map[string]string{"idle-after": idleAfter, "group": group} {
+			if cmd.Flags().Changed(flag) {
+				annotations[model.Prefix+flag] = value
+			}
 		}
+		return annotations
+	}
+	var plan planFlags
+	c.changingBy(&plan.choice, cmd, nil, (*app.App).Enrollable, func(k *call) change {
+		annotations := given()
 		warn := func(ref workload.Ref, warnings []string) {
 			for _, warning := range warnings {
 				if !k.alone {
@@ -98,7 +114,7 @@ func (c *cli) enable() *cobra.Command {
 			case lookup.IsNamespace(ref):
 				defaults, warnings, err := k.EnableNamespace(ctx, ref.Name, annotations)
 				warn(workload.Ref{Kind: "namespace", Name: ref.Name}, warnings)
-				return ofWhole(ref, "enrolled", " as group/"+defaults.Group+sleepsAfter(defaults)), err
+				return ofWhole(ref, "enrolled", strings.TrimSuffix(" as group/"+defaults.Group, " as group/")+sleepsAfter(defaults)), err
 			case lookup.IsGroup(ref):
 				apps, warnings, err := k.EnableGroup(ctx, ref, annotations)
 				warn(ref, warnings)
@@ -112,6 +128,18 @@ func (c *cli) enable() *cobra.Command {
 			return ofApp(a, "enrolled", sleepsAfter(a.Settings)), nil
 		}
 	})
+	enrol := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !dryRun {
+			return enrol(cmd, args)
+		}
+		plan.given = given()
+		if invalid := settings.Read(metav1.ObjectMeta{Annotations: plan.given}, metav1.ObjectMeta{}).Invalid; invalid != "" {
+			return errors.New(invalid)
+		}
+		return c.run(nil, plan.run)(cmd, args)
+	}
+	return cmd
 }
 
 func (c *cli) disable() *cobra.Command {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/torpor/torpor/internal/cluster/lookup"
 	"github.com/torpor/torpor/internal/core/app"
 	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/core/install"
 	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/pkg/workload"
 )
@@ -75,7 +75,7 @@ func (c *choice) parties(ctx context.Context, k *call, args []string, takes func
 			return nil, fault.Wrap(err, "list namespaces")
 		}
 		for _, namespace := range list.Items {
-			if !isSystem(namespace.Name) {
+			if !install.IsSystem(namespace.Name) {
 				all = append(all, party{{Kind: "namespace", Name: namespace.Name}})
 			}
 		}
@@ -92,7 +92,7 @@ func (c *choice) parties(ctx context.Context, k *call, args []string, takes func
 	}
 	places := map[*app.App]int{}
 	for _, a := range survey.Workloads {
-		if !takes(a) || !selector.Matches(a.Labels()) || c.everywhere && !a.Known() && isSystem(a.Workload.Namespace) {
+		if !takes(a) || !selector.Matches(a.Labels()) || c.everywhere && !a.Known() && install.IsSystem(a.Workload.Namespace) {
 			continue
 		}
 		first := append(slices.Clip(survey.GroupOf(a).Apps), a)[0]
@@ -106,9 +106,6 @@ func (c *choice) parties(ctx context.Context, k *call, args []string, takes func
 	}
 	return all, nil
 }
-
-// isSystem reports whether a namespace is Kubernetes' own. Only a command that names it enrols what runs there.
-func isSystem(namespace string) bool { return strings.HasPrefix(namespace, "kube-") }
 
 // each makes a change to every target that the names or the flags choose, and reports each as it ends.
 func (c *choice) each(ctx context.Context, k *call, args []string, takes func(*app.App) bool, do change) error {

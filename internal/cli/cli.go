@@ -53,7 +53,7 @@ func New() *cobra.Command {
 		flag.Hidden = !slices.Contains([]string{"namespace", "kubeconfig", "context"}, flag.Name)
 	})
 	flags.StringVarP((*string)(&c.output), "output", "o", "", "output format: json, yaml, name or wide, or empty for text")
-	root.AddCommand(c.enable(), c.disable(), c.status(), c.why(), c.sleep(), c.wake(), c.exec(), c.portForward(),
+	root.AddCommand(c.plan(), c.enable(), c.disable(), c.status(), c.why(), c.sleep(), c.wake(), c.exec(), c.logs(), c.portForward(),
 		c.scale(), c.report(), c.ui(), c.doctor(), c.release(), c.version())
 	return root
 }

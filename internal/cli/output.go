@@ -24,7 +24,7 @@ import (
 // A format is a value of --output.
 type format string
 
-// Every command takes asWide, and only status has more to show with it.
+// Every command takes asWide, and only status and why have more to show with it.
 const (
 	asText format = ""
 	asWide format = "wide"
@@ -76,7 +76,7 @@ func (k *call) warn(warnings []string) {
 }
 
 type printable interface {
-	statusList | status.Explanation | explanations | status.Savings | status.DailySavings |
+	statusList | status.Explanation | explanations | status.Savings | status.DailySavings | status.Plan | status.Prospect |
 		examination | outcome | outcomes | scaled | released | versions
 }
 

@@ -16,16 +16,14 @@ import (
 
 	"github.com/torpor/torpor/internal/cli/status"
 	"github.com/torpor/torpor/internal/cluster/lookup"
-	"github.com/torpor/torpor/internal/cluster/savingsstore"
 	"github.com/torpor/torpor/internal/core/fault"
-	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/internal/core/savings"
 	"github.com/torpor/torpor/internal/process/command"
 )
 
 type reportFlags struct {
 	choice
-	prices    status.Prices
+	priceFlags
 	since, by string
 }
 
@@ -42,22 +40,17 @@ func (c *cli) report() *cobra.Command {
 		Annotations: formats(asJSON, asYAML, asCSV),
 		RunE:        c.run(nil, f.run),
 	})
-	f.addFlags(cmd)
+	f.choice.addFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.since, "since", "", "the first day: a date, or a span such as 7d or 3mo (with --by, the default is all 13 months)")
 	flags.StringVar(&f.by, "by", "", "group by a label of the workload or its Namespace, or by workload, namespace, group, day or month")
-	flags.Float64Var(&f.prices.CPU, "cpu-price", 0, "price of one core for an hour, in place of the install's")
-	flags.Float64Var(&f.prices.Memory, "memory-price", 0, "price of one GiB for an hour, in place of the install's")
-	flags.Float64Var(&f.prices.GPU, "gpu-price", 0, "price of one GPU for an hour, in place of the install's")
-	flags.StringVar(&f.prices.Currency, "currency", "", "what the prices are in, such as EUR")
+	f.priceFlags.addFlags(cmd)
 	return cmd
 }
 
 func (f *reportFlags) run(ctx context.Context, k *call, args []string) error {
-	for _, price := range []float64{f.prices.CPU, f.prices.Memory, f.prices.GPU} {
-		if !savingsstore.IsPrice(price) {
-			return command.Usage(fmt.Sprintf("%g is not a price: give one of 0 or more, such as 0.03", price))
-		}
+	if err := f.check(); err != nil {
+		return err
 	}
 	now, daily := time.Now(), f.since != "" || f.by != ""
 	q := savings.Query{By: cmp.Or(strings.TrimSpace(f.by), "workload")}
@@ -101,30 +94,6 @@ func (f *reportFlags) run(ctx context.Context, k *call, args []string) error {
 	return cmp.Or(showReport(k, savings, dailyTable(savings)), picked.failure)
 }
 
-// pricesOf returns the install's prices, with each overruled by its flag. It returns nil if there are none.
-func (f *reportFlags) pricesOf(ctx context.Context, k *call, archive *status.Archive) (*status.Prices, error) {
-	prices, note, err := archive.Prices(ctx)
-	if err != nil {
-		return nil, err
-	}
-	priced := prices.Requests != model.Requests{}
-	for flag, price := range map[string]struct{ own, given *float64 }{
-		"cpu-price": {&prices.CPU, &f.prices.CPU}, "memory-price": {&prices.Memory, &f.prices.Memory},
-		"gpu-price": {&prices.GPU, &f.prices.GPU},
-	} {
-		if k.cmd.Flags().Changed(flag) {
-			*price.own, priced = *price.given, true
-		}
-	}
-	prices.Currency = cmp.Or(fault.Text(f.prices.Currency), prices.Currency)
-	if priced {
-		return &prices, nil
-	} else if note != "" {
-		k.Warn(note)
-	}
-	return nil, nil
-}
-
 func showReport[T interface {
 	status.Savings | status.DailySavings
 	CSV() [][]string
@@ -161,7 +130,7 @@ func savingsTable(s status.Savings, everywhere bool) string {
 		lines = append(lines, line{names(item.Namespace, strings.TrimPrefix(strings.ToLower(item.Kind)+"/"+item.Name, "/")),
 			item.DryRun, item.Saving})
 	}
-	return figures(names("NAMESPACE", "APP"), lines, s.Total, s.Currency, true)
+	return figures(names("NAMESPACE", "APP"), lines, s.Total, s.Currency, true) + monthText(s.Month, s.Currency)
 }
 
 func dailyTable(s status.DailySavings) string {
@@ -177,7 +146,20 @@ func dailyTable(s status.DailySavings) string {
 	if s.Estimate != nil {
 		lines = append(lines, line{[]string{"TOTAL"}, true, *s.Estimate})
 	}
-	return "Saved " + days + ", in UTC\n\n" + figures([]string{strings.ToUpper(s.By)}, lines, s.Total, s.Currency, false)
+	return "Saved " + days + ", in UTC\n\n" + figures([]string{strings.ToUpper(s.By)}, lines, s.Total, s.Currency, false) +
+		monthText(s.Month, s.Currency)
+}
+
+func monthText(month *status.Month, currency string) string {
+	if month == nil {
+		return ""
+	}
+	text := fmt.Sprintf("\n\nAt this rate, a month saves %.0f CPU h, %.0f GiB h and %.0f GPU h", month.CPUHours, month.MemoryGiBHours,
+		month.GPUHours)
+	if month.Money != nil {
+		text += ", or " + strings.TrimSpace(money(month.Money)+" "+currency)
+	}
+	return text + "."
 }
 
 func figures(header []string, lines []line, total status.Saving, currency string, withStarts bool) string {

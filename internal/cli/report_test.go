@@ -38,7 +38,9 @@ deployment/web                ███░░░░░░░  30%   2       4.5s
 TOTAL                         ██████░░░░  60%   2       4.5s          37.50   3.00           9.00    21.78
 TOTAL (estimate)              █████░░░░░  50%   0       -             2.50    5.00           0.00    0.30
 
-An estimate can be too high: ` + status.DryRunLimit + "."
+An estimate can be too high: ` + status.DryRunLimit + `.
+
+At this rate, a month saves 2920 CPU h, 584 GiB h and 657 GPU h, or 1611.84.`
 	if diff := cmp.Diff(want, savingsTable(savings, false)); diff != "" {
 		t.Error(diff)
 	}

@@ -35,7 +35,7 @@ func (c *cli) scale() *cobra.Command {
 		Short: "Change the size of any workload, enrolled or not", Args: cobra.MaximumNArgs(1),
 		Long: "Change the size of a Deployment, a StatefulSet, " +
 			"a Job (its parallelism) or any kind with a scale subresource, enrolled or not.\n" +
-			"Concurrent adds all count, and none is applied twice.",
+			"Concurrent adds all count, and none is applied twice. --replicas 0 stops a sleeping app without starting it.",
 		Example: "  torpor scale shop --replicas 3 --wait\n  torpor scale job/import --add 2 --current-replicas 1\n" +
 			"  torpor scale -l app=shop --remove 1",
 	})
@@ -88,6 +88,16 @@ func (f *scaleFlags) run(ctx context.Context, k *call, args []string) error {
 	k.warn(result.Warnings)
 	ref = result.Ref
 	text := fmt.Sprintf("%s in %s is scaled from %d to %d", ref, ref.Namespace, result.From, result.To)
+	var stopped bool
+	if flags.Changed("replicas") && result.From == 0 && result.To == 0 {
+		stopped, err = k.StopIfAsleep(ctx, ref)
+		if err != nil {
+			return err
+		}
+	}
+	if stopped {
+		text = fmt.Sprintf("%s in %s was asleep, and is now stopped: traffic does not wake it", ref, ref.Namespace)
+	}
 	if f.wait {
 		if k.Progress != nil {
 			k.Progress(text + ": waiting for its pods")

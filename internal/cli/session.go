@@ -36,6 +36,21 @@ func (c *cli) exec() *cobra.Command {
 	return c.throughKubectl(cmd)
 }
 
+func (c *cli) logs() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "logs APP", Short: "Wake an app, and keep it up while the log of one of its pods is followed",
+		Long:    "Wake an app, and keep it up while the log of one of its pods is followed. It runs kubectl logs.",
+		Example: "  torpor logs shop\n  torpor logs shop -c web --tail 100 --follow=false",
+		Args:    cobra.ExactArgs(1),
+	}
+	flags := cmd.Flags()
+	flags.StringP("container", "c", "", "the container whose log to show")
+	flags.BoolP("follow", "f", true, "go on showing new lines")
+	flags.Int("tail", -1, "how many of the last lines to show first, or -1 for all")
+	flags.Bool("timestamps", false, "show the time of each line")
+	return c.throughKubectl(cmd, "--follow")
+}
+
 func (c *cli) portForward() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "port-forward APP [LOCAL:]PORT...", Short: "Wake an app, and keep it up while local ports lead to one of its pods",
@@ -53,8 +68,9 @@ func (c *cli) portForward() *cobra.Command {
 	return c.throughKubectl(cmd)
 }
 
-// throughKubectl completes a command that is kubectl's of the same name, and whose flags are all kubectl's too.
-func (c *cli) throughKubectl(cmd *cobra.Command) *cobra.Command {
+// throughKubectl completes a command that is kubectl's of the same name, and whose flags are all kubectl's too. Those
+// overrule the defaults.
+func (c *cli) throughKubectl(cmd *cobra.Command, defaults ...string) *cobra.Command {
 	timeout := timeoutFlag(cmd, 30*time.Minute)
 	cmd.Annotations = formats()
 	cmd.RunE = c.run(nil, func(ctx context.Context, k *call, args []string) error {
@@ -62,7 +78,7 @@ func (c *cli) throughKubectl(cmd *cobra.Command) *cobra.Command {
 		if err != nil {
 			return fault.Explain(err, "torpor "+cmd.Name()+" needs kubectl, which is not on the PATH: install it")
 		}
-		passed := []string{cmd.Name(), "--namespace=" + k.namespace}
+		passed := append([]string{cmd.Name(), "--namespace=" + k.namespace}, defaults...)
 		cmd.Flags().Visit(func(flag *pflag.Flag) {
 			values := []string{flag.Value.String()}
 			if many, ok := flag.Value.(pflag.SliceValue); ok {

@@ -13,8 +13,10 @@ import (
 
 	"github.com/torpor/torpor/internal/cli/status"
 	"github.com/torpor/torpor/internal/cluster/lookup"
+	"github.com/torpor/torpor/internal/core/app"
 	"github.com/torpor/torpor/internal/core/fault"
 	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/pkg/workload"
 )
 
 // explanations is the JSON of torpor why for anything but one app.
@@ -27,10 +29,16 @@ func (c *cli) why() *cobra.Command {
 	cmd := c.completing(&cobra.Command{
 		Use: "why [APP|group/NAME|namespace/NAME]...", Short: "Say why an app is up or asleep, what woke it last, or why it cannot start",
 		Long: "Say why an app is up or asleep, what woke it last, or why it cannot start, with its pods, Services and Ingresses,\n" +
-			"and the Warning Events that say more.",
+			"and the Warning Events that say more. For a workload that is not enrolled, it says what would happen if it were.\n" +
+			"For a group or a namespace, it gives a summary and the apps that are in trouble. -o wide gives every app.",
 		Example: "  torpor why shop\n  torpor why group/preview\n  torpor why -A -l team=web",
 		Args:    chosen.some,
 		RunE: c.run(nil, func(ctx context.Context, k *call, args []string) error {
+			if len(args) == 1 && !chosen.given() && !lookup.IsWhole(k.ref(args[0])) {
+				if a, err := k.Find(ctx, k.ref(args[0])); err == nil && !a.Known() && a.Enrollable() {
+					return whyNotEnrolled(ctx, k, a, args)
+				}
+			}
 			picked, err := chosen.pick(ctx, k, args)
 			if err != nil {
 				return err
@@ -46,12 +54,88 @@ func (c *cli) why() *cobra.Command {
 			if len(args) == 1 && len(all) == 1 && !lookup.IsWhole(k.ref(args[0])) {
 				return show(k, all[0], texts[0], names...)
 			}
+			if len(args) == 1 && len(all) > 1 && k.output != asWide {
+				texts = summarise(k.ref(args[0]), all, texts, time.Now())
+			}
 			return cmp.Or(show(k, explanations{all}, cmp.Or(strings.Join(texts, "\n\n\n"), noApps), names...), picked.failure)
 		}),
 	})
 	chosen.addFlags(cmd)
 	chosen.addAll(cmd)
 	return cmd
+}
+
+func whyNotEnrolled(ctx context.Context, k *call, a *app.App, args []string) error {
+	plan, err := new(planFlags).make(ctx, k, args)
+	if err != nil {
+		return err
+	} else if len(plan.Items) == 0 {
+		return fmt.Errorf("%s cannot be read with its pods and Services: %s", a.Workload.Title(), strings.Join(plan.Notes, "; "))
+	}
+	defer k.warn(append(plan.Notes, a.Settings.Unknown...))
+	return show(k, plan.Items[0], foreseen(plan.Items[0]), a.Workload.String())
+}
+
+// summarise returns the summary of a group or a namespace, and of the apps' own texts those that tell of trouble.
+func summarise(whole workload.Ref, all []status.Explanation, texts []string, now time.Time) []string {
+	rows, phases := [][]string{{"APP", "PHASE", "NEXT"}}, []string{}
+	counts := map[string]int{}
+	var woken, visited *status.Explanation
+	var troubled []string
+	for i := range all {
+		e := &all[i]
+		rows = append(rows, []string{model.KindName(e.Kind, e.Name), string(e.Phase), withLocalTimes(e.Next)})
+		if counts[string(e.Phase)]++; counts[string(e.Phase)] == 1 {
+			phases = append(phases, string(e.Phase))
+		}
+		if e.Woke != nil && !e.WokeWithOther && (woken == nil || e.Woke.At.After(woken.Woke.At.Time)) {
+			woken = e
+		}
+		if e.Visited != nil && !slices.Contains(e.CalledBy, strings.Fields(e.Visited.Detail + " -")[0]) &&
+			(visited == nil || e.Visited.At.After(visited.Visited.At.Time)) {
+			visited = e
+		}
+		if e.Failure != nil || e.Diagnosis != nil || len(e.Problems)+len(e.MissingPolicies)+len(e.News()) > 0 {
+			troubled = append(troubled, texts[i])
+		}
+	}
+	for i, phase := range phases {
+		phases[i] = fmt.Sprint(counts[phase], " ", phase)
+	}
+	var facts [][]string
+	if woken != nil {
+		facts = append(facts, []string{"Last woken:", model.KindName(woken.Kind, woken.Name) + ", " + when(woken.Woke.At.Time, now) +
+			", by " + woken.Woke.Detail})
+	}
+	if visited != nil {
+		facts = append(facts, []string{"Last caller:", visited.Visited.Detail + ", to " + model.KindName(visited.Kind, visited.Name)})
+	}
+	for _, e := range all {
+		for _, caution := range e.Cautions() {
+			if !slices.Contains(e.Problems, caution) {
+				facts = append(facts, []string{"Warning:", model.KindName(e.Kind, e.Name) + ": " + caution})
+			}
+		}
+	}
+	head := fmt.Sprintf("%s has %d apps: %s", whole, len(all), strings.Join(phases, ", "))
+	sections := slices.DeleteFunc([]string{head, table(facts), table(rows)}, func(text string) bool { return text == "" })
+	return append([]string{strings.Join(sections, "\n\n")}, troubled...)
+}
+
+func routingFacts(way, cause string) [][]string {
+	if way == "" {
+		return nil
+	}
+	return [][]string{{"Routing:", strings.TrimSuffix(way+", since "+cause, ", since ")}}
+}
+
+func callFacts(calls status.Calls) (facts [][]string) {
+	for i, names := range [][]string{calls.CalledBy, calls.Calls, calls.SleepsWith} {
+		if len(names) > 0 {
+			facts = append(facts, []string{[]string{"Called by:", "Calls:", "Sleeps with:"}[i], strings.Join(names, ", ")})
+		}
+	}
+	return facts
 }
 
 func when(at, now time.Time) string { return ago(at, now) + " ago (" + localTime(at) + ")" }
@@ -68,6 +152,13 @@ func explain(e *status.Explanation, now time.Time) string {
 	}
 	if e.Woke != nil {
 		facts = append(facts, []string{"Last woken:", when(e.Woke.At.Time, now) + ", by " + e.Woke.Detail})
+	}
+	if e.Visited != nil && !told(e.Visited.Detail) {
+		facts = append(facts, []string{"Recent caller:", e.Visited.Detail + ", " + when(e.Visited.At.Time, now)})
+	}
+	if left := e.Departures; !left.Last.IsZero() {
+		facts = append(facts, []string{"Callers left:", fmt.Sprintf("%d lost and %d delivered all the same, the last %s",
+			left.Lost, left.Delivered, when(left.Last, now))})
 	}
 	if e.Refused != "" && !told(e.Refused) {
 		facts = append(facts, []string{"Last kept up:", e.Refused})
@@ -95,9 +186,7 @@ func explain(e *status.Explanation, now time.Time) string {
 	for _, problem := range e.Problems {
 		facts = append(facts, []string{"Problem:", problem})
 	}
-	if e.Routing != "" {
-		facts = append(facts, []string{"Routing:", strings.TrimSuffix(e.Routing+", since "+e.RoutingCause, ", since ")})
-	}
+	facts = slices.Concat(facts, callFacts(e.Calls), routingFacts(e.Routing, e.RoutingCause))
 	if len(e.Addresses) > 0 {
 		facts = append(facts, []string{"Reached at:", fault.Text(strings.Join(e.Addresses, ", "))})
 	}

@@ -15,11 +15,14 @@
 //     memory includes the program's own pages. The API server counts the writes. A wake is timed 41 times, a start 3.
 //   - GivingWay, 40 rounds. Two apps share one made-up GPU, beside 10 apps and beside 1,000. The time runs from the real
 //     scheduler's refusal of one's pod until a watch shows the other at zero.
+//   - Plan, 7 rounds with no install. Each of 2,000 Deployments in 100 namespaces has a Service, a pod and 20 variables, of
+//     which one names a neighbour. The baselines are kubectl get of the Deployments alone, and of all that a plan reads of them.
 //   - Page, 9 rounds in headless Chromium, which is asked for its text every 10 ms. A key is timed inside the page.
 //   - SharedLabel and TenThousandApps, with one port for each sleeping app. Enrolment is the CPU of both programs until
 //     Kubernetes' controllers have caught up, and rest is measured over two minutes. Then a second DLX starts and is
 //     stopped, while it is called for the apps whose slices still list it.
 //   - Placeholder, 15 rounds on the native tier. Its method is at TestCostOfAPlaceholder in test/e2e.
+//   - Stack, 7 rounds on the native tier. Its method is at TestCostOfAStack there.
 //   - Limits. 260 apps have 100 ports each. The report is made up, and is stored on the real API server.
 package bench
 

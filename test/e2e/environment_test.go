@@ -17,28 +17,37 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/torpor/torpor/internal/cli/status"
+	"github.com/torpor/torpor/internal/core/risk"
 	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // deployRedis returns a Redis that keeps its data on a persistent volume.
-func (p place) deployRedis() *subject {
-	m := newManifest(notEnrolled, setting("order", "-1"), pod(func(spec *corev1.PodSpec) {
+func (p place) deployRedis(options ...option) *subject {
+	redis := pod(func(spec *corev1.PodSpec) {
 		spec.SecurityContext = nil // The volume is root's.
 		c := &spec.Containers[0]
 		c.Image, c.Args = image("redis"), strings.Fields("--dir /data --appendonly yes --protected-mode no")
 		c.Ports, c.VolumeMounts = nil, []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
 		c.ReadinessProbe.ProbeHandler = corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(6379)}}
 		c.Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m")}
-	}))
-	m.services = []*corev1.Service{m.service("", servicePort("redis", 6379, intstr.FromInt32(6379)))}
-	governed(m)
+	})
+	return p.deployStore(append(options, redis, func(m *manifest) {
+		m.services = []*corev1.Service{m.service("", servicePort("redis", 6379, intstr.FromInt32(6379)))}
+	})...)
+}
+
+// deployStore returns a StatefulSet with a persistent volume called data.
+func (p place) deployStore(options ...option) *subject {
+	m := newManifest(append(options, notEnrolled, governed)...)
+	m.template.Spec.Volumes = nil
+	delete(m.Annotations, risk.AcceptKey)
 	set := m.workload().(*appsv1.StatefulSet)
 	set.Spec.VolumeClaimTemplates = make([]corev1.PersistentVolumeClaim, 1)
 	check(p.t, json.Unmarshal(fmt.Appendf(nil, `{"metadata": {"name": "data"},
 		"spec": {"accessModes": ["ReadWriteOnce"], "volumeName": %q, "resources": {"requests": {"storage": "1Mi"}}}}`, m.Name), &set.Spec.VolumeClaimTemplates[0]))
-	p.create(yaml(m.services[0], m.services[1], set) + fmt.Sprintf(`---
-{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Mi},
- hostPath: {path: /var/volumes/%[1]s, type: DirectoryOrCreate}}}`, m.Name))
+	p.create(fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Mi},
+ hostPath: {path: /var/volumes/%[1]s, type: DirectoryOrCreate}}}
+`, m.Name) + yaml(m.services[0], m.services[1], set))
 	return p.adopt(m)
 }
 
@@ -53,7 +62,7 @@ func TestNode_EnvironmentSleepsWhileWatchedAndOneRequestBringsItBack(t *testing.
 	t.Parallel()
 	needsLocalCluster(t)
 	p := newNamespace(t)
-	db := p.deployRedis()
+	db := p.deployRedis(setting("order", "-1"))
 	api := p.deploy(notEnrolled, args("-store", db.member(0)+":6379"))
 	web := p.deploy(notEnrolled, args("-api", "http://"+api.Name), func(m *manifest) {
 		// kube-proxy then leads to the DLX only if its endpoints name the node.

@@ -139,7 +139,7 @@ func TestGitOps_DoctorsSettingEndsTheFightOverReplicas(t *testing.T) {
 			forEachGitOpsTool(t, func(t *testing.T, p place, tool gitOpsTool) {
 				options, cron := []option{fakeReady, setting("stay-in-path", "true"), setting("idle-after", "1h")}, cronJob("backup", false)
 				if by == "namespace" {
-					p.torpor("enable", "namespace/"+p.namespace)
+					p.torpor("enable", "namespace/"+p.namespace, "--group", p.namespace)
 					options = append(options, notEnrolled)
 				} else {
 					options, cron = append(options, setting("group", p.namespace)), strings.Replace(cron, "name: backup", "name: backup, labels: {torpor/group: "+p.namespace+"}", 1)

@@ -97,6 +97,7 @@ func setUp(ctx context.Context) (err error) {
 	installing.Go(func() error {
 		// The page's pod would cost an emulated node as much as an app's.
 		return helmInstall(ctx, clusterHome, "autoscaler.prometheusURL=http://"+prometheusAddress(), sharedKinds,
+			"namespaceSelector.matchLabels.previews=enrol", "defaults.deliver-paths=/hook",
 			"savings.prices.cpu=0.5", "savings.prices.currency=EUR", fmt.Sprint("ui.enabled=", !*oneInstall))
 	})
 	if !*oneInstall {

@@ -254,7 +254,7 @@ func TestWholeStackSleepsAndWakesFromARequestFromPsqlAndFromItsQueue(t *testing.
 	needsLocalCluster(t)
 	p := newNamespace(t)
 	p.defineBackups()
-	redis := p.deployRedis()
+	redis := p.deployRedis(setting("order", "-1"))
 	web := p.deploy(notEnrolled, args("-stop", "0s", "-store", redis.Name+":6379"))
 	queue := measure{name: p.namespace, metric: "test_queue"}
 	beside.set(queue, "0")

@@ -101,16 +101,16 @@ func TestNative_MasterAndReplicasBehindOneHeadlessServiceSleepAndWakeAsOne(t *te
 	}
 }
 
-func TestNamespaceIsEnrolledAsOneGroupWithItsWorkers(t *testing.T) {
+func TestNamespaceIsEnrolledAsAGroupWithItsWorkers(t *testing.T) {
 	t.Parallel()
 	p := newNamespace(t)
 	site, engine, mailer := p.deploy(notEnrolled), p.deploy(notEnrolled, fakeReady), p.deploy(notEnrolled, fakeReady, noService)
 	p.enrol("1h")
 	mailer.await("is kept up", func(now state) bool { return now.KeptAwakeByRule != "" })
-	wantText(t, p.torpor("why", mailer.Name), "risk no-waker", "torpor enable namespace/"+p.namespace)
+	wantText(t, p.torpor("why", mailer.Name), "risk no-waker", "the same torpor/group")
 
 	wantText(t, p.torporFails(1, "enable", "namespace/"+p.namespace, "--idle-after", "15"), "give a unit")
-	wantText(t, p.torpor("enable", "namespace/"+p.namespace), "is enrolled as group/"+p.namespace, "after 1h")
+	wantText(t, p.torpor("enable", "namespace/"+p.namespace, "--group", p.namespace), "is enrolled as group/"+p.namespace, "after 1h")
 	mailer.await("has no risk", func(now state) bool { return now.KeptAwakeByRule == "" })
 	p.torpor("sleep", "group/"+p.namespace)
 	site.awaitAsleep()

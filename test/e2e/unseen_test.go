@@ -144,7 +144,7 @@ func TestWorkerFinishesItsJobBeforeItsGroupSleeps(t *testing.T) {
 		t.Run(string(code), func(t *testing.T) {
 			t.Parallel()
 			p := newNamespace(t)
-			queue := p.deployRedis()
+			queue := p.deployRedis(setting("order", "-1"))
 			worker := p.deploy(notEnrolled, noService, args("-queue", queue.Name+":6379"), c.option)
 			worker.awaitHandedBack()
 			eventually(t, "the job is queued", func() bool { return strings.HasPrefix(redisAnswer(t, queue.address, "RPUSH jobs "+c.job), ":") })

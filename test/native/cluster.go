@@ -15,7 +15,7 @@
 // A fake node is not a kubelet:
 //
 //   - A sidecar starts with the other containers, and is killed once those have ended.
-//   - A pod with init containers that end, a limit on CPU, hooks, Secrets, or exec, gRPC or startup probes does not start, and its
+//   - A pod with init containers that end, a limit on CPU, hooks, Secrets, or gRPC or startup probes does not start, and its
 //     status says why. Of security contexts, only a container's runAsUser is heeded. A volume is filled once.
 //   - It kills a container whose first process has more resident than its limit, and counts no kernel buffers.
 //   - It runs no exec and no port-forward, writes no Events, and has fresh counters. On 1.30 it counts no processes.

@@ -5,8 +5,6 @@ package native
 import (
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,10 +39,6 @@ func (c *container) prepare(image *image) (args, env []string, err error) {
 	for i := range args {
 		args[i] = strings.NewReplacer(references...).Replace(args[i])
 	}
-	// Every image of the tests has its programs in /bin.
-	if !strings.ContainsRune(args[0], os.PathSeparator) {
-		args[0] = filepath.Join("/bin", args[0])
-	}
 	return args, env, nil
 }
 
@@ -54,7 +48,7 @@ func lacks(what string) error {
 
 // unsupported names what a kubelet would act on, and the fake would pass over in silence.
 func unsupported(pod corev1.PodSpec, c corev1.Container) []string {
-	otherProbe := func(p *corev1.Probe) bool { return p != nil && p.HTTPGet == nil && p.TCPSocket == nil }
+	otherProbe := func(p *corev1.Probe) bool { return p != nil && p.GRPC != nil }
 	// An extended resource is only the scheduler's to count, and the fake has its own way with memory.
 	enforced := func(name corev1.ResourceName) bool {
 		return !strings.Contains(string(name), "/") && name != corev1.ResourceMemory
@@ -63,7 +57,7 @@ func unsupported(pod corev1.PodSpec, c corev1.Container) []string {
 		"init containers that end": slices.ContainsFunc(pod.InitContainers, func(c corev1.Container) bool { return c.RestartPolicy == nil }),
 		"hostNetwork":              pod.HostNetwork,
 		"envFrom":                  len(c.EnvFrom) > 0, "lifecycle hooks": c.Lifecycle != nil, "limits other than memory": slices.ContainsFunc(slices.Collect(maps.Keys(c.Resources.Limits)), enforced),
-		"startup probes": c.StartupProbe != nil, "exec and gRPC probes": otherProbe(c.ReadinessProbe) || otherProbe(c.LivenessProbe),
+		"startup probes": c.StartupProbe != nil, "gRPC probes": otherProbe(c.ReadinessProbe) || otherProbe(c.LivenessProbe),
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(used)), func(name string) bool { return !used[name] })
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -84,11 +85,14 @@ func (c *container) become(next corev1.ContainerState) {
 	c.status.State = next
 }
 
-func (c *container) runOnce(ctx context.Context, network *sandbox, args, env []string) *corev1.ContainerStateTerminated {
-	end := &corev1.ContainerStateTerminated{StartedAt: metav1.Now(), FinishedAt: metav1.Now()}
-	killing, kill := context.WithCancel(c.pod.killing)
-	defer kill()
-	cmd := exec.CommandContext(killing, args[0], args[1:]...)
+// command returns a process with the container's files and user.
+func (c *container) command(ctx context.Context, args, env []string) *exec.Cmd {
+	// Every image of the tests has its programs in /bin.
+	program := args[0]
+	if !strings.ContainsRune(program, os.PathSeparator) {
+		program = filepath.Join("/bin", program)
+	}
+	cmd := exec.CommandContext(ctx, program, args[1:]...)
 	// As the first of its process namespace, it takes its children with it.
 	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", env, &syscall.SysProcAttr{Chroot: c.root(), Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWIPC}
 	if own := c.SecurityContext; own != nil && own.RunAsUser != nil {
@@ -96,6 +100,14 @@ func (c *container) runOnce(ctx context.Context, network *sandbox, args, env []s
 		as := []syscall.SysProcIDMap{{ContainerID: int(*own.RunAsUser), Size: 1}}
 		cmd.SysProcAttr.Cloneflags, cmd.SysProcAttr.UidMappings, cmd.SysProcAttr.GidMappings = cmd.SysProcAttr.Cloneflags|syscall.CLONE_NEWUSER, as, as
 	}
+	return cmd
+}
+
+func (c *container) runOnce(ctx context.Context, network *sandbox, args, env []string) *corev1.ContainerStateTerminated {
+	end := &corev1.ContainerStateTerminated{StartedAt: metav1.Now(), FinishedAt: metav1.Now()}
+	killing, kill := context.WithCancel(c.pod.killing)
+	defer kill()
+	cmd := c.command(killing, args, env)
 	log, err := os.Create(c.logFile())
 	if err == nil {
 		cmd.Stdout, cmd.Stderr = log, log
@@ -119,9 +131,9 @@ func (c *container) runOnce(ctx context.Context, network *sandbox, args, env []s
 
 	var probing sync.WaitGroup
 	probing.Go(func() {
-		c.follow(killing, network.ips[0], c.ReadinessProbe, false, func(passes bool) { c.pod.report(ctx, func() { c.status.Ready = passes }) })
+		c.follow(killing, network, env, c.ReadinessProbe, false, func(passes bool) { c.pod.report(ctx, func() { c.status.Ready = passes }) })
 	})
-	probing.Go(func() { c.follow(killing, network.ips[0], c.LivenessProbe, true, func(bool) { kill() }) })
+	probing.Go(func() { c.follow(killing, network, env, c.LivenessProbe, true, func(bool) { kill() }) })
 	end.Reason = "Error"
 	probing.Go(func() {
 		if outgrows(killing, cmd.Process.Pid, c.Resources.Limits.Memory().Value()) {

@@ -87,7 +87,7 @@ func (p *controlPlane) startKubernetes(ctx context.Context) error {
 	if err := start("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--bind-address="+HostIP, "--advertise-address="+HostIP,
 		"--service-cluster-ip-range="+servicesV4+","+servicesV6, "--tls-cert-file="+certFile, "--tls-private-key-file="+keyFile,
 		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC", "--kubelet-preferred-address-types=InternalIP", "--enable-aggregator-routing",
-		"--feature-gates=HPAScaleToZero=true",
+		"--feature-gates=HPAScaleToZero=true", "--kubelet-client-certificate="+certFile, "--kubelet-client-key="+keyFile,
 		"--service-account-key-file="+keyFile, "--service-account-signing-key-file="+keyFile, "--service-account-issuer=https://kubernetes.default.svc",
 	); err != nil {
 		return err

@@ -16,7 +16,7 @@ import (
 )
 
 // follow runs a probe until ctx ends, and calls changed whenever its verdict is no longer the one before.
-func (c *container) follow(ctx context.Context, ip netip.Addr, probe *corev1.Probe, verdict bool, changed func(passes bool)) {
+func (c *container) follow(ctx context.Context, network *sandbox, env []string, probe *corev1.Probe, verdict bool, changed func(passes bool)) {
 	if probe == nil {
 		return
 	}
@@ -28,7 +28,7 @@ func (c *container) follow(ctx context.Context, ip netip.Addr, probe *corev1.Pro
 			return
 		case <-time.After(time.Duration(pause) * time.Second):
 		}
-		passes := c.try(ctx, ip, probe)
+		passes := c.try(ctx, network, env, probe)
 		if against++; passes == verdict {
 			against = 0
 		} else if against >= threshold[passes] && ctx.Err() == nil {
@@ -38,11 +38,15 @@ func (c *container) follow(ctx context.Context, ip netip.Addr, probe *corev1.Pro
 	}
 }
 
-func (c *container) try(ctx context.Context, ip netip.Addr, probe *corev1.Probe) bool {
+func (c *container) try(ctx context.Context, network *sandbox, env []string, probe *corev1.Probe) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(probe.TimeoutSeconds)*time.Second)
 	defer cancel()
 	address := func(port intstr.IntOrString) string {
-		return netip.AddrPortFrom(ip, uint16(model.PortNumber(port, c.Ports))).String() //nolint:gosec // The API server has checked it.
+		return netip.AddrPortFrom(network.ips[0], uint16(model.PortNumber(port, c.Ports))).String() //nolint:gosec // The API server has checked it.
+	}
+	if probe.Exec != nil {
+		cmd := c.command(ctx, probe.Exec.Command, env)
+		return network.start(cmd) == nil && cmd.Wait() == nil
 	}
 	if probe.TCPSocket != nil {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address(probe.TCPSocket.Port))

@@ -141,3 +141,18 @@ livenessProbe:
 {{- end }}
 {{- toJson $resources }}
 {{- end }}
+
+{{- /* The value is a label selector as kubectl takes it, or as an object has it. */}}
+{{- define "torpor.namespaceSelector" }}
+{{- if kindIs "map" .Values.namespaceSelector }}
+{{- $terms := list }}
+{{- range $key, $value := .Values.namespaceSelector.matchLabels }}{{ $terms = append $terms (printf "%s=%v" $key $value) }}{{ end }}
+{{- range .Values.namespaceSelector.matchExpressions }}
+{{- $values := join "," .values }}
+{{- $forms := dict "In" (printf "%s in (%s)" .key $values) "NotIn" (printf "%s notin (%s)" .key $values) "Exists" .key "DoesNotExist" (print "!" .key) }}
+{{- $terms = append $terms (get $forms .operator) }}
+{{- end }}
+{{- join "," $terms }}
+{{- else }}{{ .Values.namespaceSelector | default "" }}
+{{- end }}
+{{- end }}

@@ -39,6 +39,12 @@ spec:
             - --settle={{ .Values.settle }}
             - --dns-cache={{ .Values.dnsCache | default "1m" }}
             - --resource-readiness-timeout={{ .Values.dlx.holdTimeout }}
+            {{- range $name, $value := .Values.defaults }}
+            - {{ printf "--default=%s=%s" $name (kindIs "string" $value | ternary (toString $value) (toJson $value)) | replace "$(" "$$(" | quote }}
+            {{- end }}
+            {{- with include "torpor.namespaceSelector" . }}
+            - {{ print "--namespace-selector=" . | quote }}
+            {{- end }}
             {{- if .Values.placeholders }}
             - --placeholder-image={{ include "torpor.image" . }}
             - --placeholder-pull-policy={{ .Values.image.pullPolicy }}

@@ -226,7 +226,7 @@ func TestCallerOfAPortThatNoPodHasIsRefusedInSeconds(t *testing.T) {
 	v.Closed = map[ServicePort]bool{PortOf("", "misspelt", ""): true}
 	onFakeClock(t, v, func(t *testing.T, g *Gate) {
 		callers := dial(g, "misspelt", 1, nil)
-		if _, starting := g.Visit(PortOf("", "misspelt", ""), callers[0].String); starting {
+		if _, starting := g.Visit(PortOf("", "misspelt", ""), callers[0].String, netip.Addr{}); starting {
 			t.Error("a browser is told to wait for it")
 		}
 		time.Sleep(4 * time.Second)

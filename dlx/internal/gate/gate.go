@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
 
 	"github.com/torpor/torpor/internal/core/diagnose"
@@ -55,6 +56,8 @@ type View struct {
 	Headless map[ServicePort]bool
 	// Own are the addresses of the pods of its group, and nil for an app that has none.
 	Own map[netip.Addr]bool
+	// Directory is nil for an app that is gone.
+	Directory Directory
 	// Delay is the class of what the pods are waiting for, if that is known.
 	Delay diagnose.Class
 	// Gone means that the workload no longer exists.
@@ -103,7 +106,11 @@ type Gate struct {
 	open  map[*Ticket]struct{}
 	use   counts
 	quiet map[*Ticket]func()
-	// last is the last use, and lastStreamed the last by one of the quiet tickets.
+	// sources have the addresses that have called lately, calls the apps, and visit the last of either that was use.
+	sources map[netip.Addr]*source
+	calls   map[types.UID]call
+	visit   stored.Visit
+	// last is the last use that is not among those, and lastStreamed the last by one of the quiet tickets.
 	last, lastStreamed time.Time
 	// wakeRequest describes a caller that wants the app awake, and need not be waiting for it.
 	wakeRequest string
@@ -118,6 +125,8 @@ type Gate struct {
 	// requestSeen and failureSeen are when the gate first saw the record's request for sleep and its last failure. The
 	// record's own times are by other machines' clocks.
 	requestSeen, failureSeen time.Time
+	// departures are those that the record does not have yet.
+	departures stored.Departures
 	// refusalSeen is when the API server last refused the wake.
 	refusalSeen time.Time
 }
@@ -127,6 +136,7 @@ func New(view *View, budget *Budget, notify func()) *Gate {
 	g := &Gate{
 		budget: budget, notify: notify, leaving: map[*Ticket]bool{}, open: map[*Ticket]struct{}{}, quiet: map[*Ticket]func(){},
 		lines: map[ServicePort]*list.List{}, lanes: map[netip.AddrPort]*lane{}, starting: map[netip.Addr]time.Time{},
+		sources: map[netip.Addr]*source{}, calls: map[types.UID]call{},
 	}
 	g.view.Store(view)
 	return g
@@ -191,7 +201,7 @@ func (g *Gate) Answer() (wakeBy string, changed bool) {
 	}
 	for e := g.held.Front(); e != nil; e = e.Next() {
 		if oldest := ticketOf(e); !oldest.own {
-			return oldest.caller.String(), changed
+			return g.describe(oldest.caller.String(), oldest.From), changed
 		}
 	}
 	return wakeBy, changed
@@ -206,7 +216,7 @@ func (g *Gate) Use() (use lifecycle.Use, agreed string) {
 
 func (g *Gate) currentUse() lifecycle.Use {
 	streaming := len(g.quiet) > 0 && time.Since(g.lastStreamed) < g.View().Settings.IdleAfter
-	return lifecycle.Use{Held: g.use.held, Active: g.use.active, Last: g.last, RequestSeen: g.requestSeen, Streaming: streaming}
+	return lifecycle.Use{Held: g.use.held, Active: g.use.active, Last: g.lastUse(), RequestSeen: g.requestSeen, Streaming: streaming}
 }
 
 // NoteIgnored adds to the bytes that a pod has received for requests that are no use.
@@ -216,19 +226,19 @@ func (g *Gate) NoteIgnored(bytes int) { g.ignoredBytes.Add(int64(bytes)) }
 func (g *Gate) IgnoredBytes() int64 { return g.ignoredBytes.Load() }
 
 // RequestWake counts as use and wakes the app, for a caller that is served elsewhere.
-func (g *Gate) RequestWake(by string) {
+func (g *Gate) RequestWake(by string, from netip.Addr) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.View().admission() == lifecycle.WakeFirst {
-		g.wakeRequest = by
+		g.wakeRequest = g.describe(by, from)
 	}
-	g.used()
+	g.used(&Ticket{From: from})
 }
 
-// used notes a use, which a Closing must hear of at once.
-func (g *Gate) used() {
-	g.last = time.Now()
-	if g.View().admission() != lifecycle.Forward {
+// used notes a ticket's call. A Closing must hear of a use at once.
+func (g *Gate) used(t *Ticket) {
+	g.noteSource(t)
+	if !t.own && g.View().admission() != lifecycle.Forward {
 		g.notify()
 	}
 }

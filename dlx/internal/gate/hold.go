@@ -62,6 +62,36 @@ func (g *Gate) refuse(t *Ticket, refusal *Refusal) {
 	go t.caller.Proceed(netip.AddrPort{}, refusal)
 }
 
+func (g *Gate) letLeave(t *Ticket) {
+	g.refuse(t, left())
+	g.departures = g.departures.Plus(stored.Departures{Lost: 1, Last: time.Now()})
+	g.notify()
+}
+
+// NoteDelivered counts a request that has gone to a pod after its caller had left.
+func (g *Gate) NoteDelivered() {
+	g.NoteDepartures(stored.Departures{Delivered: 1, Last: time.Now()})
+	g.notify()
+}
+
+// NoteDepartures adds to those that are yet to be recorded.
+func (g *Gate) NoteDepartures(more stored.Departures) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.departures = g.departures.Plus(more)
+}
+
+// TakeDepartures returns those that are yet to be recorded, and forgets them. It has none while callers are held, so that a
+// wake costs one write for all.
+func (g *Gate) TakeDepartures() (taken stored.Departures) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.held.Len() == 0 {
+		taken, g.departures = g.departures, stored.Departures{}
+	}
+	return taken
+}
+
 // refuseAll refuses the held callers that came by a time, unless another app may still serve them.
 func (g *Gate) refuseAll(refusal *Refusal, by time.Time) {
 	for e := g.held.Front(); e != nil; {
@@ -102,7 +132,7 @@ func (g *Gate) check(place *list.Element) {
 	t := ticketOf(place)
 	switch presence := t.caller.Presence(); {
 	case presence == Left:
-		g.refuse(t, left())
+		g.letLeave(t)
 	case presence == TooHeavy:
 		g.refuse(t, AtLimit())
 	case g.shutOut(t):
@@ -126,13 +156,20 @@ type Progress struct {
 }
 
 // Visit is for a caller that comes back by itself. If it would be held for a start, Visit wakes the app and reports true.
-func (g *Gate) Visit(port ServicePort, by func() string) (Progress, bool) {
+func (g *Gate) Visit(port ServicePort, by func() string, from netip.Addr) (Progress, bool) {
 	view, now := g.View(), time.Now()
 	r := view.Record
-	if r == nil || view.admission() == lifecycle.Refuse || len(view.Backends[port]) > 0 && !r.EndsTurn() || view.Closed[port] {
+	if r == nil || view.admission() == lifecycle.Refuse || view.Closed[port] {
 		return Progress{}, false
 	}
-	progress := Progress{Expected: r.Savings.MedianStart(), WaitsForRoom: r.WaitsForRoom(), Place: max(r.Queue.Place, 0)}
+	var stack lifecycle.Stack
+	if view.Directory != nil {
+		stack = view.Directory.Stack()
+	}
+	if len(view.Backends[port]) > 0 && !r.EndsTurn() && !stack.Starting {
+		return Progress{}, false
+	}
+	progress := Progress{Expected: max(r.Savings.MedianStart(), stack.Expected), WaitsForRoom: r.WaitsForRoom(), Place: max(r.Queue.Place, 0)}
 	switch {
 	case g.wakeIsRefused():
 		return Progress{Failure: string(diagnose.Forbidden)}, true
@@ -140,10 +177,10 @@ func (g *Gate) Visit(port ServicePort, by func() string) (Progress, bool) {
 		return Progress{Failure: failed(r.LastFailure).Cause}, true
 	case r.QueuedWake().Exists():
 		progress.Elapsed = max(now.Sub(r.QueuedWake().At), 0)
-	case r.RetryWanted() || r.Phase() == stored.PhaseWaking && !r.StartHasFailed():
+	case stack.Starting || r.RetryWanted() || r.Phase() == stored.PhaseWaking && !r.StartHasFailed():
 		progress.Elapsed = max(now.Sub(r.LastWake.At), 0)
 	}
-	g.RequestWake(by())
+	g.RequestWake(by(), from)
 	return progress, true
 }
 

@@ -45,11 +45,7 @@ func (g *Gate) sort(view *View) {
 	}
 }
 
-func (t *Ticket) used() {
-	if !t.own {
-		t.gate.used()
-	}
-}
+func (t *Ticket) used() { t.gate.used(t) }
 
 // The rest of this file passes on the connections among the pods behind a Service that is headless, or publishes pods that are not
 // ready. They are never held: a member may be needed to make the one that it dials ready, and must hear at once if that

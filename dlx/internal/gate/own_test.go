@@ -61,7 +61,7 @@ func TestVisitWakesTheAppAndHearsOfAFreshFailure(t *testing.T) {
 	onFakeClock(t, view(stored.PhaseAsleep, false), func(t *testing.T, g *Gate) {
 		visit := func(wantProgress Progress, wantPage bool, wantWake string) {
 			t.Helper()
-			progress, page := g.Visit(ServicePort{}, func() string { return "a browser" })
+			progress, page := g.Visit(ServicePort{}, func() string { return "a browser" }, netip.Addr{})
 			if wake, _ := g.Answer(); progress != wantProgress || page != wantPage || wake != wantWake {
 				t.Errorf("got %+v, a page: %t, and a wake by %q", progress, page, wake)
 			}

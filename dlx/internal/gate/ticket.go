@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/torpor/torpor/internal/core/fault"
 	"github.com/torpor/torpor/internal/core/lifecycle"
 )
 
@@ -49,6 +50,8 @@ type Ticket struct {
 	From netip.Addr
 	// Raw means that the caller is not known to speak HTTP. It is set before Enter.
 	Raw bool
+	// Agent is the user agent of its first request. It is set before Enter.
+	Agent string
 	// forwardedFor is the caller that a proxy has named, if that decides the pod.
 	forwardedFor string
 
@@ -63,12 +66,20 @@ type Ticket struct {
 	own bool
 	// place is among all that are held, and inLine among those of its port.
 	place, inLine *list.Element
+	source        *source
 	// lane is the last that it was given since it entered.
 	lane *lane
 	slot *slot
 }
 
 func ticketOf(e *list.Element) *Ticket { return e.Value.(*Ticket) }
+
+func (t *Ticket) agent() string {
+	if t.Agent == "" {
+		return ""
+	}
+	return " (" + fault.Cut(t.Agent, 100) + ")"
+}
 
 func (t *Ticket) overdue() bool { return time.Since(t.came) >= t.gate.View().Settings.HoldTimeout }
 
@@ -102,7 +113,7 @@ func (g *Gate) Enter(t *Ticket, port ServicePort, caller Caller) {
 		go caller.Proceed(netip.AddrPort{}, AtLimit())
 	default:
 		if g.wakeRequest == "" && view.admissionAt(port, t.own) == lifecycle.WakeFirst {
-			g.wakeRequest = caller.String() // The app wakes even if this caller is gone by the time of the write.
+			g.wakeRequest = g.describe(caller.String(), t.From) // The app wakes even if this caller is gone by the time of the write.
 		}
 		g.hold(t, (*list.List).PushBack)
 		t.used()
@@ -172,8 +183,8 @@ func (g *Gate) Touch(t *Ticket) {
 	defer g.mu.Unlock()
 	if !t.own {
 		g.lastStreamed = time.Now()
-		g.used()
 	}
+	g.used(t)
 }
 
 // End ends a ticket that has its backend. It does nothing to one that has ended.
@@ -198,7 +209,7 @@ func (t *Ticket) Withdraw() {
 	t.gate.mu.Lock()
 	defer t.gate.mu.Unlock()
 	if t.state == held {
-		t.gate.refuse(t, left())
+		t.gate.letLeave(t)
 	}
 }
 

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"net/netip"
 	"testing"
 	"time"
 
@@ -32,7 +33,7 @@ func TestEndOfATurnHoldsNewCallersAndWaitsForOpenOnes(t *testing.T) {
 		want(t, "let go", open...)
 		want(t, "held", later...)
 		wantAgreement(t, g, "")
-		if progress, waits := g.Visit(ServicePort{}, later[0].String); !waits || !progress.WaitsForRoom {
+		if progress, waits := g.Visit(ServicePort{}, later[0].String, netip.Addr{}); !waits || !progress.WaitsForRoom {
 			t.Errorf("a browser is told %+v", progress)
 		}
 		open[0].ticket.End()

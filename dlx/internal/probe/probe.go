@@ -27,13 +27,15 @@ import (
 type Dialer func(ctx context.Context, network, address string) (net.Conn, error)
 
 // passes runs one probe against the pod with this IP, and never against another host.
-func (dial Dialer) passes(ctx context.Context, ip string, ports []corev1.ContainerPort, probe *corev1.Probe) bool {
+func (dial Dialer) passes(ctx context.Context, ip string, ports []corev1.ContainerPort, probe *model.Probe) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(max(probe.TimeoutSeconds, 1))*time.Second)
 	defer cancel()
 	address := func(port intstr.IntOrString) string {
 		return net.JoinHostPort(ip, strconv.Itoa(int(model.PortNumber(port, ports))))
 	}
 	switch {
+	case probe.Store.Protocol != 0:
+		return dial.takesCallers(ctx, ip, probe.Store)
 	case probe.HTTPGet != nil:
 		return dial.passesHTTP(ctx, address(probe.HTTPGet.Port), probe.HTTPGet)
 	case probe.GRPC != nil:

@@ -152,7 +152,7 @@ func TestDelayRunsFromEachStartOfAContainer(t *testing.T) {
 			if time.Sleep(6 * time.Second); i == 2 {
 				pod.Status.ContainerStatuses[0].RestartCount++
 			}
-			if p = newProber(new(net.Dialer).DialContext, model.ReadPod(pod), false, p); p.mayRun(p.checks[0], delayed) != want {
+			if p = newProber(new(net.Dialer).DialContext, model.ReadPod(pod), false, p); p.mayRun(p.checks[0], p.checks[0].Probes[0]) != want {
 				t.Errorf("at step %d, the probe's running should be %t", i, want)
 			}
 		}

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/core/model"
@@ -32,7 +31,7 @@ type prober struct {
 	// running says for each run of a container when it was first seen running. That is after its start, by any clock.
 	running map[string]time.Time
 	// streaks counts the passes in a row of each probe.
-	streaks map[*corev1.Probe]int32
+	streaks map[*model.Probe]int32
 	stop    context.CancelFunc
 	passing atomic.Bool
 }
@@ -43,7 +42,7 @@ func newProber(dial Dialer, pod *model.Pod, eager bool, last *prober) *prober {
 		return nil
 	}
 	p := &prober{dial: dial, ip: pod.IPs[0], checks: pod.Checks, eager: eager, began: time.Now(), running: map[string]time.Time{},
-		streaks: map[*corev1.Probe]int32{}}
+		streaks: map[*model.Probe]int32{}}
 	for _, check := range pod.Checks {
 		if last != nil && !last.running[check.Run].IsZero() {
 			p.running[check.Run] = last.running[check.Run]
@@ -74,7 +73,7 @@ func (p *prober) run(ctx context.Context, notify func()) {
 
 func (p *prober) verdict() Verdict {
 	byOpenPort := slices.ContainsFunc(p.checks, func(check model.Check) bool {
-		return slices.ContainsFunc(check.Probes, func(probe *corev1.Probe) bool { return probe.TCPSocket != nil })
+		return slices.ContainsFunc(check.Probes, func(probe *model.Probe) bool { return probe.TCPSocket != nil && probe.Store.Protocol == 0 })
 	})
 	switch {
 	case !p.passing.Load():
@@ -94,8 +93,16 @@ func (p *prober) passes(ctx context.Context, check model.Check) bool {
 		if !p.mayRun(check, probe) {
 			return false
 		}
+		// MySQL blocks a host that has left too many handshakes unfinished.
+		if probe.Store.Protocol == model.MySQL && p.streaks[probe] >= max(probe.SuccessThreshold, 1) {
+			continue
+		}
+		asked := *probe
+		if p.eager && probe.TCPSocket != nil {
+			asked.Store = model.StorePort{} // Its owner has said that an open port is enough.
+		}
 		p.streaks[probe]++
-		if !p.dial.passes(ctx, p.ip, check.Ports, probe) {
+		if !p.dial.passes(ctx, p.ip, check.Ports, &asked) {
 			p.streaks[probe] = 0
 			return false
 		}
@@ -108,7 +115,7 @@ func (p *prober) passes(ctx context.Context, check model.Check) bool {
 
 // mayRun reports whether it is time for a probe. Until its container is reported running, whatever answers may be an
 // init container, or may wait for its postStart hook.
-func (p *prober) mayRun(check model.Check, probe *corev1.Probe) bool {
+func (p *prober) mayRun(check model.Check, probe *model.Probe) bool {
 	delay := time.Duration(probe.InitialDelaySeconds) * time.Second
 	// Even an eager prober heeds the delay of a tcpSocket probe, since an open port says little.
 	if p.eager && (probe.TCPSocket == nil || delay == 0) {

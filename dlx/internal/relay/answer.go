@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"strconv"
 	"strings"
 	"time"
@@ -52,8 +53,8 @@ func standby(view *gate.View) *answer {
 }
 
 // waiting wakes an app for a browser, and returns the page to show meanwhile. It returns nil if no start is to wait for.
-func (s *Server) waiting(target *Target, host, path string, caller fmt.Stringer) *answer {
-	progress, starting := target.Gate.Visit(target.Port, caller.String)
+func (s *Server) waiting(target *Target, host, path string, caller fmt.Stringer, from netip.Addr) *answer {
+	progress, starting := target.Gate.Visit(target.Port, caller.String, from)
 	if !starting {
 		return nil
 	}

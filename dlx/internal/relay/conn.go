@@ -70,6 +70,8 @@ type conn struct {
 	raw  bool
 	// stayed means that the client was seen waiting, with its side open, after it had sent its request.
 	stayed bool
+	// delivering means that the held request is whole, and goes to the pod even if the client leaves.
+	delivering bool
 	// sent is when the last request had been passed on whole.
 	sent time.Time
 	// users counts the readers. The last to leave cleans up.
@@ -90,6 +92,8 @@ type conn struct {
 	exchange exchange
 	// finished means that the client has closed its side.
 	finished bool
+	// spared is until when a request that is being delivered outlives its client.
+	spared time.Time
 	// idleSince is zero while the connection is at work.
 	idleSince time.Time
 }
@@ -176,7 +180,7 @@ func (c *conn) closeIfIdle(span time.Duration) {
 func (c *conn) closeIfGone() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.upstream != nil && (c.client.failed() || c.oneWay.Load() && c.upstream.failed()) {
+	if c.upstream != nil && (c.client.failed() && time.Now().After(c.spared) || c.oneWay.Load() && c.upstream.failed()) {
 		c.cut()
 	}
 }
@@ -245,6 +249,9 @@ func (c *conn) enter(raw bool) outcome {
 	c.raw, c.stayed = raw, false
 	if !raw {
 		c.head.ReadRequest(c.client.data)
+		if c.ticket.Agent == "" {
+			c.ticket.Agent = string(c.head.Agent[:min(len(c.head.Agent), 128)])
+		}
 	}
 	c.ticket.Raw = raw
 	c.mu.Lock()
@@ -268,6 +275,8 @@ func (c *conn) Proceed(backend netip.AddrPort, refusal *gate.Refusal) {
 		c.ticket.Connected()
 		if c.raw {
 			return c.tunnel(up)
+		} else if c.delivering {
+			return c.deliver(up)
 		}
 		return c.sendFirst(up, false)
 	})
@@ -317,6 +326,7 @@ func (c *conn) attach(up *upstream, begin, reader func()) bool {
 func (c *conn) Presence() gate.Presence {
 	finished, broken, unread := c.client.peer()
 	switch {
+	case c.delivering:
 	case broken || finished && !c.raw && c.stayed:
 		return gate.Left
 	case unread > 0 && !c.client.charge.keep(len(c.client.data)+unread):

@@ -136,6 +136,11 @@ func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer h.server.memory.Charge(taken, -cost, 1)
 	s := newStream(target, r, h.server, lent)
 	defer s.end()
+	if target.delivers(requestOf(r)) && !s.takeWhole() {
+		plain(http.StatusBadRequest).writeHTTP2(w, r)
+		return
+	}
+	defer s.followCaller()()
 	// With no FlushInterval, a response of unknown length is flushed as it comes, and gRPC's trailers-only stays one frame.
 	proxy := httputil.ReverseProxy{
 		Transport: s, BufferPool: &h.buffers, ErrorLog: silent(),

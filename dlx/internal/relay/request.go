@@ -168,11 +168,13 @@ func (c *conn) admit() outcome {
 	c.mu.Unlock()
 
 	if !ignored && g.View().Settings.WaitingPage && page.Navigates(string(c.head.Method), c.header) {
-		if waiting := c.server.waiting(c.target, c.header("Host"), string(c.head.Target), c); waiting != nil {
+		if waiting := c.server.waiting(c.target, c.header("Host"), string(c.head.Target), c, c.ticket.From); waiting != nil {
 			return c.answerItself(waiting)
 		}
 	}
-	if !ignored {
+	if !ignored && c.target.delivers(c.request()) {
+		return c.takeWhole()
+	} else if !ignored {
 		return c.enter(false)
 	}
 	if backend, ok := g.Open(port); ok {

@@ -29,6 +29,8 @@ type stream struct {
 	pass     gate.Ticket
 	verdicts chan verdict
 	touchy   atomic.Bool
+	// parcel is its whole body if it goes to the pod even if its caller leaves, and else nil.
+	parcel []byte
 	// uploaded is how much of its body has been passed on.
 	uploaded atomic.Int64
 	// ctx is that of the request to the pod, and cut ends it.
@@ -46,9 +48,9 @@ type verdict struct {
 
 func newStream(target *Target, request *http.Request, server *Server, conn *lentConn) *stream {
 	conn.count(1, -int(headSize(request.RequestURI, request.Header))) // The stream itself is charged for its head.
-	s := &stream{conn: conn, target: target, request: request, server: server, pass: gate.Ticket{From: conn.owner.ticket.From},
-		verdicts: make(chan verdict, 1)}
-	s.ctx, s.cut = context.WithCancelCause(context.WithValue(request.Context(), targetKey{}, target))
+	s := &stream{conn: conn, target: target, request: request, server: server, verdicts: make(chan verdict, 1),
+		pass: gate.Ticket{From: conn.owner.ticket.From, Agent: request.UserAgent()}}
+	s.ctx, s.cut = context.WithCancelCause(context.WithValue(context.WithoutCancel(request.Context()), targetKey{}, target))
 	s.scratch.Store(noUpload)
 	return s
 }
@@ -64,6 +66,7 @@ func (s *stream) Proceed(backend netip.AddrPort, refusal *gate.Refusal) {
 
 func (s *stream) Presence() gate.Presence {
 	switch {
+	case s.parcel != nil:
 	case s.request.Context().Err() != nil:
 		return gate.Left
 	case s.request.ContentLength != 0 && s.conn.isOverdrawn():
@@ -96,7 +99,7 @@ func (s *stream) RoundTrip(out *http.Request) (*http.Response, error) {
 		return nil, standby(g.View())
 	}
 	if g.View().Settings.WaitingPage && page.Navigates(s.request.Method, s.request.Header.Get) {
-		if waiting := s.server.waiting(s.target, s.request.Host, s.request.RequestURI, s); waiting != nil {
+		if waiting := s.server.waiting(s.target, s.request.Host, s.request.RequestURI, s, s.pass.From); waiting != nil {
 			return nil, waiting
 		}
 	}
@@ -112,6 +115,9 @@ func (s *stream) RoundTrip(out *http.Request) (*http.Response, error) {
 		if isDialError(err) && ctx.Err() == nil {
 			s.pass.Retry(isRefusal(err))
 			continue
+		}
+		if s.parcel != nil && s.request.Context().Err() != nil && err == nil {
+			g.NoteDelivered()
 		}
 		if err == nil && response.ContentLength < 0 && g.Stream(&s.pass, func() { s.cut(nil) }) {
 			s.touchy.Store(true)
@@ -136,7 +142,7 @@ func (s *stream) send(ctx context.Context, out *http.Request, backend netip.Addr
 	address.Host, attempt.URL = backend.String(), &address
 	if out.Body != nil {
 		// The transport closes the body after a failed dial, when it is still needed.
-		attempt.Body = touching{uploading{out.Body, s}, io.NopCloser(nil), s}
+		attempt.Body = touching{s.body(out.Body), io.NopCloser(nil), s}
 	}
 	through, fits := s.server.http2.reserve(&s.target.Gate.Account)
 	if !fits {
@@ -208,7 +214,7 @@ func (s *stream) end() {
 	s.pass.End()
 	s.cut(nil)
 	s.endUpload()
-	s.charge(-s.reserved)
+	s.charge(-s.reserved - int64(len(s.parcel)))
 	s.conn.count(-1, -int(min(max(s.request.ContentLength-s.uploaded.Load(), 0), connectionWindow)))
 }
 

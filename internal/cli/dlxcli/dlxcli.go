@@ -56,6 +56,8 @@ func New() *cobra.Command {
 	flags.StringVar(&o.PlaceholderImage, "placeholder-image", "", "Torpor's image, for placeholders to run (default: make none)")
 	flags.StringVar(&o.PlaceholderPullPolicy, "placeholder-pull-policy", "", "imagePullPolicy of a placeholder")
 	flags.StringSliceVar(&o.PlaceholderPullSecrets, "placeholder-pull-secret", nil, "Secret in an app's namespace to pull that image with")
+	flags.StringArrayVar(&o.Defaults, "default", nil, "default of a setting, such as idle-after=30m")
+	flags.StringVar(&o.NamespaceSelector, "namespace-selector", "", "labels of the namespaces to enrol (default: none)")
 	flags.IntVar(&o.MaxHeld, "max-held", o.MaxHeld, "most connections to hold for all apps together; the open-file limit may lower it")
 	flags.Var(&memory, "memory-limit",
 		"memory limit of the container, of which callers may take a third (default: a third of 1Gi for them)")

@@ -17,6 +17,7 @@ import (
 	"github.com/torpor/torpor/internal/cluster/leases"
 	"github.com/torpor/torpor/internal/cluster/savingsstore"
 	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/internal/core/savings"
 	"github.com/torpor/torpor/internal/core/settings"
 	"github.com/torpor/torpor/internal/core/stored"
@@ -34,6 +35,8 @@ type DailySavings struct {
 	Days     []GroupSaving `json:"days"`
 	Total    Saving        `json:"total"`
 	Estimate *Saving       `json:"estimate,omitempty"`
+	// Month is left out until there are figures of a second day.
+	Month *Month `json:"month,omitempty"`
 	// Notes say what is missing from the figures, or not exact.
 	Notes []string `json:"notes"`
 }
@@ -160,6 +163,20 @@ func (archive *Archive) Daily(ctx context.Context, q savings.Query, prices *Pric
 	return daily, nil
 }
 
+// dailyRate returns what is saved in an hour. It leaves out the first day, of which the figures may cover only a part.
+func dailyRate(cells []savings.Cell, now time.Time) (rate model.Requests) {
+	if len(cells) == 0 {
+		return rate
+	}
+	from := slices.MinFunc(cells, func(a, b savings.Cell) int { return a.Day.Compare(b.Day) }).Day.Add(savings.Day)
+	for _, cell := range cells {
+		if !cell.Day.Before(from) {
+			rate = rate.Plus(cell.Saved.Times(1 / max(now.Sub(from).Hours(), 1)))
+		}
+	}
+	return rate
+}
+
 // SumUp answers a query from sheets. prices may be nil.
 func SumUp(sheets []stored.Sheet, q savings.Query, prices *Prices, now time.Time) DailySavings {
 	saving := func(t stored.Totals) Saving {
@@ -186,7 +203,7 @@ func SumUp(sheets []stored.Sheet, q savings.Query, prices *Prices, now time.Time
 				cmp.Compare(b.AsleepSeconds, a.AsleepSeconds))
 		})
 	}
-	daily.Total = saving(totals[false])
+	daily.Total, daily.Month = saving(totals[false]), monthOf(dailyRate(answer.Cells, now), prices)
 	if prices != nil {
 		daily.Currency = prices.Currency
 	}

@@ -56,7 +56,7 @@ func forecast(a *app.App, around surroundings, idleSince, now time.Time) outlook
 		}
 		return outlook{text: "starts once the apps of its group with a lower torpor/order are ready"}
 	case lifecycle.Asleep, lifecycle.Restarting:
-		return outlook{text: wakesOn(a, around.lacksService, now)}
+		return outlook{text: wakesOn(a, around, now)}
 	case lifecycle.StartFailed, lifecycle.ClosingFailed:
 		if r.Rule.Code == keepawake.Starting {
 			return outlook{"its start failed: " + r.LastFailure.Detail + "; " + r.Rule.Message, r.Rule}
@@ -131,7 +131,7 @@ func whenIdle(a *app.App, warmFor time.Duration, idleSince, now time.Time) outlo
 	case s.IdleAfter == settings.Never:
 		return staysUp(keepawake.Never.Because("torpor/idle-after is never"))
 	case drowsy && idleSince.IsZero():
-		return staysUp(keepawake.InUse.Because("it is in use"))
+		return staysUp(keepawake.InUse.Because(strings.TrimSuffix("it is in use, by "+visitor(a.Record), ", by ")))
 	case drowsy && now.Sub(idleSince) > s.IdleAfter:
 		return outlook{text: verb + " once the autoscaler has found it idle too, unless it is used"}
 	case drowsy:
@@ -141,13 +141,21 @@ func whenIdle(a *app.App, warmFor time.Duration, idleSince, now time.Time) outlo
 	return outlook{text: verb + " after " + settings.FormatDuration(s.IdleAfter) + " without use"}
 }
 
+// visitor names a caller that a running app has had since it became Drowsy, or returns "".
+func visitor(r *lifecycle.Record) string {
+	if r.LastVisit.At.Before(r.Since) {
+		return ""
+	}
+	return r.LastVisit.By
+}
+
 // wakesOn says what would wake a sleeping app.
-func wakesOn(a *app.App, lacksService bool, now time.Time) string {
+func wakesOn(a *app.App, around surroundings, now time.Time) string {
 	text, detached := fmt.Sprintf("wakes to %d ", a.Record.WakeTo), a.Record.Sleep().DetachedFromGroup
 	switch grouped := a.Settings.Group != "" && !detached; {
-	case lacksService && grouped:
+	case around.lacksService && (grouped || len(around.Apps) > 0 && !detached):
 		text += "with its group"
-	case lacksService:
+	case around.lacksService:
 		text += "on torpor wake"
 	case grouped:
 		text += "on a connection to its group"

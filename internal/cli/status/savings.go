@@ -9,6 +9,7 @@ import (
 
 	"github.com/torpor/torpor/internal/cluster/savingsstore"
 	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/internal/core/stored"
 )
 
@@ -19,8 +20,10 @@ type Prices = savingsstore.Prices
 type Savings struct {
 	Items []AppSaving `json:"items"`
 	// Total is of the apps that sleep, and Estimate of those in a dry run.
-	Total    Saving    `json:"total"`
-	Estimate *Saving   `json:"estimate,omitempty"`
+	Total    Saving  `json:"total"`
+	Estimate *Saving `json:"estimate,omitempty"`
+	// Month is left out while nothing has been saved.
+	Month    *Month    `json:"month,omitempty"`
 	Until    time.Time `json:"until"`
 	Currency string    `json:"currency,omitempty"`
 }
@@ -52,6 +55,27 @@ type Saving struct {
 	GPUHours          float64 `json:"gpuHours"`
 	// Money is nil without prices.
 	Money *float64 `json:"money,omitempty"`
+}
+
+// A Month is what 730 hours save at the rate so far, with the estimates of dry runs.
+type Month struct {
+	CPUHours       float64  `json:"cpuHours"`
+	MemoryGiBHours float64  `json:"memoryGiBHours"`
+	GPUHours       float64  `json:"gpuHours"`
+	Money          *float64 `json:"money,omitempty"`
+}
+
+// monthOf takes the hours of each resource that are saved in an hour.
+func monthOf(rate model.Requests, prices *Prices) *Month {
+	if rate == (model.Requests{}) {
+		return nil
+	}
+	saved := rate.Times(hoursInMonth)
+	month := &Month{CPUHours: saved.CPU, MemoryGiBHours: saved.Memory, GPUHours: saved.GPU}
+	if prices != nil {
+		month.Money = new(prices.Of(saved))
+	}
+	return month
 }
 
 // A tally is the savings of one app until now, or of several, with the seconds that it covers.
@@ -88,6 +112,7 @@ func Tally(apps []*app.App, prices *Prices, now time.Time) Savings {
 		all.Currency = prices.Currency
 	}
 	sums := map[bool]tally{}
+	var rate model.Requests
 	for _, a := range apps {
 		if a.Record == nil {
 			continue
@@ -97,7 +122,9 @@ func Tally(apps []*app.App, prices *Prices, now time.Time) Savings {
 		one.span = max(now.Sub(saved.Since).Seconds(), one.Seconds) // Clocks differ.
 		all.Items = append(all.Items, AppSaving{w.Namespace, w.Name, w.Kind.Name, a.Settings.Group, saved.Since, dry, one.saving(prices)})
 		sums[dry] = sums[dry].plus(one)
+		rate = rate.Plus(saved.Saved.Times(time.Hour.Seconds() / max(one.span, 1)))
 	}
+	all.Month = monthOf(rate, prices)
 	all.Total = sums[false].saving(prices)
 	if estimate, found := sums[true]; found {
 		all.Estimate = new(estimate.saving(prices))

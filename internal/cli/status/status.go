@@ -86,7 +86,7 @@ func Describe(ctx context.Context, clients *kube.Clients, survey *lookup.Survey,
 	statuses, refusals := make([]App, len(apps)), ReadRefusals(ctx, clients, survey, apps)
 	for i, a := range apps {
 		around := surroundings{lacksService: survey.LacksService(a), refusal: refusals.Of(a, time.Now())}
-		if a.Workload.Size > 0 {
+		if a.Workload.Size > 0 || around.lacksService {
 			around.Group = survey.GroupOf(a)
 		}
 		var use stored.AppUse

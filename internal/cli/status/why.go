@@ -35,6 +35,11 @@ type Explanation struct {
 	// Routing is its way, if it has a Service, and RoutingCause says why that is a placeholder.
 	Routing      string `json:"routing,omitempty"`
 	RoutingCause string `json:"routingCause,omitempty"`
+	Calls
+	// Visited is a recent caller that has kept it up.
+	Visited *Moment `json:"visited,omitempty"`
+	// Departures count the callers that have left while they were held.
+	Departures stored.Departures `json:"departures,omitzero"`
 	// Addresses are where callers reach it.
 	Addresses []string `json:"addresses"`
 	// GaveWay is its last sleep that made room for another.
@@ -52,6 +57,9 @@ type Explanation struct {
 	MissingPolicies []*networkingv1.NetworkPolicy `json:"missingPolicies,omitempty"`
 	// PortForward says how to reach a pod with kubectl, if a Service's name would not.
 	PortForward string `json:"portForward,omitempty"`
+
+	// WokeWithOther means that its last wake has followed another app's.
+	WokeWithOther bool `json:"-"`
 
 	// troubledPods are those whose warnings may still hold, and states the texts that hold of the app.
 	troubledPods []types.UID
@@ -87,6 +95,7 @@ func Why(ctx context.Context, find *lookup.Finder, survey *lookup.Survey, apps [
 	for i, glance := range Describe(ctx, find.Clients, survey, apps) {
 		reading.Go(func() error {
 			all[i] = fromRecord(apps[i], glance, time.Now())
+			all[i].Calls = callsOf(survey.Cluster(), apps[i])
 			all[i].states = states(apps[i], &all[i])
 			return addParts(ctx, find, &all[i], apps[i].Workload)
 		})
@@ -120,6 +129,10 @@ func fromRecord(a *app.App, glance App, now time.Time) Explanation {
 		}
 		if r.LastWake.Exists() {
 			e.Woke = &Moment{metav1.NewTime(r.LastWake.At), fault.Text(r.LastWake.Describe())}
+			e.WokeWithOther = r.LastWake.Via != "" || r.LastWake.For != ""
+		}
+		if e.Departures = r.Departures; r.Runs() && r.LastVisit.At.After(r.LastWake.At) {
+			e.Visited = &Moment{metav1.NewTime(r.LastVisit.At), fault.Text(r.LastVisit.By)}
 		}
 		if slept := r.LastSleep; !slept.At.IsZero() {
 			e.Slept = &Moment{metav1.NewTime(slept.At), fault.Text(slept.Because)}

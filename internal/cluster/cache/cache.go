@@ -44,6 +44,10 @@ type Cache struct {
 	// An account must be allowed to watch what is required, and can do without what is wanted.
 	required, wanted []mirror
 	optional         []*optionalMirror
+	// refused is nil unless the account may lack any of them. It hears of those that are required, of which the decisive ones
+	// say whether an app can sleep.
+	refused  func(mirror)
+	decisive []mirror
 	// workloads is replaced when the cluster gains or loses a kind.
 	workloads atomic.Pointer[[]workloadMirror]
 
@@ -54,31 +58,46 @@ type Cache struct {
 type mirror interface {
 	Start(context.Context, *sync.WaitGroup) error
 	Live() bool
+	What() string
 	Stalled() error
 }
 
 // Open returns a cache that is filled, and is kept up to date until Close. ctx bounds only the filling.
 func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cache, error) {
-	c := &Cache{Cluster: observe.New(in, time.Now), Clients: clients, home: in.Namespace, scope: in.Scope()}
+	c := newCache(clients, in, in.Scope())
+	if err := c.fill(ctx); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func newCache(clients *kube.Clients, in *install.Install, scope string) *Cache {
+	c := &Cache{Cluster: observe.New(in, time.Now), Clients: clients, home: in.Namespace, scope: scope}
 	c.mirrorWorkloads()
 	c.mirrorApps()
-	c.mirrorInstall()
 	c.mirrorOtherProjects()
+	c.decisive = slices.Clone(c.required)
+	c.mirrorInstall()
+	return c
+}
+
+func (c *Cache) fill(ctx context.Context) error {
 	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
 	c.stop = stop
 	defer context.AfterFunc(ctx, stop)()
 	var filling errgroup.Group
-	for _, m := range c.required {
-		filling.Go(func() error { return m.Start(lasting, &c.running) })
-	}
-	for _, m := range c.wanted {
-		filling.Go(func() error {
-			err := m.Start(lasting, &c.running)
-			if apierrors.IsForbidden(err) {
-				return nil
-			}
+	start := func(m mirror, required bool) error {
+		err := m.Start(lasting, &c.running)
+		switch {
+		case !apierrors.IsForbidden(err) || required && c.refused == nil:
 			return err
-		})
+		case required:
+			c.refused(m)
+		}
+		return nil
+	}
+	for i, m := range slices.Concat(c.required, c.wanted) {
+		filling.Go(func() error { return start(m, i < len(c.required)) })
 	}
 	installs := c.mirrorInstalls(metav1.NamespaceAll)
 	filling.Go(func() error {
@@ -86,7 +105,7 @@ func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cac
 		if apierrors.IsForbidden(err) {
 			// An account that is confined to one namespace does without other installs.
 			installs = c.mirrorInstalls(c.home)
-			err = installs.Start(lasting, &c.running)
+			err = start(installs, true)
 		}
 		return err
 	})
@@ -94,11 +113,11 @@ func Open(ctx context.Context, clients *kube.Clients, in *install.Install) (*Cac
 	err := filling.Wait()
 	if err != nil {
 		c.Close()
-		return nil, err
+		return err
 	}
 	c.wanted = append(c.wanted, installs)
 	tried.Await(lasting, kindPatience)
-	return c, nil
+	return nil
 }
 
 // Stalled returns an error if a watch, or some of the Work, has hung.

@@ -145,3 +145,6 @@ func (m *Mirror[T]) Start(ctx context.Context, running *sync.WaitGroup) error {
 
 // Live reports whether the mirror's last attempt to watch succeeded.
 func (m *Mirror[T]) Live() bool { return m.live.Load() }
+
+// What names what it has.
+func (m *Mirror[T]) What() string { return m.what }

@@ -81,7 +81,7 @@ func (f *Finder) Find(ctx context.Context, ref workload.Ref) (*app.App, error) {
 		return nil, err
 	}
 	if known := slices.DeleteFunc(slices.Clone(found),
-		func(w *model.Workload) bool { return !app.Read(w, defaults, custom).Known() }); len(known) > 0 {
+		func(w *model.Workload) bool { return !app.ReadAsRecorded(w, defaults, custom).Known() }); len(known) > 0 {
 		found = known
 	}
 	w, err := kube.OnlyOne(found, fmt.Sprintf("the name %q", ref.Name))
@@ -92,7 +92,7 @@ func (f *Finder) Find(ctx context.Context, ref workload.Ref) (*app.App, error) {
 		return nil, fmt.Errorf("%s cannot be an app: add %s to the chart's kinds, or use torpor scale", w.Title(),
 			w.Kind.Resource.GroupResource())
 	}
-	return app.Read(w, defaults, custom), nil
+	return app.ReadAsRecorded(w, defaults, custom), nil
 }
 
 // Enrolled is Find for an app that must be enrolled.

@@ -52,7 +52,8 @@ func (s *Survey) LacksService(a *app.App) bool {
 
 // IsSilentWorker reports whether an app is in a group and has no Service, no busy-probe and no query. Its work may show nowhere.
 func (s *Survey) IsSilentWorker(a *app.App) bool {
-	return a.Settings.Group != "" && !a.Settings.BusyProbe.Exists() && a.Settings.Query == "" && s.LacksService(a)
+	return !a.Settings.BusyProbe.Exists() && a.Settings.Query == "" && s.LacksService(a) &&
+		(a.Settings.Group != "" || len(s.GroupOf(a).Apps) > 0)
 }
 
 // Scope returns the namespace that a reference is to or in.

@@ -175,6 +175,9 @@ func (s *Survey) Refusals(ctx context.Context, clients *kube.Clients, namespace 
 	return all
 }
 
+// Cluster returns what the survey was made from.
+func (s *Survey) Cluster() *observe.Cluster { return s.cluster }
+
 // Broken says of each custom kind that cannot be listed why that is. Its apps are left out.
 func (s *Survey) Broken() []string { return s.broken }
 

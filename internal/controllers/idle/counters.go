@@ -39,6 +39,8 @@ type counters struct {
 	// unclaimed has the nodes with a port-forward of which no pod shows a trace.
 	unclaimed map[string]bool
 	relays    map[types.UID]relayLog
+	// resting has the bytes a second that an app has received while nothing that it calls had other work. It outlasts a sleep.
+	resting map[types.UID]float64
 	// turns has an element for each request that is under way.
 	turns chan struct{}
 }
@@ -63,7 +65,7 @@ type request struct {
 func newCounters(log logs.Logger, read func(context.Context, string) (nodeReading, error)) counters {
 	const kubeletsAtOnce = 64
 	return counters{log: log, read: read, turns: make(chan struct{}, kubeletsAtOnce), sessions: map[string]*sessionLog{},
-		relays: map[types.UID]relayLog{}}
+		relays: map[types.UID]relayLog{}, resting: map[types.UID]float64{}}
 }
 
 func (c *counters) Gather(ctx context.Context, cluster *observe.Cluster, apps []*app.App, now time.Time) {
@@ -77,6 +79,7 @@ func (c *counters) Gather(ctx context.Context, cluster *observe.Cluster, apps []
 		}
 	}
 	c.relays = relays
+	maps.DeleteFunc(c.resting, func(uid types.UID, _ float64) bool { return !cluster.Has(uid) })
 	c.count(ctx, pods, now)
 }
 

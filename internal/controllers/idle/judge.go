@@ -38,9 +38,12 @@ type WarmApps map[types.UID]room.Warmth
 
 // A memory is what the judge keeps of an app from round to round.
 type memory struct {
-	lastUse time.Time
-	clock   lifecycle.IdleClock
-	inUse   bool
+	// lastUse is by the sources, and anyUse by those and the DLX pods, which replicas names.
+	lastUse, anyUse time.Time
+	replicas        string
+	clock           lifecycle.IdleClock
+	// inUse means that a source has kept it up, and busy that its traffic has.
+	inUse, busy bool
 }
 
 // A Sleeper is an app to request sleep for.
@@ -74,7 +77,7 @@ func (j *Judge) Review(ctx context.Context, apps []*app.App) ([]Sleeper, error) 
 		source.Gather(ctx, j.Cluster, running, time.Now())
 		end()
 	}
-	round := round{Judge: j, reviewed: map[types.UID]memory{}, found: WarmApps{}}
+	round := round{Judge: j, reviewed: map[types.UID]memory{}, found: WarmApps{}, circles: newCircles(j.Cluster, j.memories, time.Now())}
 	var due []Sleeper
 	for _, stale := range running {
 		a := j.App(stale.Workload.UID)
@@ -100,6 +103,7 @@ type round struct {
 	*Judge
 	reviewed map[types.UID]memory
 	found    WarmApps
+	circles  circles
 }
 
 // review judges apps that sleep as one. If they are due to, it returns the one to request sleep for.
@@ -117,22 +121,25 @@ func (r round) review(ctx context.Context, group app.Group) (sleeper Sleeper) {
 		m := &members[i]
 		kept := r.memories[a.Workload.UID]
 		m.Seen, m.Evidence.LastUse, m.Evidence.UseEnded = r.Snapshot(a, "", now).Observation, kept.lastUse, kept.inUse
+		if replicas := namesOf(m.Seen.Replicas); replicas != kept.replicas {
+			// Use outlives the DLX pod that has reported it.
+			kept.lastUse, kept.replicas, m.Evidence.LastUse = kept.anyUse, replicas, kept.anyUse
+		}
 		if since := kept.clock.Read(&m.Seen, now); !m.Seen.InDryRun() {
 			m.Evidence.LastUse = lifecycle.Latest(kept.lastUse, since)
 		}
 		r.reviewed[a.Workload.UID] = kept
-		peers := groupPods
-		if len(peers) == 0 && (m.Seen.Headless || a.Workload.Kind.Operated()) && len(m.Seen.Pods) > 1 {
-			peers = m.Seen.Pods // They are members of one cluster, and talk to each other.
-		}
+		subject := r.circles.subject(a, group, groupPods, &m.Seen)
 		for _, source := range r.sources {
-			m.Evidence = m.Evidence.And(source.Evidence(Subject{a, m.Seen.Pods, peers, &m.Seen}, now))
+			m.Evidence = m.Evidence.And(source.Evidence(subject, now))
 		}
 	}
 	verdict := lifecycle.JudgeGroup(members, now)
 	for i, a := range group.Apps {
-		r.reviewed[a.Workload.UID] = memory{members[i].Evidence.LastUse, r.reviewed[a.Workload.UID].clock,
-			members[i].Evidence.KeepAwake.Exists()}
+		kept, evidence := r.reviewed[a.Workload.UID], members[i].Evidence
+		kept.lastUse, kept.anyUse, kept.inUse = evidence.SourcesUse, evidence.LastUse, evidence.KeepAwake.Exists()
+		kept.busy = evidence.Busy || a.Settings.DryRun && evidence.ShowsUse()
+		r.reviewed[a.Workload.UID] = kept
 		if step := verdict.Steps[i]; step.Action == lifecycle.Save {
 			err := r.Write.Save(ctx, a.Workload, step)
 			if err != nil && !apierrors.IsConflict(err) {
@@ -147,4 +154,11 @@ func (r round) review(ctx context.Context, group app.Group) (sleeper Sleeper) {
 		}
 	}
 	return sleeper
+}
+
+func namesOf(replicas []lifecycle.Replica) (names string) {
+	for _, replica := range replicas {
+		names += replica.Name + " "
+	}
+	return names
 }

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -28,6 +29,9 @@ import (
 type kubelets struct {
 	clients *kube.Clients
 	http    *http.Client
+
+	// proxy, unless it is empty, is the URL of the API server, through which they are asked.
+	proxy string
 
 	mu        sync.Mutex
 	addresses map[string]string
@@ -49,7 +53,25 @@ func newKubelets(clients *kube.Clients, insecure bool) (*kubelets, error) {
 	return &kubelets{clients: clients, http: &own, addresses: map[string]string{}}, nil
 }
 
+func newProxiedKubelets(ctx context.Context, clients *kube.Clients) (*kubelets, error) {
+	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
+		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "get", Resource: "nodes", Subresource: "proxy"},
+	}}
+	review, err := clients.Typed.Authorization.SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+	if err == nil && !review.Status.Allowed {
+		return nil, errors.New("this account may not get nodes/proxy, which a watch needs: ask for that, or set torpor/dry-run")
+	}
+	client, err := rest.HTTPClientFor(clients.Config)
+	server := clients.Typed.Core.RESTClient().Get().Resource("nodes").URL()
+	server.RawQuery = ""
+	return &kubelets{clients: clients, http: client, proxy: server.String(), addresses: map[string]string{}}, fault.Wrap(err, "make a client")
+}
+
+// address returns the start of a kubelet's URLs.
 func (k *kubelets) address(ctx context.Context, name string) (string, error) {
+	if k.proxy != "" {
+		return k.proxy + "/" + name + "/proxy", nil
+	}
 	k.mu.Lock()
 	known := k.addresses[name]
 	delete(k.addresses, name) // It is put back once it has worked.
@@ -64,7 +86,8 @@ func (k *kubelets) address(ctx context.Context, name string) (string, error) {
 	for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeHostName} {
 		for _, address := range node.Status.Addresses {
 			if address.Type == kind {
-				return net.JoinHostPort(address.Address, strconv.Itoa(int(node.Status.DaemonEndpoints.KubeletEndpoint.Port))), nil
+				port := strconv.Itoa(int(node.Status.DaemonEndpoints.KubeletEndpoint.Port))
+				return "https://" + net.JoinHostPort(address.Address, port), nil
 			}
 		}
 	}
@@ -110,7 +133,7 @@ func (k *kubelets) read(ctx context.Context, node string) (answer nodeReading, e
 }
 
 func (k *kubelets) get(ctx context.Context, node, address, path string, read func(*http.Response) error) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address+path, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address+path, nil)
 	if err != nil {
 		return fault.Wrap(err, "ask the kubelet of "+node)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/torpor/torpor/internal/core/lifecycle"
 	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 // staleAfter is how long a counter may stand without a new reading. The kubelet takes one every 10 to 30 s.
@@ -122,7 +123,15 @@ func (m *meter) evidence(pods, group []*model.Pod, busyBytes int64, now time.Tim
 // The rest of this file says which of the kubelet's counters speak for an app.
 
 func (c *counters) Evidence(subject Subject, now time.Time) lifecycle.Evidence {
-	evidence := c.evidence(subject.Pods, subject.GroupPods, subject.Settings.BusyBytes, now)
+	var fromCircle float64
+	if len(subject.Pods) > 0 {
+		fromCircle = min(c.explained(subject.Pods[0], slices.Concat(subject.Circle.Callers, subject.Circle.Callees)), mostPolling)
+	}
+	evidence := c.evidence(subject.Pods, subject.GroupPods, subject.Settings.BusyBytes+int64(fromCircle), now)
+	if evidence.Busy && subject.Circle.Shrunk && subject.Seen.Record != nil && subject.Seen.Record.Phase() == stored.PhaseDrowsy &&
+		!c.evidence(subject.Pods, subject.GroupPods, subject.Settings.BusyBytes+mostPolling, now).Busy {
+		evidence.Busy, evidence.Counted = false, false
+	}
 	fresh := func(pods []*model.Pod) []*model.Pod {
 		return slices.DeleteFunc(slices.Clone(pods), func(pod *model.Pod) bool {
 			counter, followed := c.counters[pod.UID]
@@ -133,6 +142,7 @@ func (c *counters) Evidence(subject Subject, now time.Time) lifecycle.Evidence {
 	for _, pod := range pods {
 		evidence = evidence.And(new(c.counters[pod.UID].work).evidence(pod, rule, c.unclaimed[pod.Node], now))
 	}
+	subject.Circle.Callers, subject.Circle.Callees = fresh(subject.Circle.Callers), fresh(subject.Circle.Callees)
 	return evidence.And(c.trafficEvidence(subject, pods, fresh(subject.GroupPods), now))
 }
 
@@ -140,6 +150,8 @@ func ruleFor(subject Subject) workRule {
 	s := subject.Settings
 	// A server in a group works for the other members, whose use does not count. An app's own word beats any guess.
 	rises := !s.BusyProbe.Exists() && (len(subject.GroupPods) == 0 || len(subject.Seen.Routes) == 0 && !subject.Seen.Headless)
+	// So does a store for its callers, with which it stays up.
+	rises = rises && !(subject.Workload.IsStore && len(subject.Seen.Callers) > 0)
 	// Some servers keep a process for each silent connection.
 	return workRule{ownCPU: s.BusyCPU, byCPU: rises, byProcesses: rises && !s.CloseQuietStreams}
 }
@@ -150,6 +162,7 @@ func (c *counters) trafficEvidence(subject Subject, pods, group []*model.Pod, no
 		return lifecycle.Evidence{}
 	}
 	traffic := unseenTraffic{pods: pods, group: group, flows: map[types.UID]flow{}, idleAfter: seen.IdleAfter()}
+	traffic.circle, traffic.resting, traffic.trial = subject.Circle, c.resting[uid], s.DryRun
 	if watch, _ := seen.Record.Watch(); watch.FullyRedirected {
 		c.relays[uid], traffic.relayed = c.relays[uid].follow(seen.Replicas, now)
 		traffic.idleFor = now.Sub(seen.IdleSince(now))
@@ -163,12 +176,15 @@ func (c *counters) trafficEvidence(subject Subject, pods, group []*model.Pod, no
 	for _, pod := range pods {
 		traffic.flows[pod.UID] = newFlow(pod, c.counters[pod.UID].spans, asked)
 	}
-	for _, peer := range group {
+	for _, peer := range slices.Concat(group, subject.Circle.Callers, subject.Circle.Callees) {
 		if _, own := traffic.flows[peer.UID]; !own {
 			traffic.flows[peer.UID] = newFlow(peer, c.counters[peer.UID].spans, nil)
 		}
 	}
 	evidence := traffic.evidence()
+	if len(subject.Circle.Callees) > 0 && !subject.Circle.Shared && !evidence.Pending && !evidence.Doubt.Exists() {
+		c.resting[uid] = traffic.received()
+	}
 	evidence.Pending = evidence.Pending && (seen.NeedsCounters() || s.DryRun)
 	return evidence
 }

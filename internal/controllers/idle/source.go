@@ -32,6 +32,7 @@ type Subject struct {
 	// Pods are its own. GroupPods are those of its whole group, if it has company, or its own if those are a cluster.
 	Pods, GroupPods []*model.Pod
 	Seen            *lifecycle.Observation
+	Circle          Circle
 }
 
 // Options say which apps are judged, and how the sources reach what they ask.

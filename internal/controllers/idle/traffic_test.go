@@ -53,6 +53,8 @@ func TestOnlyTrafficThatNothingExplainsKeepsAnAppUp(t *testing.T) {
 	probe, prometheus, curl := beat{5, 514, 589}, beat{15, 413, 244}, beat{15, 890, 61000}
 	event, query := beat{1, 66, 76}, beat{2, 147, 132}
 	polls, slowPolls, answers := beat{1, 70, 200}, beat{5, 70, 200}, beat{1, 200, 70}
+	page, rows, asked := beat{2, 500, 3000}, beat{2, 400, 150}, beat{2, 150, 400}
+	calls := func(s *Subject) { s.Circle.Callees, s.GroupPods = s.GroupPods[1:], nil }
 	for name, c := range map[string]struct {
 		// pods has the traffic of each pod of the group, beside its probes. The first is judged.
 		pods [][]beat
@@ -63,25 +65,31 @@ func TestOnlyTrafficThatNothingExplainsKeepsAnAppUp(t *testing.T) {
 		change    func(*Subject)
 		used      bool
 	}{
-		"probes":                               {pods: [][]beat{{}}},
-		"scrapes":                              {pods: [][]beat{{prometheus}}},
-		"scrapes over new connections":         {pods: [][]beat{{{15, 560, 900}}}},
-		"scrapes of a large page":              {pods: [][]beat{{curl}}},
-		"a load balancer's checks":             {pods: [][]beat{{prometheus}}, monitor: beat{2, 500, 600}},
-		"a worker's polls":                     {pods: [][]beat{{answers, prometheus}, {polls}}},
-		"the slow polls of many workers":       {pods: [][]beat{{{1, 200, 70}}, {slowPolls}, {slowPolls}, {slowPolls}, {slowPolls}, {slowPolls}}},
-		"the answers of a Redis":               {pods: [][]beat{{{1, 137, 140}, prometheus}, {{1, 140, 137}}}, openPorts: true},
-		"the answers to a worker":              {pods: [][]beat{{polls, prometheus}, {answers}}},
-		"a stream under its owner's limit":     {pods: [][]beat{{event}}, change: func(s *Subject) { s.Settings.OwnBusyBytes = true }},
-		"calls of its own, while in the path":  {pods: [][]beat{{polls}}, change: func(s *Subject) { s.Settings.StayInPath, s.Seen.Settings.StayInPath = true, true }},
-		"queries from outside a group":         {pods: [][]beat{{query}, {}, {}}, used: true},
-		"a stream":                             {pods: [][]beat{{event}}, used: true},
-		"a stream of large events":             {pods: [][]beat{{{1, 66, 4000}}}, used: true},
-		"a stream beside large scrapes":        {pods: [][]beat{{event, curl}}, used: true},
-		"datagrams that nobody acknowledges":   {pods: [][]beat{{{0.01, 0, 1200}}}, used: true},
-		"queries":                              {pods: [][]beat{{query}}, used: true},
-		"queries from outside a scraped group": {pods: [][]beat{{query}, {prometheus}, {curl}}, used: true},
-		"queries to a headless name":           {pods: [][]beat{{query}}, change: func(s *Subject) { s.Settings.StayInPath, s.Seen.Headless = true, true }, used: true},
+		"probes":                                  {pods: [][]beat{{}}},
+		"scrapes":                                 {pods: [][]beat{{prometheus}}},
+		"scrapes over new connections":            {pods: [][]beat{{{15, 560, 900}}}},
+		"scrapes of a large page":                 {pods: [][]beat{{curl}}},
+		"a load balancer's checks":                {pods: [][]beat{{prometheus}}, monitor: beat{2, 500, 600}},
+		"a worker's polls":                        {pods: [][]beat{{answers, prometheus}, {polls}}},
+		"the slow polls of many workers":          {pods: [][]beat{{{1, 200, 70}}, {slowPolls}, {slowPolls}, {slowPolls}, {slowPolls}, {slowPolls}}},
+		"the answers of a Redis":                  {pods: [][]beat{{{1, 137, 140}, prometheus}, {{1, 140, 137}}}, openPorts: true},
+		"the answers to a worker":                 {pods: [][]beat{{polls, prometheus}, {answers}}},
+		"a stream under its owner's limit":        {pods: [][]beat{{event}}, change: func(s *Subject) { s.Settings.OwnBusyBytes = true }},
+		"calls of its own, while in the path":     {pods: [][]beat{{polls}}, change: func(s *Subject) { s.Settings.StayInPath, s.Seen.Settings.StayInPath = true, true }},
+		"polls of an app that it calls":           {pods: [][]beat{{polls, prometheus}, {answers}}, change: calls},
+		"ten of those a second":                   {pods: [][]beat{{{0.1, 70, 200}}, {{0.1, 200, 70}}}, change: calls, openPorts: true},
+		"pages beside its polls":                  {pods: [][]beat{{polls, page}, {answers}}, change: calls, used: true},
+		"pages for which it queries":              {pods: [][]beat{{polls, page, rows}, {answers, asked}}, change: calls, used: true},
+		"pages beside a callee that sends much":   {pods: [][]beat{{page}, {{1, 100, 9000}}}, change: calls, used: true},
+		"queries beside a callee that others use": {pods: [][]beat{{query}, {page}}, change: func(s *Subject) { calls(s); s.Circle.Shared = true }, used: true},
+		"queries from outside a group":            {pods: [][]beat{{query}, {}, {}}, used: true},
+		"a stream":                                {pods: [][]beat{{event}}, used: true},
+		"a stream of large events":                {pods: [][]beat{{{1, 66, 4000}}}, used: true},
+		"a stream beside large scrapes":           {pods: [][]beat{{event, curl}}, used: true},
+		"datagrams that nobody acknowledges":      {pods: [][]beat{{{0.01, 0, 1200}}}, used: true},
+		"queries":                                 {pods: [][]beat{{query}}, used: true},
+		"queries from outside a scraped group":    {pods: [][]beat{{query}, {prometheus}, {curl}}, used: true},
+		"queries to a headless name":              {pods: [][]beat{{query}}, change: func(s *Subject) { s.Settings.StayInPath, s.Seen.Headless = true, true }, used: true},
 	} {
 		const rounds, warmUp, seeds = 90, 12, 20
 		free, longestWait := 0, 0

@@ -2,6 +2,7 @@ package idle
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -47,7 +48,11 @@ func (l relayLog) follow(replicas []lifecycle.Replica, now time.Time) (next rela
 // unseenTraffic is what is known of an app's traffic.
 type unseenTraffic struct {
 	pods, group []*model.Pod
-	// flows has one for each of those.
+	circle      Circle
+	// resting is what it has received while it only polled. trial means that it is in a dry run, as its callers may be.
+	resting float64
+	trial   bool
+	// flows has one for each of those pods.
 	flows map[types.UID]flow
 	// relayed is in bytes a second, for all of the pods together.
 	relayed float64
@@ -67,8 +72,8 @@ func (u unseenTraffic) evidence() (e lifecycle.Evidence) {
 		}
 		fromPeers[pod] = max(toPeers-u.flows[pod.UID].toPeers(), 0)
 	}
-	// beyond returns the pod with the most traffic that a measure leaves unexplained, unless the DLX explains all of it.
-	beyond := func(measure func(flow) float64) (worst *model.Pod) {
+	// beyond returns the pod with the most traffic that a measure leaves unexplained, unless the DLX and a rate explain all of it.
+	beyond := func(measure func(flow) float64, rate float64) (worst *model.Pod) {
 		var sum, most float64
 		for _, pod := range u.pods {
 			rest := max(measure(u.flows[pod.UID])-fromPeers[pod], 0)
@@ -77,7 +82,7 @@ func (u unseenTraffic) evidence() (e lifecycle.Evidence) {
 				worst, most = pod, rest
 			}
 		}
-		if sum <= u.relayed {
+		if sum <= u.relayed+rate {
 			return nil
 		}
 		return worst
@@ -87,19 +92,29 @@ func (u unseenTraffic) evidence() (e lifecycle.Evidence) {
 			return keepawake.Reason{}
 		}
 		return keepawake.Traffic.Because("pod " + pod.Name + " has traffic that bypasses Torpor's proxy, and is no probe or scrape: " +
-			"if that is only background traffic, set torpor/busy-bytes above it, such as 4Ki")
+			"if that is with another enrolled app, restart its pods once, so that Torpor sees the call; " +
+			"if it is other background traffic, set torpor/busy-bytes above it, such as 4Ki")
 	}
 	// Use that pauses has quiet spans, and shows only in the sum.
 	inAll := func(f flow) float64 { return f.unexplainedOver(min(u.idleAfter, history).Seconds(), 2*scrapeRate) }
-	e.Doubt = because(cmp.Or(beyond(flow.lately), beyond(inAll)))
+	// What its callers send holds back its sleep until they have gone, and is no use of its own.
+	polled := u.polled()
+	if u.trial {
+		polled += u.mostFrom(u.circle.Callers)
+	}
+	e.Doubt = because(cmp.Or(beyond(flow.lately, polled), beyond(inAll, polled)))
+	fromCircle := u.mostFrom(slices.Concat(u.circle.Callers, u.circle.Callees))
+	if e.Doubt.Exists() && len(u.circle.Callers) > 0 && cmp.Or(beyond(flow.lately, fromCircle), beyond(inAll, fromCircle)) == nil {
+		e.Doubt = keepawake.Called.Because("an app that calls it is still up")
+	}
 	for _, pod := range u.pods {
 		if len(u.group) == 0 && u.flows[pod.UID].sendsMuch() {
 			e.Doubt = cmp.Or(e.Doubt, because(pod))
 		}
 	}
 	e.Called = e.Doubt.Exists()
-	if u.idleFor >= history {
-		e.KeepAwake = because(beyond(flow.throughout))
+	if u.idleFor >= history && !u.circle.Shrunk {
+		e.KeepAwake = because(beyond(flow.throughout, fromCircle))
 	}
 	return e
 }

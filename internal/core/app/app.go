@@ -52,6 +52,15 @@ func Read(w *model.Workload, namespace metav1.ObjectMeta, custom []model.Kind) *
 	return a
 }
 
+// ReadAsRecorded is Read for whoever may not read the install. It takes that one's defaults from the record.
+func ReadAsRecorded(w *model.Workload, namespace metav1.ObjectMeta, custom []model.Kind) *App {
+	a := Read(w, namespace, custom)
+	if a.Record == nil || len(a.Record.Defaults) == 0 {
+		return a
+	}
+	return Read(w, settings.WithDefaults(namespace, a.Record.Defaults), custom)
+}
+
 // ownerAmong returns a workload's owner with the index of its kind, which is -1 unless that is among kinds.
 func ownerAmong(w *model.Workload, kinds []model.Kind) (scaling.Owner, int) {
 	if len(kinds) > 0 {

@@ -6,14 +6,17 @@ package install
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/internal/core/routing"
+	"github.com/torpor/torpor/internal/core/settings"
 	"github.com/torpor/torpor/internal/core/stored"
 )
 
@@ -115,6 +118,18 @@ func Read(lease *coordinationv1.Lease) *Install {
 func (in *Install) Covers(namespace string) bool {
 	return in.Name == LeaseName && (in.Serves == AllNamespaces || in.Serves == namespace)
 }
+
+// DefaultsFor returns what the install gives a namespace with some labels. It enrols neither its own nor Kubernetes'.
+func (in *Install) DefaultsFor(namespace string, set labels.Set) stored.Defaults {
+	selector, err := labels.Parse(in.Enrols)
+	if in.Enrols == "" || err != nil || !selector.Matches(set) || IsSystem(namespace) || namespace == in.Namespace && in.Serves != namespace {
+		return in.Defaults
+	}
+	return stored.Defaults(labels.Merge(labels.Set(in.Defaults), labels.Set{settings.EnabledKey: "true"}))
+}
+
+// IsSystem reports whether a namespace is Kubernetes' own. Only whoever names it enrols what runs there.
+func IsSystem(namespace string) bool { return strings.HasPrefix(namespace, "kube-") }
 
 // Owners returns those with which an object goes when the install does. That is the Lease only where nothing owns the Lease.
 func (in *Install) Owners() []metav1.OwnerReference {

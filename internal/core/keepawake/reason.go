@@ -37,6 +37,7 @@ const (
 	Query           Code = "query"              // `torpor/query` is above 0, or gives no usable answer
 	NoMetric        Code = "no-metric"          // A metric of its `torpor/metrics` has no value
 	Group           Code = "group"              // Another app or a Job of its group stays up
+	Called          Code = "called"             // An app that calls it is up
 	Autoscaler      Code = "autoscaler"         // Its ScaledObject or HPA asks for pods, or is paused at a size
 	Backup          Code = "backup"             // A backup of its operator's has not ended
 	CannotPause     Code = "cannot-pause"       // Its autoscaler or its ScheduledBackup cannot be paused

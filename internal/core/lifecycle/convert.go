@@ -35,6 +35,7 @@ func FromStored(s stored.Record) Record {
 		WarmSince: s.WarmSince, GaveWay: s.GaveWay, Queue: s.Queue, Originals: s.Originals, SizeGuessed: s.SizeGuessed,
 		Resume: s.Resume, Partition: s.Partition, Lingers: s.Lingers, PutBack: s.PutBack,
 		Routing: s.Routing, Proof: s.Proof, Awaits: s.Awaits,
+		Callers: s.Callers, LastVisit: s.LastVisit, Departures: s.Departures, Defaults: s.Defaults,
 	}
 	if request := s.SleepRequest; request.ID != "" {
 		r.Request = SleepRequest{
@@ -101,6 +102,7 @@ func (r Record) Stored() stored.Record {
 		WarmSince: r.WarmSince, GaveWay: r.GaveWay, Queue: r.Queue, Originals: r.Originals, SizeGuessed: r.SizeGuessed,
 		Resume: r.Resume, Partition: r.Partition, Lingers: r.Lingers, PutBack: r.PutBack,
 		Routing: r.Routing, Proof: r.Proof, Awaits: r.Awaits,
+		Callers: r.Callers, LastVisit: r.LastVisit, Departures: r.Departures, Defaults: r.Defaults,
 	}
 	r.state.store(&s)
 	return s

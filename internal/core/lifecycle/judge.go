@@ -35,8 +35,9 @@ type Evidence struct {
 	Called bool
 	// Pending holds back the last step too, until a source has heard enough.
 	Pending bool
-	// LastUse is the last use that is known. The judge remembers it, so it outlives whoever reported it.
-	LastUse time.Time
+	// LastUse is the last use that is known. SourcesUse leaves out what the DLX reports, and is for the judge to remember: a
+	// DLX pod takes back the calls of an app that has gone to sleep.
+	LastUse, SourcesUse time.Time
 
 	// UseEnded means that a source saw use in the round before this one.
 	UseEnded bool
@@ -88,7 +89,7 @@ func Judge(seen Observation, evidence Evidence, now time.Time) (step Step, idle 
 			keepawake.RedirectUndone.Because("a tool has just reset its Service, so a caller may have bypassed Torpor's proxy"))
 	}
 	if due {
-		reason = cmp.Or(reason, evidence.Doubt)
+		reason = cmp.Or(reason, seen.heldByCaller(), evidence.Doubt)
 	}
 	if evidence.UseEnded && !reason.Exists() && r.Phase() == stored.PhaseDrowsy {
 		r.IdleSince = now // Commands count down from this.

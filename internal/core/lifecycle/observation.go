@@ -37,6 +37,12 @@ type Observation struct {
 	// ForeignPort is the port on which another project's DLX dials every Service, or 0 if that is not known.
 	ForeignPort int32
 	Hearsay     Hearsay
+	// Callers are those that call it. GoneCallers are in its record, and no longer exist.
+	Callers     []Caller
+	GoneCallers []types.UID
+	Stack       Stack
+	// Defaults are what the install gives it.
+	Defaults stored.Defaults
 	// Routing is its way, and Question what the DLX must prove of that.
 	Routing      stored.Routing
 	Question     stored.Question

@@ -63,6 +63,13 @@ type Record struct {
 	// MissingPolicies are the NetworkPolicies for torpor why to print.
 	MissingPolicies []stored.MissingPolicy
 
+	// Callers are the apps that call it. LastVisit is a recent caller of any kind, which decides nothing.
+	Callers    stored.Callers
+	LastVisit  stored.Visit
+	Departures stored.Departures
+	// Defaults are a copy of the install's, for the commands of those who may not read that.
+	Defaults stored.Defaults
+
 	// WarmSince is when the judge found it idle, and left it up for its torpor/keep-warm. It decides nothing.
 	WarmSince time.Time
 	GaveWay   stored.GaveWay

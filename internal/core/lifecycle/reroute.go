@@ -79,6 +79,9 @@ func (d *decision) towardPods(r Route) routing.Position {
 		return routing.PodsOnly
 	case r.Position == routing.ProxyOnly && d.Enrolled && d.serving() && d.wouldFail(r) && !d.passed(d.ServingSince, memberPatience):
 		return r.Position
+	case r.Position == routing.ProxyOnly && d.Enrolled && d.Stack.Starting:
+		d.passed(d.now, time.Second) // The waiting page goes on. Nothing tells of the end of a start that is further away.
+		return r.Position
 	case r.Routing.Traits().OneStep && (d.serving() || !d.Enrolled):
 		return routing.PodsOnly
 	case !d.serving() && d.Enrolled:

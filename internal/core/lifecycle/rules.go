@@ -10,6 +10,7 @@ import (
 	"github.com/torpor/torpor/internal/core/keepawake"
 	"github.com/torpor/torpor/internal/core/risk"
 	"github.com/torpor/torpor/internal/core/routing"
+	"github.com/torpor/torpor/internal/core/settings"
 	"github.com/torpor/torpor/internal/core/stored"
 )
 
@@ -91,6 +92,18 @@ func (d *decision) keepAwake(manual bool) keepawake.Reason {
 	case d.awaitsDeadline():
 		return keepawake.Starting.Because("its release has not rolled out, and at zero it would look as if it had: " +
 			"it may sleep after the rollout's deadline")
+	}
+	return keepawake.Reason{}
+}
+
+// LastingRule returns what would keep an app up for good once it is enrolled and has a DLX, other than its risks.
+func LastingRule(seen Observation, now time.Time) keepawake.Reason {
+	seen.Risks, seen.Replicas, seen.Enrolled, seen.Settings.DryRun = nil, []Replica{{Ready: true}}, true, false
+	if reason := newDecision(seen, now).keepAwake(true); reason.Exists() {
+		return reason
+	}
+	if seen.Settings.IdleAfter == settings.Never && !seen.Settings.SleepsAfterHours() {
+		return keepawake.Never.Because("torpor/idle-after is never: give it a duration")
 	}
 	return keepawake.Reason{}
 }

@@ -22,7 +22,7 @@ type Asleep struct {
 func (Asleep) Phase() stored.Phase { return stored.PhaseAsleep }
 
 func (Asleep) advance(d *decision) Step {
-	return d.wakeIfCaused(d.groupWake(), d.scheduledWake(), d.backupWake())
+	return d.wakeIfCaused(d.groupWake(), d.callerWake(), d.scheduledWake(), d.backupWake())
 }
 
 func (Asleep) position(d *decision, r Route) routing.Position { return d.withoutPods(r) }

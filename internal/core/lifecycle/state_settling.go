@@ -26,7 +26,7 @@ func (s Settling) advance(d *decision) Step {
 		return save(r.refuse(reason))
 	case reason.Exists():
 		return d.handBack(reason)
-	case d.settled():
+	case d.settled() && !d.awaitsCallers(s.Accepted):
 		return save(r.enter(Closing{Watch: s.Watch, Accepted: s.Accepted, ID: d.NextClosingID}, d.now))
 	case s.FullyRedirected != d.proxyOnly():
 		s.FullyRedirected = d.proxyOnly()

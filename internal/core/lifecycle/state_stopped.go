@@ -1,6 +1,8 @@
 package lifecycle
 
 import (
+	"time"
+
 	"github.com/torpor/torpor/internal/core/keepawake"
 	"github.com/torpor/torpor/internal/core/routing"
 	"github.com/torpor/torpor/internal/core/stored"
@@ -10,6 +12,15 @@ import (
 type Stopped struct {
 	// HandingBack means that a Service may still lead to the DLX.
 	HandingBack bool
+}
+
+// StopByCommand returns the write by which a person stops a sleeping app, or a Wait for any other. Its size is zero already,
+// so nothing else would show the wish.
+func StopByCommand(r Record, now time.Time) Step {
+	if r.Phase() != stored.PhaseAsleep {
+		return Step{}
+	}
+	return save(r.toStopped(now))
 }
 
 // Phase is a part of State.

@@ -19,7 +19,7 @@ type WakeQueued struct {
 func (WakeQueued) Phase() stored.Phase { return stored.PhaseAsleep }
 
 func (s WakeQueued) advance(d *decision) Step {
-	return d.wakeIfCaused(s.Cause, d.groupWake(), d.scheduledWake())
+	return d.wakeIfCaused(s.Cause, d.groupWake(), d.callerWake(), d.scheduledWake())
 }
 
 func (WakeQueued) position(d *decision, r Route) routing.Position { return d.withoutPods(r) }

@@ -41,6 +41,9 @@ func (Waking) position(d *decision, r Route) routing.Position {
 	if d.startsWithoutDLX(r) {
 		return routing.PodsOnly
 	}
+	if !r.Headless && (d.startsUncalled() || d.Stack.Exists) {
+		return routing.ProxyOnly
+	}
 	return d.withoutPods(r)
 }
 
@@ -73,7 +76,7 @@ func (d *decision) started() Step {
 		awake.Rollout = began // It is the last release that serves.
 	}
 	r = r.enter(awake, d.now)
-	if d.staysInPath() {
+	if d.staysInPath() || d.startsUncalled() && d.idlesByTraffic() && !d.keepAwake(false).Exists() {
 		r = r.toDrowsy(d.now)
 	}
 	switch {

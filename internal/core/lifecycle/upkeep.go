@@ -73,7 +73,8 @@ func (d *decision) updateNotes() Step {
 	if d.byPlaceholder() && r.Rule.Code != keepawake.Unreachable {
 		r.MissingPolicies = nil
 	}
-	r = d.noteWay(r)
+	r = d.noteCallers(d.noteWay(r))
+	r.Defaults = d.Defaults
 	if r.Rule.Exists() {
 		r.Evidence = keepawake.Reason{}
 	}

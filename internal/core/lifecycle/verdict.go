@@ -34,19 +34,22 @@ type Verdict struct {
 // LastUse of each member's evidence up to date.
 func JudgeGroup(members []Member, now time.Time) Verdict {
 	counted := shareCounters(members)
-	used := slices.ContainsFunc(members, Member.usedInDryRun)
+	used := slices.ContainsFunc(members, func(m Member) bool { return m.Evidence.ShowsUse() })
 	afterHours := slices.IndexFunc(members, func(m Member) bool { return !m.Seen.idlesByTraffic() && m.Seen.HoursEnded(now) })
 	var verdict Verdict
 	// A lone app whose start has failed is the controller's to stop.
 	idle := len(members) > 1 || slices.ContainsFunc(members, func(m Member) bool { return m.Seen.Judged() })
 	for i := range members {
 		seen, evidence := &members[i].Seen, &members[i].Evidence
-		evidence.LastUse = lastUse(seen, *evidence, now)
+		evidence.LastUse = sourcesUse(seen, *evidence, now)
+		if evidence.SourcesUse = evidence.LastUse; seen.Judged() || seen.InDryRun() {
+			evidence.LastUse = Latest(seen.IdleSince(now), evidence.LastUse)
+		}
 		step, ready := Judge(*seen, *evidence, now)
 		if seen.InDryRun() {
 			evidence.Counted = counted
 			if used {
-				evidence.LastUse = now
+				evidence.LastUse, evidence.SourcesUse = now, now
 			}
 			step = estimateDryRun(*seen, *evidence, used, now)
 		} else if afterHours >= 0 && seen.undisturbed() && !seen.Judged() {
@@ -104,7 +107,7 @@ func stopsLast(members []Member) (last *Member) {
 	return last
 }
 
-func lastUse(seen *Observation, evidence Evidence, now time.Time) time.Time {
+func sourcesUse(seen *Observation, evidence Evidence, now time.Time) time.Time {
 	switch {
 	case seen.InDryRun() && evidence.LastUse.IsZero():
 		return now // Nothing but the judge's memory says when its counters were last busy.
@@ -113,7 +116,7 @@ func lastUse(seen *Observation, evidence Evidence, now time.Time) time.Time {
 	case evidence.Busy && seen.usesCounters() || evidence.KeepAwake.Exists():
 		return now
 	}
-	return Latest(seen.IdleSince(now), evidence.LastUse)
+	return evidence.LastUse
 }
 
 // dormant reports whether an app that is not judged by its traffic has nothing against its group's sleep.
@@ -181,10 +184,8 @@ func (seen *Observation) InDryRun() bool {
 		seen.Enrolled && seen.Settings.DryRun
 }
 
-// usedInDryRun reports whether something would have woken the app, or kept it up.
-func (m Member) usedInDryRun() bool {
-	return m.Evidence.Busy || m.Evidence.Called || m.Evidence.KeepAwake.Exists()
-}
+// ShowsUse reports whether something would have woken an app that is not behind the DLX, or kept it up.
+func (e Evidence) ShowsUse() bool { return e.Busy || e.Called || e.KeepAwake.Exists() }
 
 // estimateDryRun keeps the savings of a dry run. The app would be asleep once no source has seen use of its group for
 // idle-after and keep-warm, and no rule or doubt stands against that.

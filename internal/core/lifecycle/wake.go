@@ -12,6 +12,17 @@ import (
 
 // WakeByTraffic returns the write by which use wakes an app or cancels its sleep, or a Wait if none is needed.
 func WakeByTraffic(r Record, size int32, by string, now time.Time) Step {
+	step := wakeByUse(r, size, by, now)
+	if queued, waits := step.Record.state.(WakeQueued); waits {
+		queued.Cause.ByCaller = true
+		step.Record.state = queued
+	} else if step.Record.LastWake.At.Equal(now) {
+		step.Record.LastWake.ByCaller = true
+	}
+	return step
+}
+
+func wakeByUse(r Record, size int32, by string, now time.Time) Step {
 	_, closing := r.state.(Closing)
 	switch {
 	case Admit(&r, size) != WakeFirst:
@@ -34,7 +45,7 @@ func FollowQuery(r Record, size int32, work bool, fault string, now time.Time) S
 	changed, failedBefore := r.QueryFault != fault, r.QueryFault != ""
 	r.QueryFault = fault
 	if work && r.Phase() == stored.PhaseAsleep {
-		if step := WakeByTraffic(r, size, "its torpor/query, which is above 0", now); step.Action != Wait {
+		if step := wakeByUse(r, size, "its torpor/query, which is above 0", now); step.Action != Wait {
 			return step
 		}
 	}

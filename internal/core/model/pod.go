@@ -52,16 +52,6 @@ type Pod struct {
 	Fittings *Fittings
 }
 
-// A Check is one container's probes, the startup probe first.
-type Check struct {
-	Probes []*corev1.Probe
-	Ports  []corev1.ContainerPort
-	// Running means that the kubelet has reported the container as started, which it does after any postStart hook.
-	Running bool
-	// Run tells this run of the container from the pod's other containers, and from its own other runs.
-	Run string
-}
-
 // Live reports whether the pod runs or is going to.
 func (p *Pod) Live() bool { return p.DeletionTimestamp == nil && !p.Ended }
 
@@ -175,26 +165,16 @@ func (p *Pod) readChecks(raw *corev1.Pod, containers []corev1.Container) {
 		check := Check{Ports: container.Ports, Running: status.State.Running != nil,
 			Run: fmt.Sprint(container.Name, "/", status.RestartCount)}
 		if container.StartupProbe != nil && !ptr.Deref(status.Started, false) {
-			check.Probes = append(check.Probes, container.StartupProbe)
+			check.Probes = append(check.Probes, readProbe(container.StartupProbe, container))
 		}
 		if container.ReadinessProbe != nil {
-			check.Probes = append(check.Probes, container.ReadinessProbe)
+			check.Probes = append(check.Probes, readProbe(container.ReadinessProbe, container))
 		}
-		p.KubeletOnly = p.KubeletOnly || slices.ContainsFunc(check.Probes, needsKubelet)
+		p.KubeletOnly = p.KubeletOnly || slices.ContainsFunc(check.Probes, (*Probe).needsKubelet)
 		p.Checks = append(p.Checks, check)
 	}
 	// Every container is ready and the pod is not: the node is in doubt, or the kubelet is about to say Ready.
 	p.KubeletOnly = p.KubeletOnly || len(p.Checks) == 0
-}
-
-func needsKubelet(probe *corev1.Probe) bool {
-	switch {
-	case probe.HTTPGet != nil:
-		return probe.HTTPGet.Host != ""
-	case probe.TCPSocket != nil:
-		return probe.TCPSocket.Host != ""
-	}
-	return probe.GRPC == nil
 }
 
 func controller(pod *corev1.Pod) string {

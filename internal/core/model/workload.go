@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
@@ -82,6 +83,10 @@ type Workload struct {
 	Scrapes bool
 	// DeletesVolumes means that scaling down deletes persistent volume claims.
 	DeletesVolumes bool
+	// IsStore means that it runs a well-known database or queue.
+	IsStore bool
+	// Mentions are the Services that its pod template names, each without a Namespace if that is its own.
+	Mentions []types.NamespacedName
 	// WritesClaim means that all of its pods write to one persistent volume.
 	WritesClaim bool
 	// PassingData says which data of its own ends with a pod, if any does.
@@ -151,6 +156,7 @@ func (w *Workload) SetPods(size *int32, selector *metav1.LabelSelector, template
 	w.Size, w.Selector, w.PodLabels = ptr.Deref(size, 1), metav1.FormatLabelSelector(selector), template.Labels
 	w.Requests, w.Names = podRequests(template.Spec), PodNames{Hostname: template.Spec.Hostname, Subdomain: template.Spec.Subdomain}
 	w.Needs, w.PassingData, w.WritesClaim = templateNeeds(template), passingData(template.Spec), writesClaim(template.Spec)
+	w.IsStore, w.Mentions = slices.ContainsFunc(template.Spec.Containers, isStore), readMentions(template.Spec)
 	w.PodKeys = slices.Sorted(maps.Keys(labels.Merge(TorporKeys(template.Labels), TorporKeys(template.Annotations))))
 	containers := lasting(template.Spec)
 	if len(template.Spec.Containers) > 0 {
@@ -162,6 +168,15 @@ func (w *Workload) SetPods(size *int32, selector *metav1.LabelSelector, template
 	for _, container := range template.Spec.Containers {
 		w.WebPorts = append(w.WebPorts, webPorts(container)...)
 	}
+}
+
+// Mentioned returns its Mentions, each with its Namespace.
+func (w *Workload) Mentioned() []types.NamespacedName {
+	all := slices.Clone(w.Mentions)
+	for i := range all {
+		all[i].Namespace = cmp.Or(all[i].Namespace, w.Namespace)
+	}
+	return all
 }
 
 // MissingPods returns how many pods its controller would make now, beside those that it has.

@@ -9,7 +9,7 @@ import (
 	"time"
 	"weak"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/core/app"
@@ -26,34 +26,50 @@ func (c *Cluster) App(uid types.UID) *app.App {
 	return nil
 }
 
-func (c *Cluster) defaults(namespace string) metav1.ObjectMeta {
-	if n := c.Objects.Namespaces.Get("", namespace); n != nil {
-		return *n
-	}
-	return metav1.ObjectMeta{}
-}
+// Has reports whether a workload exists.
+func (c *Cluster) Has(uid types.UID) bool { return len(c.lookup(uidKey(uid))) > 0 }
 
 // A reading is an app, with the version of its Namespace that it was read under. Most apps sleep, and their records take
 // more memory when they are read than all else about them, so a reading lasts only until the next garbage collection.
 type reading struct {
 	app      weak.Pointer[app.App]
-	defaults string
+	defaults *inheritance
 }
 
 // Read returns a workload as an app, which need not be enrolled.
 func (c *Cluster) Read(w *model.Workload) *app.App {
-	defaults := c.defaults(w.Namespace)
+	defaults := c.inheritance(w.Namespace)
 	c.reading.Lock()
 	defer c.reading.Unlock()
 	last := c.readings[w.UID]
-	if a := last.app.Value(); a != nil && a.Workload == w && last.defaults == defaults.ResourceVersion {
+	if a := last.app.Value(); a != nil && a.Workload == w && last.defaults == defaults {
 		return a
 	}
-	a := app.Read(w, defaults, c.customKinds())
+	read := app.Read
+	if c.first.Namespace == "" {
+		read = app.ReadAsRecorded // A command knows no install.
+	}
+	a := read(w, defaults.ObjectMeta, c.customKinds())
+	if c.pretends != nil && !a.Settings.Enabled && a.PartOf == "" && c.pretends(a) {
+		a.Settings.Enabled, a.Settings.OptedOut = true, false
+	}
 	if m := c.tableOf(w.Kind); a.Known() && m != nil && m.Get(w.Namespace, w.Name) == w {
-		c.readings[w.UID] = reading{weak.Make(a), defaults.ResourceVersion}
+		c.readings[w.UID] = reading{weak.Make(a), defaults}
 	}
 	return a
+}
+
+// Pretend takes the workloads that chosen picks for enrolled. It is for a command that writes nothing, and comes before the
+// cluster is filled.
+func (c *Cluster) Pretend(chosen func(*app.App) bool) {
+	c.pretends = chosen
+}
+
+// PretendSettings gives a workload more annotations, until it next changes.
+func (c *Cluster) PretendSettings(w *model.Workload, annotations labels.Set) {
+	changed := *w
+	changed.Annotations = labels.Merge(w.Annotations, annotations)
+	c.tableOf(w.Kind).Set(&changed)
 }
 
 func (c *Cluster) forget(w *model.Workload) {

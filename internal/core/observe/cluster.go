@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/core/addon"
+	"github.com/torpor/torpor/internal/core/app"
 	"github.com/torpor/torpor/internal/core/companion"
 	"github.com/torpor/torpor/internal/core/index"
 	"github.com/torpor/torpor/internal/core/install"
@@ -66,11 +67,17 @@ type Cluster struct {
 
 	reading  sync.Mutex
 	readings map[types.UID]reading
+	// pretends is nil but for a plan.
+	pretends func(*app.App) bool
+
+	inheriting   sync.Mutex
+	inheritances map[string]*inheritance
+	loops        knownLoops
 }
 
 // New returns an empty cluster as an install sees it, with the built-in kinds of workload. now dates its changes.
 func New(in *install.Install, now func() time.Time) *Cluster {
-	c := &Cluster{first: in, now: now, readings: map[types.UID]reading{}}
+	c := &Cluster{first: in, now: now, readings: map[types.UID]reading{}, inheritances: map[string]*inheritance{}}
 	c.unread.causes = map[string]string{}
 	var kinds []Workloads
 	for _, kind := range scaling.BuiltInKinds() {

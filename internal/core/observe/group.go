@@ -20,11 +20,13 @@ import (
 // indexGroups follows what a workload may take its group from.
 func (c *Cluster) indexGroups() {
 	c.Objects.CronJobs = index.New(index.Options[*model.CronJob]{
-		Keys:     func(cron *model.CronJob) []string { return []string{uidKey(cron.UID), namespaceKey(cron.Namespace)} },
+		Keys: func(cron *model.CronJob) []string {
+			return append(mentionKeys(&cron.Workload), uidKey(cron.UID), namespaceKey(cron.Namespace))
+		},
 		OnChange: onChange(c, func(cron *model.CronJob) { c.notifyNamespace(cron.Namespace) }),
 	})
 	c.Objects.Namespaces = index.New(index.Options[*metav1.ObjectMeta]{
-		OnChange: onChange(c, func(n *metav1.ObjectMeta) { c.notifyNamespace(n.Name) }),
+		OnChange: onChange(c, c.noteNamespace),
 	})
 }
 
@@ -78,7 +80,7 @@ func (c *Cluster) Group(namespace, name string) app.Group {
 	if name == "" || c.Install().Restoring {
 		return app.Group{}
 	}
-	return c.namedIn(namespace)(name).Widen(c.namedIn(namespace), c.besideOf)
+	return c.namedIn(namespace)(name).Widen(c.namedIn(namespace), c.matesOf)
 }
 
 // GroupOf returns the group that an app is in.
@@ -86,7 +88,7 @@ func (c *Cluster) GroupOf(a *app.App) app.Group {
 	if c.Install().Restoring {
 		return app.Group{}
 	}
-	return a.Company(c.namedIn(a.Workload.Namespace), c.besideOf)
+	return a.Company(c.namedIn(a.Workload.Namespace), c.matesOf)
 }
 
 // Members returns the apps of the group that an app is in, or else that app.
@@ -168,6 +170,7 @@ func (c *Cluster) canWake(g app.Group) bool {
 func (c *Cluster) notifyWorkload(w *model.Workload) {
 	c.notify(w.UID)
 	own := c.Read(w)
+	c.notifyCalls(own)
 	group := c.GroupOf(own)
 	if !own.Settings.Enabled {
 		group = c.Group(w.Namespace, app.GroupOf(own, c.defaults(w.Namespace), c.cronJobsIn(w.Namespace)))
@@ -187,7 +190,7 @@ func (c *Cluster) notifyWorkload(w *model.Workload) {
 type CronJob struct {
 	*model.CronJob
 	Pause lifecycle.Pause
-	// Members are the apps of its group.
+	// Members are the apps of its group, or those that it polls.
 	Members []lifecycle.Peer
 	// Unreadable is set if a newer Torpor has suspended it.
 	Unreadable error
@@ -209,7 +212,11 @@ func (c *Cluster) CronJob(uid types.UID, now time.Time) *CronJob {
 		return nil
 	}
 	if own := settings.Read(kept.ObjectMeta, c.defaults(kept.Namespace)); !own.OptedOut && !own.DryRun {
-		for _, a := range c.Group(kept.Namespace, own.Group).Apps {
+		members := c.Group(kept.Namespace, own.Group).Apps
+		if own.Group == "" {
+			members = c.polledBy(kept)
+		}
+		for _, a := range members {
 			cron.Members = append(cron.Members, c.peer(a, nil))
 		}
 	}

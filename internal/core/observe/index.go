@@ -87,8 +87,12 @@ func (c *Cluster) indexPods() {
 				keys = append(keys, operatorKey(name))
 			}
 			// An ended pod's address is given to another.
-			for i := 0; i < len(pod.IPs) && !pod.HostNetwork && !pod.Ended; i++ {
-				keys = append(keys, addressKey(pod.IPs[i]))
+			for i := 0; i < len(pod.IPs) && !pod.HostNetwork; i++ {
+				if !pod.Ended {
+					keys = append(keys, addressKey(pod.IPs[i]))
+				} else if strings.HasPrefix(pod.Workload, "job/") {
+					keys = append(keys, endedAtKey(pod.IPs[i]))
+				}
 			}
 			return keys
 		},
@@ -103,6 +107,13 @@ func (c *Cluster) indexPods() {
 }
 
 func (c *Cluster) indexRoutes() {
+	serviceChanged := onChange(c, func(service *corev1.Service) {
+		c.notifyService(service)
+		c.notifyNamed(service)
+		if service.Name == LinkService && service.Namespace == c.first.Namespace {
+			c.Changes.Everything.ring()
+		}
+	})
 	c.Objects.Services = index.NewPacked(index.Options[*corev1.Service]{
 		Keys: func(service *corev1.Service) []string {
 			keys := append(labelKeys(service.Namespace, leadsBy(service)), markKeys(routing.ServiceOwner(service))...)
@@ -115,13 +126,12 @@ func (c *Cluster) indexRoutes() {
 			return keys
 		},
 		Rarest: serviceChoices(scaling.AllRoleLabels()),
-		OnChange: onChange(c, func(service *corev1.Service) {
-			c.notifyService(service)
-			c.notifyNamed(service)
-			if service.Name == LinkService && service.Namespace == c.first.Namespace {
-				c.Changes.Everything.ring()
+		OnChange: func(before, after *corev1.Service) {
+			if before == nil || after == nil || !maps.Equal(leadsBy(before), leadsBy(after)) || takesCallers(before) != takesCallers(after) {
+				c.loops.outdate()
 			}
-		}),
+			serviceChanged(before, after)
+		},
 	})
 	c.Objects.Slices = index.NewPacked(index.Options[*discoveryv1.EndpointSlice]{
 		Keys: func(slice *discoveryv1.EndpointSlice) []string {

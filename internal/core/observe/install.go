@@ -101,6 +101,7 @@ func (c *Cluster) noteInstall(before, after *install.Install) {
 		}
 	}
 	if before == nil || after == nil || !reflect.DeepEqual(before.Spec, after.Spec) || before.Restoring != after.Restoring {
+		c.loops.outdate()
 		c.Changes.Everything.ring()
 	}
 }

@@ -59,6 +59,7 @@ func partKey(namespace, owner string) string { return "part " + namespace + " " 
 func workloadKeys(w *model.Workload) []string {
 	keys := append(labelKeys(w.Namespace, w.ForeseenLabels()), uidKey(w.UID), namespaceKey(w.Namespace),
 		ownerKey(w.Namespace, w.String()), memberKey(w))
+	keys = append(keys, callKeys(w)...)
 	if owner, owned := scaling.OwnerOf(w); owned {
 		keys = append(keys, partKey(w.Namespace, owner.String()))
 	}
@@ -91,6 +92,9 @@ func (c *Cluster) NewKind(kind model.Kind) Workloads {
 	table := index.New(index.Options[*model.Workload]{
 		Keys: workloadKeys, Rarest: workloadChoices,
 		OnChange: func(before, after *model.Workload) {
+			if cmp.Or(before, after).Job == nil {
+				c.noteGraph(before, after)
+			}
 			switch {
 			case c.tableOf(kind) == nil:
 			case concernTheSame(before, after):

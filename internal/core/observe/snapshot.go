@@ -63,7 +63,8 @@ func (c *Cluster) Snapshot(a *app.App, refusal string, now time.Time) *Snapshot 
 	for _, r := range replicas {
 		s.Replicas = append(s.Replicas, r.about(w.UID))
 	}
-	s.Claims = claimsOf(a, services)
+	s.Claims, s.Defaults = claimsOf(a, services), c.inheritance(w.Namespace).given
+	c.observeCallers(s, a, group)
 	c.addWay(s, a, chosen)
 	s.Stranded = c.stranded(w)
 	s.RedirectedForIt = c.Objects.Services.Count(uidKey(w.UID))+c.Objects.Slices.Count(uidKey(w.UID))+len(s.Sets) > 0

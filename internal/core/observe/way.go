@@ -73,7 +73,7 @@ func (c *Cluster) PodAt(address netip.Addr) *model.Pod {
 	if len(pods) == 0 {
 		return nil
 	}
-	return slices.MaxFunc(pods, func(a, b *model.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	return newest(pods)
 }
 
 // IsLeaving reports whether a node is being drained, or has died.
@@ -187,7 +187,9 @@ func (c *Cluster) choose(a *app.App, services []Service) choice {
 func (c *Cluster) placeholderConfig() placeholder.Config {
 	in := c.Install()
 	config := placeholder.Config{PlaceholderImage: in.Placeholder}
-	if service := c.Objects.Services.Get(in.Namespace, LinkService); service != nil && config.Image != "" && len(service.Spec.Ports) > 0 {
+	if c.pretends != nil {
+		config.DLX = config.Image // A plan makes none, and may not read the Service.
+	} else if service := c.Objects.Services.Get(in.Namespace, LinkService); service != nil && config.Image != "" && len(service.Spec.Ports) > 0 {
 		config.DLX = net.JoinHostPort(service.Spec.ClusterIP, strconv.Itoa(int(service.Spec.Ports[0].Port)))
 	}
 	return config

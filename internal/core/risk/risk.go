@@ -110,6 +110,17 @@ func (r Risk) String() string {
 	return fmt.Sprintf("risk %s: %s (this cannot be accepted)", r.Name, r.Detail)
 }
 
+// Acceptance says how to accept the risk, or returns "" if it cannot be.
+func (r Risk) Acceptance() string {
+	switch {
+	case r.Name == LosesData:
+		return fmt.Sprintf("give it a persistent volume, or add %s to %s", r.Name, AcceptKey)
+	case r.Acceptable:
+		return fmt.Sprintf("add %s to %s, to accept that", r.Name, AcceptKey)
+	}
+	return ""
+}
+
 // Find returns the risks of an app that its owner has not accepted, the gravest first.
 func Find(app App, accepted []Name) []Risk {
 	var risks []Risk

@@ -19,9 +19,8 @@ func (noWaker) Find(app App) string {
 	if !app.HasOtherWaker && !slices.ContainsFunc(app.Services, func(service *corev1.Service) bool {
 		return routing.CanRedirect(service) || routing.IsHeadless(service) && !slices.Contains(app.LeftAlone, service.Name)
 	}) {
-		return "no TCP Service, group, schedule or query could wake it: " +
-			"give it the same torpor/group as the apps that it works for, as torpor enable namespace/" +
-			app.Workload.Namespace + " does, and it sleeps and wakes with them, or give it a torpor/query for its queue"
+		return "no TCP Service, group, schedule or query could wake it, and it is not known to call an enrolled app of its namespace: " +
+			"give it the same torpor/group as the apps that it works for, or a torpor/query for its queue"
 	}
 	return ""
 }

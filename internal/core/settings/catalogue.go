@@ -76,6 +76,8 @@ func (s *Settings) catalogue() []Setting {
 			"torpor/ignore-agents", "common monitors", "Parts of their user agents, in any letter case",
 			into(&s.IgnoreAgents, func(value string) ([]string, error) { return parseList(strings.ToLower(value)), nil }),
 		},
+		{"torpor/deliver-paths", "", "Paths of [webhooks](traffic.md#webhooks), whose requests outlive their callers",
+			into(&s.DeliverPaths, parseEach(parsePath))},
 		{"torpor/early-probe", "`true`", "The DLX [probes a starting pod](traffic.md#waking) itself. Or `eager`",
 			into(&s.EarlyProbe, parseEarlyProbe)},
 		{"torpor/waiting-page", "`false`", "Show browsers a [page](environments.md#the-waiting-page)", into(&s.WaitingPage, parseBool)},

@@ -43,6 +43,11 @@ func (s *Settings) Ignores(request Request) bool {
 		slices.ContainsFunc(s.IgnorePaths, func(pattern string) bool { return matches(pattern, request.Path) })
 }
 
+// Delivers reports whether a request that has arrived whole goes to the app even if its caller leaves.
+func (s *Settings) Delivers(request Request) bool {
+	return slices.ContainsFunc(s.DeliverPaths, func(pattern string) bool { return matches(pattern, request.Path) })
+}
+
 func (r Request) onlyReads() bool {
 	switch r.Method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions:

@@ -102,6 +102,7 @@ type Settings struct {
 	Query     string
 	// IgnoreAgents are in lower case.
 	IgnorePaths, IgnoreAgents []string
+	DeliverPaths              []string
 	Group                     string
 	Order                     int32
 	// Awake is without the Holidays.

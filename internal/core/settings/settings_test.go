@@ -350,3 +350,15 @@ func TestValuesPastTheLimitsAreRefusedByName(t *testing.T) {
 		t.Errorf("a small exponent gives %v: %s", s.BusyCPU, s.Invalid)
 	}
 }
+
+func TestBadDefaultIsRefusedWithItsCause(t *testing.T) {
+	t.Parallel()
+	for entry, want := range map[string]string{
+		"idle-after=15": "give a unit", "idel-after=1m": "the nearest is torpor/idle-after", "enabled=true": "give a selector",
+		"torpor/query=sum(up{a=\"b\"})": "", " idle-after =15 Min": "",
+	} {
+		if _, err := ParseDefaults([]string{entry}); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gives %v, want %q", entry, err, want)
+		}
+	}
+}

@@ -30,9 +30,15 @@ type InstallSpec struct {
 	Kinds       []CustomKind `json:"kinds,omitempty"`
 	// Placeholder has no Image if the install makes no placeholders.
 	Placeholder PlaceholderImage `json:"placeholder,omitzero"`
+	// Defaults lie under the settings of every Namespace. Those that the label selector Enrols matches are enrolled.
+	Defaults Defaults `json:"defaults,omitempty"`
+	Enrols   string   `json:"enrols,omitempty"`
 	// SwitchedKinds are only read. 0.1.0 stores the kinds with a Sleep or PodLabels here.
 	SwitchedKinds []CustomKind `json:"switchedKinds,omitempty"`
 }
+
+// Defaults are the values of settings, by their keys.
+type Defaults map[string]string
 
 // A PlaceholderImage is the image that placeholders run, which is Torpor's own, and how it is pulled.
 type PlaceholderImage struct {

@@ -103,6 +103,11 @@ type Record struct {
 
 	LastSleep SleepCause `json:"slept,omitzero"`
 
+	Callers    Callers    `json:"callers,omitempty"`
+	LastVisit  Visit      `json:"visit,omitzero"`
+	Departures Departures `json:"departures,omitzero"`
+	Defaults   Defaults   `json:"defaults,omitempty"`
+
 	Resume    Resume    `json:"resume,omitzero"`
 	Partition Partition `json:"partition,omitzero"`
 	// The chart's admission policy looks for this key too.
@@ -111,6 +116,22 @@ type Record struct {
 
 	Savings Savings `json:"ledger,omitzero"`
 	DryRun  Savings `json:"trial,omitzero"`
+}
+
+// Departures count the callers that have left while they were held, since the app was enrolled.
+type Departures struct {
+	// Lost are those whose request never reached a pod, and Delivered those whose request did.
+	Lost      int       `json:"lost,omitempty"`
+	Delivered int       `json:"delivered,omitempty"`
+	Last      time.Time `json:"last"`
+}
+
+// Plus returns the sum.
+func (d Departures) Plus(more Departures) Departures {
+	if more.Last.After(d.Last) {
+		d.Last = more.Last
+	}
+	return Departures{d.Lost + more.Lost, d.Delivered + more.Delivered, d.Last}
 }
 
 // Unproven says why a release has never had all of its pods ready. It is empty for one that has.
@@ -150,6 +171,10 @@ type WakeCause struct {
 	By string    `json:"by"`
 	// Via is the app of its group that was woken first, if that was another.
 	Via string `json:"via,omitempty"`
+	// For is the app that calls this one, and whose wake has started it.
+	For types.UID `json:"for,omitempty"`
+	// ByCaller means that someone waits for an answer, of this app or of the one that was woken first.
+	ByCaller bool `json:"byCaller,omitempty"`
 	// Scheduled means that the clock caused the wake, and no caller waits for it.
 	Scheduled bool `json:"planned,omitempty"`
 	// Announced means that the controller has seen the wake.

@@ -26,6 +26,7 @@ func main() {
 	get := flag.String("get", "", "URL to fetch and print")
 	store := flag.String("store", "", "address of a Redis in which /data keeps a word")
 	api := flag.String("api", "", "URL to pass /data on to")
+	database := flag.String("database", "", "address of a PostgreSQL to connect to before the start, and to ask for /data")
 	work := flag.String("work", "", "address of a Redis to keep busy")
 	queue := flag.String("queue", "", "address of a Redis to take jobs from; :8081 says whether it has one")
 	release := flag.String("release", "", "the name that /note gives, which keeps a text in /data")
@@ -33,6 +34,10 @@ func main() {
 	if *get != "" {
 		fetch(*get)
 		return
+	}
+	tiers := http.NewServeMux()
+	if *database != "" {
+		tiers.Handle("/data", sample.Connect(*database))
 	}
 	time.Sleep(*start)
 	told := make(chan os.Signal, 1)
@@ -43,7 +48,6 @@ func main() {
 	rpc, _ := sample.GRPC()
 	go func(l net.Listener) { log.Print(rpc.Serve(l)) }(listen(":9090"))
 	web := sample.HTTP()
-	tiers := http.NewServeMux()
 	tiers.Handle("/", web.Handler)
 	if behind, err := url.Parse(*api); *store != "" {
 		tiers.Handle("/data", sample.Store(*store))
@@ -51,7 +55,7 @@ func main() {
 		tiers.Handle("/data", httputil.NewSingleHostReverseProxy(behind))
 	}
 	tiers.Handle("/note", sample.Note(*release, "/data/note"))
-	if *store+*api+*release != "" {
+	if *store+*api+*release+*database != "" {
 		web.Handler = tiers
 	}
 	if *work != "" {

@@ -1,0 +1,330 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/csv"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/torpor/torpor/internal/cli/status"
+	"github.com/torpor/torpor/internal/cluster/cache"
+	"github.com/torpor/torpor/internal/cluster/lookup"
+	"github.com/torpor/torpor/internal/controllers/idle"
+	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/model"
+	"github.com/torpor/torpor/internal/process/command"
+	"github.com/torpor/torpor/pkg/workload"
+)
+
+// shortestWatch leaves time for a kubelet's first readings.
+const shortestWatch = 30 * time.Second
+
+type planFlags struct {
+	choice
+	priceFlags
+	watch duration
+	// given are the annotations that torpor enable would set.
+	given labels.Set
+}
+
+func (c *cli) plan() *cobra.Command {
+	var f planFlags
+	cmd := c.completing(&cobra.Command{
+		Use: "plan" + targets, Short: "Show which workloads could sleep and what they cost, and change nothing",
+		Long: "Show for each workload whether it could sleep, by which routing, what is in the way and the cure, what it requests,\n" +
+			"and what that costs in a month. It only reads, and needs no install. It takes the workloads that it shows for enrolled.\n" +
+			"--watch also measures how idle each is, which needs get on nodes/proxy. An interrupt ends it early. -o takes csv too.",
+		Example:     "  torpor plan -n pr-42\n  torpor plan -A -l team=web --cpu-price 0.03 --memory-price 0.004\n  torpor plan -A --watch 1h -o csv",
+		Annotations: formats(asJSON, asYAML, asCSV, asName),
+		RunE:        c.run(nil, f.run),
+	})
+	f.choice.addFlags(cmd)
+	f.addAll(cmd)
+	f.priceFlags.addFlags(cmd)
+	cmd.Flags().Var(&f.watch, "watch", "how long to measure each workload's use")
+	return cmd
+}
+
+func (f *planFlags) run(ctx context.Context, k *call, args []string) error {
+	plan, err := f.make(ctx, k, args)
+	if err != nil {
+		return err
+	}
+	defer k.warn(plan.Notes)
+	if k.output == asCSV {
+		return csv.NewWriter(k.cmd.OutOrStdout()).WriteAll(plan.CSV())
+	}
+	var names []string
+	for _, item := range plan.Items {
+		if item.CanSleep {
+			names = append(names, model.KindName(item.Kind, item.Name))
+		}
+	}
+	return show(k, plan, planText(plan), names...)
+}
+
+func (f *planFlags) make(ctx context.Context, k *call, args []string) (plan status.Plan, err error) {
+	if f.watch != 0 && time.Duration(f.watch) < shortestWatch {
+		return plan, command.Usage("--watch is too short for a kubelet's readings: give " + shortestWatch.String() + " or more")
+	}
+	scope, chosen, err := f.toEnrol(ctx, k, args)
+	if err = cmp.Or(err, f.check()); err != nil {
+		return plan, err
+	}
+	cached, forbidden, err := cache.OpenForPlan(ctx, k.Clients, scope, func(a *app.App) bool {
+		return chosen(a) && (!a.Settings.OptedOut || isNamed(a, k, args))
+	})
+	if err != nil {
+		return plan, err
+	}
+	defer cached.Close()
+	list := func() (apps []*app.App) {
+		for _, uid := range cached.Workloads() {
+			if a := cached.App(uid); a != nil && chosen(a) {
+				apps = append(apps, a)
+			}
+		}
+		slices.SortFunc(apps, func(a, b *app.App) int { return model.Compare(a.Workload, b.Workload) })
+		return apps
+	}
+	if len(f.given) > 0 {
+		for _, a := range list() {
+			cached.PretendSettings(a.Workload, f.given)
+		}
+	}
+	apps := list()
+	planner := status.Planner{Cluster: cached.Cluster}
+	archive, err := status.OpenArchive(ctx, k.Clients, scope, nil)
+	if err == nil {
+		planner.Prices, err = f.pricesOf(ctx, k, archive)
+	}
+	if err == nil && f.watch != 0 && len(apps) > 0 {
+		planner.Watched, err = f.measure(ctx, k, cached, list)
+		apps = list()
+	}
+	if err != nil {
+		return plan, err
+	}
+	plan = planner.Plan(apps)
+	if len(forbidden) > 0 {
+		plan.Notes = append(plan.Notes, "this account may not read "+strings.Join(forbidden, ", ")+", so an obstacle may be missing")
+	}
+	if unread := cached.Unread(); unread != "" {
+		plan.Notes = append(plan.Notes, "an obstacle may be missing, since this cannot "+unread)
+	}
+	return plan, nil
+}
+
+func isNamed(a *app.App, k *call, args []string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return !lookup.IsWhole(k.ref(arg)) && k.ref(arg).Name == a.Workload.Name })
+}
+
+// toEnrol returns which workloads torpor enable would take with the same names or flags, and their namespace if they have one.
+func (c *choice) toEnrol(ctx context.Context, k *call, args []string) (scope string, chosen func(*app.App) bool, err error) {
+	ofNamespaces := len(args) == 1 && c.given() && lookup.IsNamespace(workload.Ref{Kind: args[0]})
+	if ofNamespaces {
+		parties, err := c.parties(ctx, k, args, nil)
+		if err != nil {
+			return "", nil, err
+		}
+		args = nil
+		for _, ref := range slices.Concat(parties...) {
+			args = append(args, ref.String())
+		}
+		c = &choice{}
+	}
+	selector, err := c.parse(args)
+	if err != nil {
+		return "", nil, err
+	}
+	if scope = c.scope(k); len(args) == 0 {
+		if scope != metav1.NamespaceAll {
+			_, err = k.Defaults(ctx, scope)
+		}
+		return scope, func(a *app.App) bool {
+			inScope := a.Workload.Namespace == scope || scope == metav1.NamespaceAll && (a.Known() || !install.IsSystem(a.Workload.Namespace))
+			return inScope && (a.Enrollable() || a.Known()) && (selector.Empty() || selector.Matches(a.Labels()))
+		}, err
+	}
+	var tests []func(*app.App) bool
+	for i, arg := range args {
+		ref := k.ref(arg)
+		if i == 0 {
+			scope = lookup.Scope(ref)
+		} else if scope != lookup.Scope(ref) {
+			scope = metav1.NamespaceAll
+		}
+		var one *app.App
+		if lookup.IsWhole(ref) {
+			_, err = k.Defaults(ctx, lookup.Scope(ref))
+		} else if one, err = k.Find(ctx, ref); err == nil && one.PartOf != "" {
+			err = fmt.Errorf("%s is a part of %s, and sleeps with it: name that instead", one.Workload.Title(), one.PartOf)
+		}
+		if err != nil {
+			return "", nil, err
+		}
+		tests = append(tests, func(a *app.App) bool {
+			if one != nil {
+				return a.Workload.UID == one.Workload.UID
+			}
+			return a.Workload.Namespace == lookup.Scope(ref) && a.Enrollable() && (lookup.IsNamespace(ref) || a.Settings.Group == ref.Name)
+		})
+	}
+	return scope, func(a *app.App) bool {
+		return slices.ContainsFunc(tests, func(test func(*app.App) bool) bool { return test(a) })
+	}, nil
+}
+
+// measure watches until the time is up or the command is interrupted.
+func (f *planFlags) measure(
+	ctx context.Context, k *call, cached *cache.Cache, list func() []*app.App,
+) (map[types.UID]idle.Idleness, error) {
+	watch, err := idle.NewWatch(ctx, k.Clients)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(f.watch))
+	defer cancel()
+	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
+		apps := list()
+		if k.Progress != nil {
+			k.Progress(fmt.Sprintf("watching %d workloads for %s", len(apps), &f.watch))
+		}
+		watch.Round(ctx, cached.Cluster, apps)
+	}, idle.WatchEvery)
+	return watch.Found, nil
+}
+
+func planText(plan status.Plan) string {
+	if len(plan.Items) == 0 {
+		return "No workload matches: check the namespace and the labels."
+	}
+	everywhere := slices.ContainsFunc(plan.Items, func(p status.Prospect) bool { return p.Namespace != plan.Items[0].Namespace })
+	watched := slices.ContainsFunc(plan.Items, func(p status.Prospect) bool { return p.Idleness != nil })
+	share := func(of func(*status.Idleness) float64) func(status.Prospect) string {
+		return func(p status.Prospect) string {
+			if p.Idleness == nil {
+				return "-"
+			}
+			return fmt.Sprintf("%.0f%%", 100*of(p.Idleness))
+		}
+	}
+	rows := make([][]string, len(plan.Items)+1)
+	for _, column := range []struct {
+		title string
+		shown bool
+		cell  func(status.Prospect) string
+	}{
+		{"NAMESPACE", everywhere, func(p status.Prospect) string { return p.Namespace }},
+		{"WORKLOAD", true, func(p status.Prospect) string { return model.KindName(p.Kind, p.Name) }},
+		{"CAN SLEEP", true, canSleep},
+		{"ROUTING", true, func(p status.Prospect) string { return cmp.Or(p.Routing, "-") }},
+		{"CPU", true, func(p status.Prospect) string { return amount(p.CPU) }},
+		{"MEMORY GiB", true, func(p status.Prospect) string { return amount(p.MemoryGiB) }},
+		{"GPU", plan.Total.GPUs > 0, func(p status.Prospect) string { return amount(p.GPUs) }},
+		{strings.TrimSpace("A MONTH " + plan.Currency), plan.Total.MonthlyCost != nil, func(p status.Prospect) string { return money(p.MonthlyCost) }},
+		{"IDLE", watched, share(func(i *status.Idleness) float64 { return i.IdleShare })},
+		{"WOULD SLEEP", watched, share(func(i *status.Idleness) float64 { return i.AsleepShare })},
+		{"WOULD SAVE", plan.Total.MonthlySaving != nil, func(p status.Prospect) string { return money(p.MonthlySaving) }},
+	} {
+		if column.shown {
+			rows[0] = append(rows[0], column.title)
+			for i, item := range plan.Items {
+				rows[i+1] = append(rows[i+1], column.cell(item))
+			}
+		}
+	}
+	sections := []string{table(rows)}
+	for _, item := range plan.Items {
+		if !item.CanSleep {
+			sections = append(sections, item.Title()+" would stay up:\n"+table(obstacleFacts(item)))
+		}
+	}
+	return strings.Join(append(sections, planSummary(plan, watched)), "\n\n")
+}
+
+func canSleep(p status.Prospect) string {
+	var names []string
+	for _, o := range p.Obstacles {
+		names = append(names, o.Name())
+	}
+	switch {
+	case !p.CanSleep:
+		return "no: " + strings.Join(names, ", ")
+	case p.Enrolled:
+		return "yes, enrolled"
+	}
+	return "yes"
+}
+
+func obstacleFacts(p status.Prospect) (facts [][]string) {
+	for _, o := range p.Obstacles {
+		if facts = append(facts, []string{"In the way:", o.Problem}); o.Cure != "" {
+			facts = append(facts, []string{"Cure:", o.Cure})
+		}
+	}
+	return facts
+}
+
+func amount(value float64) string {
+	return strconv.FormatFloat(math.Round(value*1000)/1000, 'f', -1, 64)
+}
+
+func money(value *float64) string {
+	if value == nil {
+		return "-"
+	}
+	return fmt.Sprintf("%.2f", *value)
+}
+
+func resources(cpu, memory, gpus float64) string {
+	if gpus > 0 {
+		return fmt.Sprintf("%s cores, %s GiB and %s GPUs", amount(cpu), amount(memory), amount(gpus))
+	}
+	return fmt.Sprintf("%s cores and %s GiB", amount(cpu), amount(memory))
+}
+
+func planSummary(plan status.Plan, watched bool) string {
+	can := plan.CanSleep
+	text := fmt.Sprintf("%d of %d could sleep. They request %s", can.Workloads, plan.Total.Workloads, resources(can.CPU, can.MemoryGiB, can.GPUs))
+	switch {
+	case can.Workloads == 0:
+		return fmt.Sprintf("0 of %d could sleep.", plan.Total.Workloads)
+	case can.MonthlyCost == nil:
+		text += ". Give --cpu-price and --memory-price to see what that costs."
+	default:
+		text += ", which cost " + strings.TrimSpace(money(can.MonthlyCost)+" "+plan.Currency) + " a month."
+	}
+	if can.MonthlySaving != nil {
+		text += " As they were used, sleep would save " + money(can.MonthlySaving) + " of that."
+	}
+	if watched {
+		text += "\nAn estimate can be too high, since the counters miss traffic of a few requests a minute."
+	}
+	return text
+}
+
+// foreseen says what torpor why does of a workload that is not enrolled.
+func foreseen(p status.Prospect) string {
+	verdict, facts := "could sleep", [][]string{}
+	if !p.CanSleep {
+		verdict, facts = "would stay up", obstacleFacts(p)
+	}
+	facts = append(facts, routingFacts(p.Routing, p.RoutingCause)...)
+	facts = append(append(facts, callFacts(p.Calls)...),
+		[]string{"Requests:", resources(p.CPU, p.MemoryGiB, p.GPUs)},
+		[]string{"To enrol it:", "torpor enable " + model.KindName(p.Kind, p.Name) + " -n " + p.Namespace})
+	return fmt.Sprintf("%s is not enrolled, and %s if it were\n\n%s", p.Title(), verdict, table(facts))
+}
