@@ -47,7 +47,7 @@ func TestCommandsTakeManyAppsAndGoOnPastAFailure(t *testing.T) {
 	wantText(t, second.torpor("status"), other.Name, "it is not enrolled, and torpor/enable is not a setting: the nearest is torpor/enabled")
 	other.kubectl("label", "deployment", other.Name, "torpor/enable-")
 
-	wantText(t, first.torpor("enable", "namespace", "-l", team, "-o", "name"), "namespace/"+first.namespace+"\n", "namespace/"+second.namespace+"\n")
+	wantText(t, first.torpor("enable", "namespace", "-l", team, "--group", "preview", "-o", "name"), "namespace/"+first.namespace+"\n", "namespace/"+second.namespace+"\n")
 	web.awaitAsleep()
 	other.awaitAsleep()
 	wantText(t, first.torpor("status", "-A", "-l", team, "-o", "wide"), "GROUP", other.Name, "wakes to 1 with its group")
@@ -63,7 +63,7 @@ func TestCommandsTakeManyAppsAndGoOnPastAFailure(t *testing.T) {
 	if got := woken.Items; err == nil || len(got) != 3 || got[0].Result != "failed" || got[1].Result != "awake" || time.Until(got[2].Until) < 2*time.Hour || !strings.Contains(out, "1 of 3 have failed") {
 		t.Fatalf("wake ends with %v: %s", err, out)
 	}
-	first.torpor("wake", "group/"+first.namespace, "--for", "3h")
+	first.torpor("wake", "group/preview", "--for", "3h")
 	wantText(t, first.torpor("wake", web.Name, "--for", "1h"), "held until ")
 	for _, s := range []*subject{web, worker} {
 		if until, _ := time.Parse(time.RFC3339, s.current().Annotations[settings.AwakeUntilKey]); time.Until(until) > time.Hour || time.Until(until) < 0 {
@@ -80,14 +80,14 @@ func TestCommandsTakeManyAppsAndGoOnPastAFailure(t *testing.T) {
 	wantText(t, first.torpor("sleep", "-A", "-l", team), web.Name, worker.Name, other.Name)
 	developer := first.developer()
 	wantText(t, first.torpor("why", "--all", developer), web.Name, worker.Name, "Fell asleep:", "because someone asked for it", web.Name+"."+first.namespace+":80")
-	wantText(t, first.torpor("why", "group/"+first.namespace, "-o", "yaml"), "items:", "phase: Asleep")
+	wantText(t, first.torpor("why", "group/preview", "-o", "yaml"), "items:", "phase: Asleep")
 	if out := first.torpor("doctor", developer); strings.Contains(out, "no Torpor serves") || !strings.Contains(out, "may not look") {
 		t.Error("for a developer, doctor says: ", out)
 	}
 	for _, command := range []string{"status", "doctor", "report", "report --since 7d", "why --all", "wake web", "sleep --all"} {
 		wantText(t, first.torporFails(1, append(strings.Fields(command), "-n", "absent")...), `the namespace "absent" does not exist`)
 	}
-	wantText(t, first.torpor("disable", "group/"+first.namespace), "restored", web.Name, worker.Name)
+	wantText(t, first.torpor("disable", "group/preview"), "restored", web.Name, worker.Name)
 	web.wantRestored()
 }
 

@@ -164,7 +164,10 @@ func TestRolloutKeepsItsStableReleaseThroughASleep(t *testing.T) {
 			releaseTo("broken", false)
 			s.awaitRule(keepawake.Unfinished)
 			s.wantRelease("good")
-			wantText(t, s.torporFails(1, "sleep", "rollout/"+s.Name), "its rollout is unfinished")
+			// A borrowed template shows in the Rollout after its status does, and that refuses a sleep too.
+			eventually(t, "a sleep is refused for the rollout", func() bool {
+				return strings.Contains(s.torporFails(1, "sleep", "rollout/"+s.Name), "its rollout is unfinished")
+			})
 			if stable() != good {
 				t.Error("the broken release has become stable")
 			}

@@ -36,16 +36,15 @@ func TestKubelet_CallerWaitsForAPostStartHook(t *testing.T) {
 	}
 }
 
-func TestFirstPsqlWaitsForTheKubeletsVerdict(t *testing.T) {
-	slow(t)
+func TestFirstPsqlIsAnsweredBeforeTheKubeletsNextProbe(t *testing.T) {
 	t.Parallel()
-	s := newNamespace(t).deploy(postgres, notEnrolled, asleep, container(func(c *corev1.Container) { c.ReadinessProbe.PeriodSeconds = 20 }))
+	s := newNamespace(t).deploy(postgres, notEnrolled, asleep, probedEvery(3600))
 	s.torpor("enable", s.Name)
 	s.await("is asleep", func(now state) bool { return now.Phase == stored.PhaseAsleep })
 	eventually(t, "the DLX answers", func() bool { return peek(t.Context(), s.address+":5432").phase == stored.PhaseAsleep })
 	out, err := execute(t.Context(), "select 6 * 7;", root+"hack/tools.sh", psql(s.address)...)
-	if check(t, err); out != "42\n" || s.state().serving() != 1 {
-		t.Errorf("psql got %q, or got it before the pod was Ready", out)
+	if check(t, err); out != "42\n" || s.state().serving() != 0 {
+		t.Errorf("psql got %q, or got it only once the pod was Ready", out)
 	}
 }
 

@@ -144,16 +144,12 @@ func TestWorkerFinishesItsJobBeforeItsGroupSleeps(t *testing.T) {
 		t.Run(string(code), func(t *testing.T) {
 			t.Parallel()
 			p := newNamespace(t)
-			queue := p.deployRedis(setting("order", "-1"))
+			queue := p.deployRedis()
 			worker := p.deploy(notEnrolled, noService, args("-queue", queue.Name+":6379"), c.option)
 			worker.awaitHandedBack()
 			eventually(t, "the job is queued", func() bool { return strings.HasPrefix(redisAnswer(t, queue.address, "RPUSH jobs "+c.job), ":") })
 			p.kubectl("annotate", "namespace", p.namespace, "torpor/idle-after=4s", "torpor/accept=headless")
 			p.kubectl("label", "namespace", p.namespace, "torpor/enabled=true")
-			worker.await("has nothing to wake it", func(now state) bool { return now.RuleCode == keepawake.Risk })
-			wantText(t, p.torpor("status", worker.Name), "give it the same torpor/group")
-
-			p.kubectl("annotate", "namespace", p.namespace, "torpor/group=shop")
 			worker.awaitKeptUp(code)
 			wantText(t, p.torpor("why", queue.Name), "stays up with its group", "pod "+worker.Name)
 			for _, command := range []string{"status", "doctor"} {

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -107,4 +108,18 @@ func servicesAt(host string) []types.NamespacedName {
 	default:
 		return []types.NamespacedName{{Namespace: parts[len(parts)-1], Name: parts[len(parts)-2]}}
 	}
+}
+
+// hidesHosts reports whether a template takes variables from a Secret or a ConfigMap, which Torpor does not read.
+func hidesHosts(spec corev1.PodSpec) bool {
+	return slices.ContainsFunc(spec.Containers, func(c corev1.Container) bool {
+		return len(c.EnvFrom) > 0 || slices.ContainsFunc(c.Env, func(variable corev1.EnvVar) bool {
+			return variable.ValueFrom != nil && (variable.ValueFrom.SecretKeyRef != nil || variable.ValueFrom.ConfigMapKeyRef != nil)
+		})
+	})
+}
+
+// Instance returns the name of the Helm release, or the like, that a workload's pods are labelled with.
+func (w *Workload) Instance() string {
+	return cmp.Or(w.PodLabels["app.kubernetes.io/instance"], w.PodLabels["release"])
 }

@@ -85,6 +85,8 @@ type Workload struct {
 	DeletesVolumes bool
 	// IsStore means that it runs a well-known database or queue.
 	IsStore bool
+	// HidesHosts means that it is no store, and has variables that Torpor cannot read.
+	HidesHosts bool
 	// Mentions are the Services that its pod template names, each without a Namespace if that is its own.
 	Mentions []types.NamespacedName
 	// WritesClaim means that all of its pods write to one persistent volume.
@@ -157,6 +159,7 @@ func (w *Workload) SetPods(size *int32, selector *metav1.LabelSelector, template
 	w.Requests, w.Names = podRequests(template.Spec), PodNames{Hostname: template.Spec.Hostname, Subdomain: template.Spec.Subdomain}
 	w.Needs, w.PassingData, w.WritesClaim = templateNeeds(template), passingData(template.Spec), writesClaim(template.Spec)
 	w.IsStore, w.Mentions = slices.ContainsFunc(template.Spec.Containers, isStore), readMentions(template.Spec)
+	w.HidesHosts = !w.IsStore && hidesHosts(template.Spec)
 	w.PodKeys = slices.Sorted(maps.Keys(labels.Merge(TorporKeys(template.Labels), TorporKeys(template.Annotations))))
 	containers := lasting(template.Spec)
 	if len(template.Spec.Containers) > 0 {

@@ -14,7 +14,7 @@ import (
 )
 
 // This file has the graph of who calls whom. An edge is in the callee's record once the DLX has seen it. Until then, it is
-// enough that the caller's pod template names the callee's Service.
+// enough that the caller's pod template names the callee's Service, or may name a store of its own Helm release in a Secret.
 
 // Elsewhere stands for an app of another namespace, whose name is not told.
 const Elsewhere = "an app of another namespace"
@@ -22,6 +22,10 @@ const Elsewhere = "an app of another namespace"
 func calledByKey(caller types.UID) string { return "called by " + string(caller) }
 
 func mentionsKey(service types.NamespacedName) string { return "mentions " + service.String() }
+
+func storesKey(w *model.Workload) string { return "stores of " + w.Namespace + " " + w.Instance() }
+
+func hidersKey(w *model.Workload) string { return "hiders of " + w.Namespace + " " + w.Instance() }
 
 func mentionKeys(w *model.Workload) (keys []string) {
 	for _, service := range w.Mentioned() {
@@ -32,6 +36,13 @@ func mentionKeys(w *model.Workload) (keys []string) {
 
 func callKeys(w *model.Workload) []string {
 	keys := mentionKeys(w)
+	switch {
+	case w.Instance() == "":
+	case w.IsStore:
+		keys = append(keys, storesKey(w))
+	case w.HidesHosts:
+		keys = append(keys, hidersKey(w))
+	}
 	for _, caller := range stored.ReadCallers(w.ObjectMeta) {
 		keys = append(keys, calledByKey(caller.UID))
 	}
@@ -85,6 +96,9 @@ func eachOnce(workloads []*model.Workload) []*model.Workload {
 
 // callerKeys find the workloads and the CronJobs that may call an app.
 func (c *Cluster) callerKeys(a *app.App) (keys []string) {
+	if a.Workload.IsStore {
+		keys = append(keys, hidersKey(a.Workload))
+	}
 	for _, service := range c.servicesOf(a.Workload) {
 		keys = append(keys, mentionsKey(types.NamespacedName{Namespace: service.Namespace, Name: service.Name}))
 	}
@@ -106,6 +120,9 @@ func (c *Cluster) CallersOf(a *app.App) []Call {
 // calledBy returns the workloads that a workload or a CronJob may call.
 func (c *Cluster) calledBy(w *model.Workload) []*model.Workload {
 	callees := c.lookup(calledByKey(w.UID))
+	if w.HidesHosts {
+		callees = append(callees, c.lookup(storesKey(w))...)
+	}
 	for _, name := range w.Mentioned() {
 		if service := c.Objects.Services.Get(name.Namespace, name.Name); service != nil {
 			callees = append(callees, c.selected(service)...)

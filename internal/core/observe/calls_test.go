@@ -60,6 +60,25 @@ func TestWakeNeedsWhatAnAppCallsAndNotWhoElseCallsThat(t *testing.T) {
 	}
 }
 
+func TestAppWithSecretsIsTakenToCallTheStoresOfItsOwnRelease(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	for name, release := range map[string]string{"db": "shop", "api": "shop", "redis": "wiki", "model": ""} {
+		r.calling(name)
+		w := *r.App(types.UID(name)).Workload
+		w.PodLabels, w.HidesHosts = labels.Merge(w.PodLabels, labels.Set{"app.kubernetes.io/instance": release}), !w.IsStore
+		r.Kinds()[0].Set(&w)
+	}
+	for name, want := range map[types.UID]string{"api": "[api db]", "model": "[model]", "db": "[db]"} {
+		if got := fmt.Sprint(names(r.NeededBy([]*app.App{r.App(name)}))); got != want {
+			t.Errorf("%s needs %s, want %s", name, got, want)
+		}
+	}
+	if db, redis := r.CallersOf(r.App("db")), r.CallersOf(r.App("redis")); len(db) != 1 || len(redis) != 0 {
+		t.Errorf("the stores have %d and %d callers", len(db), len(redis))
+	}
+}
+
 func TestAppsAreAGroupOnlyOnceEachIsSeenToCallTheOther(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
