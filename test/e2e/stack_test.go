@@ -10,8 +10,11 @@ import (
 	"testing"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/torpor/torpor/internal/core/keepawake"
 	"github.com/torpor/torpor/internal/core/stored"
 )
 
@@ -143,6 +146,48 @@ func TestNative_SharedDatabaseWakesWithEitherAppAndStaysUpForOne(t *testing.T) {
 	near.page("42")
 	near.annotate("idle-after", "2s")
 	db.awaitZero()
+}
+
+func TestNative_AllThatAUsedAppCallsStaysUp(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	p, team := newNamespace(t), anotherNamespace(t)
+	brief := setting("idle-after", "3s")
+	last, apart := team.deploy(inPath, brief, asleep), p.deploy(inPath, brief)
+	api := p.deploy(inPath, brief, asleep, args("-stop", "0", "-api", "http://"+last.Name+"."+team.namespace))
+	web := p.deploy(inPath, brief, asleep, args("-stop", "0", "-api", "http://"+api.Name))
+	visitor := web.steady(keepAlive(), 500*time.Millisecond, 64)
+	web.page("Hello from " + last.Name)
+	last.awaitKeptUp(keepawake.Called)
+	api.awaitKeptUp(keepawake.Called)
+	wantText(t, p.torpor("why", api.Name), "deployment/"+web.Name+" calls it, and is up")
+	apart.awaitZero()
+	last.staysUpFor(2 * settle)
+	visitor.stop()
+	last.awaitZero()
+	api.awaitZero()
+}
+
+func TestNative_ShortJobsOfItsGroupLeaveAnAppsIdleTimeAlone(t *testing.T) {
+	t.Parallel()
+	p := newNamespace(t)
+	s := p.deploy(inPath, setting("group", "shop"))
+	s.awaitDrowsy()
+	began := time.Now()
+	for i := range 5 {
+		p.create(fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: tick-%d, labels: {torpor/group: shop}}, spec: {template: {spec: {
+			restartPolicy: Never, containers: [{name: tick, image: %q, args: [-get, "http://%s"]}]}}}}`, i, image("sample"), s.address))
+		p.kubectl("wait", "--for=condition=Complete", fmt.Sprint("job/tick-", i))
+	}
+	ended := time.Now()
+	eventually(t, "no DLX pod reports their calls as use", func() bool {
+		leases, err := clients.Typed.Coordination.Leases(p.home).List(t.Context(), metav1.ListOptions{})
+		check(t, err)
+		return !slices.ContainsFunc(leases.Items, func(lease coordinationv1.Lease) bool {
+			return strings.HasPrefix(lease.Name, "report-") &&
+				(lease.Spec.RenewTime.Time.Before(ended) || stored.ReadReport(&lease).Use(s.current().UID).LastUse.After(began))
+		})
+	})
 }
 
 func TestNative_WaitingPageFollowsTheWholeStack(t *testing.T) {

@@ -15,7 +15,8 @@ import (
 //
 //   - A caller's calls are use of its callee only until the caller sleeps. So a stack sleeps from its front to its back, and
 //     polling keeps none of it up.
-//   - A store stays up while a caller does, since a pool may be silent and out of the DLX's sight.
+//   - An app stays up while a caller is in use. A store does while a caller has pods, since a pool may be silent and out of
+//     the DLX's sight.
 //   - A wake starts what the app has called during its last starts. What is started in vain must earn that again.
 
 const (

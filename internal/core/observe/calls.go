@@ -7,9 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/core/app"
-	"github.com/torpor/torpor/internal/core/lifecycle"
 	"github.com/torpor/torpor/internal/core/model"
-	"github.com/torpor/torpor/internal/core/settings"
 	"github.com/torpor/torpor/internal/core/stored"
 )
 
@@ -144,66 +142,6 @@ func NameFor(w *model.Workload, namespace string) string {
 	return w.String()
 }
 
-// observeCallers adds an app's, and those of its record that are gone.
-func (c *Cluster) observeCallers(s *Snapshot, a *app.App, group app.Group) {
-	for _, call := range c.CallersOf(a) {
-		if from := call.Caller; from.Record != nil && !group.Has(from) {
-			s.Callers = append(s.Callers, lifecycle.Caller{
-				UID: from.Workload.UID, Name: NameFor(from.Workload, a.Workload.Namespace), Record: *from.Record,
-				HasPods: slices.ContainsFunc(c.Pods(from.Workload), (*model.Pod).Exists), Needs: call.Needs, Holds: a.Workload.IsStore,
-			})
-		}
-	}
-	for _, cron := range c.PollersOf(a) {
-		s.Callers = append(s.Callers, lifecycle.Caller{UID: cron.UID, Name: cron.String(), HasPods: cron.Running, Holds: true})
-	}
-	if c.UnreadApps() == "" {
-		s.GoneCallers = c.UnknownCallers(a)
-	}
-	if a.Settings.WaitingPage {
-		s.Stack = c.StackOf(a)
-	}
-}
-
-// UnknownCallers returns those in an app's record that are gone, or of a namespace that has not been read.
-func (c *Cluster) UnknownCallers(a *app.App) (unknown []types.UID) {
-	for i := 0; a.Record != nil && i < len(a.Record.Callers); i++ {
-		if uid := a.Record.Callers[i].UID; !c.Has(uid) && c.Objects.CronJobs.Count(uidKey(uid)) == 0 {
-			unknown = append(unknown, uid)
-		}
-	}
-	return unknown
-}
-
-// PollersOf returns the CronJobs that are suspended while an app sleeps, although they are in no group.
-func (c *Cluster) PollersOf(a *app.App) (pollers []*model.CronJob) {
-	for _, key := range c.callerKeys(a) {
-		for _, cron := range sorted(c.Objects.CronJobs.Lookup(key)) {
-			if _, _, calls := c.edge(&cron.Workload, a); calls && c.polls(cron, a) && !slices.Contains(pollers, cron) {
-				pollers = append(pollers, cron)
-			}
-		}
-	}
-	return pollers
-}
-
-// polls reports whether a CronJob that calls an app is enrolled with it, and runs so often that the app would never sleep.
-func (c *Cluster) polls(cron *model.CronJob, callee *app.App) bool {
-	own := settings.Read(cron.ObjectMeta, c.defaults(cron.Namespace))
-	return own.Enabled && !own.DryRun && cron.Namespace == callee.Workload.Namespace && cron.Pause <= callee.Settings.IdleAfter
-}
-
-// polledBy returns the apps with whose sleep a CronJob that is in no group is suspended.
-func (c *Cluster) polledBy(cron *model.CronJob) (apps []*app.App) {
-	for _, w := range c.calledBy(&cron.Workload) {
-		a := c.Read(w)
-		if _, _, calls := c.edge(&cron.Workload, a); calls && c.polls(cron, a) {
-			apps = append(apps, a)
-		}
-	}
-	return apps
-}
-
 // notifyCalls tells of a change to a workload those that it calls, and the CronJobs that call it.
 func (c *Cluster) notifyCalls(a *app.App) {
 	if !inGraph(a) {
@@ -219,56 +157,4 @@ func (c *Cluster) notifyCalls(a *app.App) {
 			}
 		}
 	}
-}
-
-// StackOf returns all that starts with an app.
-func (c *Cluster) StackOf(own *app.App) (stack lifecycle.Stack) {
-	for _, a := range c.NeededBy([]*app.App{own})[1:] {
-		if a.Record != nil && own.Record != nil {
-			stack = stack.With(*a.Record, *own.Record)
-		}
-	}
-	return stack
-}
-
-// reach returns some apps, and then all that next leads to from there.
-func reach(first []*app.App, next func(*app.App) []*app.App) []*app.App {
-	all, seen := slices.Clone(first), map[types.UID]bool{}
-	for _, a := range first {
-		seen[a.Workload.UID] = true
-	}
-	for i := 0; i < len(all); i++ {
-		for _, a := range next(all[i]) {
-			if !seen[a.Workload.UID] {
-				all, seen[a.Workload.UID] = append(all, a), true
-			}
-		}
-	}
-	return all
-}
-
-// NeededBy returns some apps, with all that starts and stays up with them.
-func (c *Cluster) NeededBy(apps []*app.App) []*app.App {
-	return reach(apps, func(a *app.App) []*app.App {
-		next := c.GroupOf(a).Apps
-		for _, call := range c.CalleesOf(a) {
-			if call.Needs {
-				next = append(next, call.Callee)
-			}
-		}
-		return next
-	})
-}
-
-// KeepersOf returns the apps that keep an app up for as long as they are, whether or not they call it.
-func (c *Cluster) KeepersOf(own *app.App) []*app.App {
-	return reach([]*app.App{own}, func(a *app.App) []*app.App {
-		next := c.GroupOf(a).Apps
-		for _, call := range c.CallersOf(a) {
-			if a.Workload.IsStore {
-				next = append(next, call.Caller)
-			}
-		}
-		return next
-	})[1:]
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/torpor/torpor/internal/core/app"
 	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/keepawake"
 	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/internal/core/stored"
 )
@@ -32,6 +33,34 @@ func (r *rig) working(name string, callees ...string) {
 		w.Mentions = append(w.Mentions, types.NamespacedName{Name: callee})
 	}
 	r.Kinds()[0].Set(&w)
+}
+
+// record gives a Drowsy app the rest of its record.
+func (r *rig) record(uid types.UID, record stored.Record) {
+	w := *r.App(uid).Workload
+	record.Version, record.UID, record.Install, record.Phase = 1, uid, "torpor", stored.PhaseDrowsy
+	w.Annotations = map[string]string{stored.RecordKey: stored.Encode(record)}
+	r.Kinds()[0].Set(&w)
+}
+
+func TestUseIsPassedDownAChainAndNotAroundARing(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.calling("web", "api")
+	r.calling("api", "search")
+	r.calling("search", "api")
+	called := stored.Record{KeptAwakeByEvidence: "an app calls it", EvidenceCode: keepawake.Called}
+	r.record("api", called)
+	r.record("search", stored.Record{})
+	for name, c := range map[string]struct {
+		web  stored.Record
+		held bool
+	}{"in use": {stored.Record{}, true}, "at risk": {stored.Record{KeptAwakeByRule: "a risk", RuleCode: keepawake.Risk}, false}} {
+		r.record("web", c.web)
+		if callers := r.see("search").Callers; len(callers) != 1 || callers[0].Holds != c.held {
+			t.Errorf("with a frontend that is %s, the callers are %+v", name, callers)
+		}
+	}
 }
 
 func TestWakeNeedsWhatAnAppCallsAndNotWhoElseCallsThat(t *testing.T) {
@@ -88,11 +117,7 @@ func TestAppsAreAGroupOnlyOnceEachIsSeenToCallTheOther(t *testing.T) {
 		if group := r.GroupOf(r.App("web")).Apps; len(group) > 0 {
 			t.Fatal("a mere name makes a group")
 		}
-		w := *r.App(types.UID(callee)).Workload
-		w.Annotations = map[string]string{stored.RecordKey: stored.Encode(stored.Record{
-			Version: 1, UID: w.UID, Install: "torpor", Phase: stored.PhaseAwake, Callers: stored.Callers{{UID: caller, At: r.now()}},
-		})}
-		r.Kinds()[0].Set(&w)
+		r.record(types.UID(callee), stored.Record{Callers: stored.Callers{{UID: caller, At: r.now()}}})
 	}
 	if got := names(r.GroupOf(r.App("web")).Apps); !slices.Equal(got, []string{"api", "web"}) {
 		t.Errorf("the group is %v", got)
