@@ -124,6 +124,24 @@ func TestAppsAreAGroupOnlyOnceEachIsSeenToCallTheOther(t *testing.T) {
 	}
 }
 
+func TestOneMoreCallerOfADatabaseCostsTheSameAmongMany(t *testing.T) {
+	allocations := func(callers int) float64 {
+		r, added := newRig(t), 0
+		add := func() {
+			added++
+			r.calling(fmt.Sprint("app-", added), "db")
+			r.see(fmt.Sprint("app-", added))
+		}
+		for r.calling("db"); added < callers; {
+			add()
+		}
+		return testing.AllocsPerRun(10, add)
+	}
+	if few, many := allocations(30), allocations(300); many > 1.5*few {
+		t.Errorf("it takes %g allocations among 300, and %g among 30", many, few)
+	}
+}
+
 func TestNameInAnotherNamespaceIsNeverTold(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

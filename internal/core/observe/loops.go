@@ -16,8 +16,8 @@ import (
 // This file finds the apps of a namespace that need each other, and so are a group although nobody has named one. A worker
 // needs what it calls, and is needed by that too: its work comes from there.
 
-// IsWorker reports whether nothing would wake an app but those that it calls.
-func (c *Cluster) IsWorker(a *app.App) bool {
+// isWorker reports whether nothing would wake an app but those that it calls.
+func (c *Cluster) isWorker(a *app.App) bool {
 	return a.Settings.Group == "" && !c.wakesItself(a) && !slices.ContainsFunc(c.servicesOf(a.Workload), takesCallers)
 }
 
@@ -31,34 +31,35 @@ func takesCallers(service *corev1.Service) bool {
 	})
 }
 
-// needs returns the apps of its namespace that an app cannot do without.
-func (c *Cluster) needs(a *app.App) (needed []*app.App) {
-	for _, call := range c.CalleesOf(a) {
-		if call.Seen && call.Needs || call.Callee.Workload.IsStore || c.IsWorker(a) {
-			needed = append(needed, call.Callee)
-		}
-	}
+// dependants returns the apps of its namespace that cannot do without an app.
+func (c *Cluster) dependants(a *app.App) (all []*app.App) {
 	for _, call := range c.CallersOf(a) {
-		if c.IsWorker(call.Caller) {
-			needed = append(needed, call.Caller)
+		if call.Seen && call.Needs || a.Workload.IsStore || c.isWorker(call.Caller) {
+			all = append(all, call.Caller)
 		}
 	}
-	return slices.DeleteFunc(needed, func(other *app.App) bool { return other.Workload.Namespace != a.Workload.Namespace })
+	for _, call := range c.CalleesOf(a) {
+		if c.isWorker(a) {
+			all = append(all, call.Callee)
+		}
+	}
+	return slices.DeleteFunc(all, func(other *app.App) bool { return other.Workload.Namespace != a.Workload.Namespace })
 }
 
-// loopOf returns the other apps that an app needs and is needed by, by way of any others.
+// loopOf returns the other apps that an app needs and is needed by, by way of any others. It searches against the calls, so
+// that the many callers of one database do not each come upon all the others.
 func (c *Cluster) loopOf(own *app.App) (mates []*app.App) {
 	uids, version, known := c.loops.of(own.Workload.UID)
 	if !known && inGraph(own) {
-		neededBy := map[types.UID][]*app.App{}
+		needs := map[types.UID][]*app.App{}
 		reach([]*app.App{own}, func(a *app.App) []*app.App {
-			needed := c.needs(a)
-			for _, other := range needed {
-				neededBy[other.Workload.UID] = append(neededBy[other.Workload.UID], a)
+			dependants := c.dependants(a)
+			for _, other := range dependants {
+				needs[other.Workload.UID] = append(needs[other.Workload.UID], a)
 			}
-			return needed
+			return dependants
 		})
-		for _, a := range reach([]*app.App{own}, func(a *app.App) []*app.App { return neededBy[a.Workload.UID] })[1:] {
+		for _, a := range reach([]*app.App{own}, func(a *app.App) []*app.App { return needs[a.Workload.UID] })[1:] {
 			uids = append(uids, a.Workload.UID)
 		}
 		c.loops.keep(own.Workload.UID, uids, version)
