@@ -73,7 +73,7 @@ func TestPlanForeseesWhatEnrolmentDoesAndWritesNothing(t *testing.T) {
 	}
 }
 
-func TestNode_PlanWatchesHowIdleEachWorkloadIs(t *testing.T) {
+func TestPlanWatchesHowIdleEachWorkloadIs(t *testing.T) {
 	slow(t)
 	t.Parallel()
 	p := newNamespace(t)

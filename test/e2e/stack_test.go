@@ -38,6 +38,13 @@ func (p place) deployPostgres(start time.Duration, options ...option) *subject {
 	return p.deployStore(append([]option{postgres, container(func(c *corev1.Container) {
 		c.Args, c.Ports = []string{"-c", fmt.Sprintf(script, start.Seconds())}, []corev1.ContainerPort{{ContainerPort: 5432}}
 		c.ReadinessProbe.ProbeHandler = corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"sh", "-c", "exec pg_isready -U postgres -h 127.0.0.1"}}}
+	}), pod(func(spec *corev1.PodSpec) {
+		if c := spec.Containers[0]; !isNative() {
+			spec.InitContainers = []corev1.Container{{
+				Name: "open", Image: c.Image, Args: []string{"-c", "chmod 777 /data"}, VolumeMounts: c.VolumeMounts,
+				SecurityContext: &corev1.SecurityContext{RunAsUser: new(int64), RunAsNonRoot: new(false)}, // The volume is root's.
+			}}
+		}
 	})}, options...)...)
 }
 
@@ -231,7 +238,9 @@ func TestNative_AppThatIsStartedInVainIsNotStartedAgain(t *testing.T) {
 	wantText(t, model.state().LastWake.By, "GET /data from deployment/"+router.Name)
 }
 
-// TestCostOfAStack is a part of make bench, and only reports. The baselines are what the apps' own sleeps add up to.
+// TestCostOfAStack is a part of make bench, and only reports. Each app has the kubelet's default probe period. In the stack, the
+// frontend takes 3 s, the database 4 s, and the api 5 s once it has its database. Each app of the chain takes 3 s. The baselines
+// are those delays alone, without the start of a pod or a program.
 func TestCostOfAStack(t *testing.T) {
 	const rounds = 7
 	p, q := newNamespace(t), anotherNamespace(t)
