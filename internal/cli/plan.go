@@ -44,7 +44,9 @@ func (c *cli) plan() *cobra.Command {
 		Long: "Show for each workload whether it could sleep, by which routing, what is in the way and the cure, what it requests,\n" +
 			"and what that costs in a month. It only reads, and needs no install. It takes the workloads that it shows for enrolled.\n" +
 			"--watch also measures how idle each is, which needs get on nodes/proxy. An interrupt ends it early. -o takes csv too.",
-		Example:     "  torpor plan -n pr-42\n  torpor plan -A -l team=web --cpu-price 0.03 --memory-price 0.004\n  torpor plan -A --watch 1h -o csv",
+		Example: `  torpor plan -n pr-42
+  torpor plan -A -l team=web --cpu-price 0.03 --memory-price 0.004
+  torpor plan -A --watch 1h -o csv`,
 		Annotations: formats(asJSON, asYAML, asCSV, asName),
 		RunE:        c.run(nil, f.run),
 	})
@@ -152,7 +154,8 @@ func (c *choice) toEnrol(ctx context.Context, k *call, args []string) (scope str
 			_, err = k.Defaults(ctx, scope)
 		}
 		return scope, func(a *app.App) bool {
-			inScope := a.Workload.Namespace == scope || scope == metav1.NamespaceAll && (a.Known() || !install.IsSystem(a.Workload.Namespace))
+			namespace := a.Workload.Namespace
+			inScope := namespace == scope || scope == metav1.NamespaceAll && (a.Known() || !install.IsSystem(namespace))
 			return inScope && (a.Enrollable() || a.Known()) && (selector.Empty() || selector.Matches(a.Labels()))
 		}, err
 	}

@@ -41,7 +41,8 @@ func planText(plan status.Plan) string {
 		{"CPU", true, func(p status.Prospect) string { return amount(p.CPU) }},
 		{"MEMORY GiB", true, func(p status.Prospect) string { return amount(p.MemoryGiB) }},
 		{"GPU", plan.Total.GPUs > 0, func(p status.Prospect) string { return amount(p.GPUs) }},
-		{strings.TrimSpace("A MONTH " + plan.Currency), plan.Total.MonthlyCost != nil, func(p status.Prospect) string { return money(p.MonthlyCost) }},
+		{strings.TrimSpace("A MONTH " + plan.Currency), plan.Total.MonthlyCost != nil,
+			func(p status.Prospect) string { return money(p.MonthlyCost) }},
 		{"IDLE", watched, share(func(i *status.Idleness) float64 { return i.IdleShare })},
 		{"WOULD SLEEP", watched, share(func(i *status.Idleness) float64 { return i.AsleepShare })},
 		{"WOULD SAVE", plan.Total.MonthlySaving != nil, func(p status.Prospect) string { return money(p.MonthlySaving) }},
@@ -105,7 +106,8 @@ func resources(cpu, memory, gpus float64) string {
 
 func planSummary(plan status.Plan, watched bool) string {
 	can := plan.CanSleep
-	text := fmt.Sprintf("%d of %d could sleep. They request %s", can.Workloads, plan.Total.Workloads, resources(can.CPU, can.MemoryGiB, can.GPUs))
+	requested := resources(can.CPU, can.MemoryGiB, can.GPUs)
+	text := fmt.Sprintf("%d of %d could sleep. They request %s", can.Workloads, plan.Total.Workloads, requested)
 	switch {
 	case can.Workloads == 0:
 		return fmt.Sprintf("0 of %d could sleep.", plan.Total.Workloads)

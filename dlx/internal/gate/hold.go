@@ -169,7 +169,8 @@ func (g *Gate) Visit(port ServicePort, by func() string, from netip.Addr) (Progr
 	if len(view.Backends[port]) > 0 && !r.EndsTurn() && !stack.Starting {
 		return Progress{}, false
 	}
-	progress := Progress{Expected: max(r.Savings.MedianStart(), stack.Expected), WaitsForRoom: r.WaitsForRoom(), Place: max(r.Queue.Place, 0)}
+	expected := max(r.Savings.MedianStart(), stack.Expected)
+	progress := Progress{Expected: expected, WaitsForRoom: r.WaitsForRoom(), Place: max(r.Queue.Place, 0)}
 	switch {
 	case g.wakeIsRefused():
 		return Progress{Failure: string(diagnose.Forbidden)}, true

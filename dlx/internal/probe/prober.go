@@ -72,9 +72,8 @@ func (p *prober) run(ctx context.Context, notify func()) {
 }
 
 func (p *prober) verdict() Verdict {
-	byOpenPort := slices.ContainsFunc(p.checks, func(check model.Check) bool {
-		return slices.ContainsFunc(check.Probes, func(probe *model.Probe) bool { return probe.TCPSocket != nil && probe.Store.Protocol == 0 })
-	})
+	onlyConnects := func(probe *model.Probe) bool { return probe.TCPSocket != nil && probe.Store.Protocol == 0 }
+	byOpenPort := slices.ContainsFunc(p.checks, func(check model.Check) bool { return slices.ContainsFunc(check.Probes, onlyConnects) })
 	switch {
 	case !p.passing.Load():
 		return NotReady

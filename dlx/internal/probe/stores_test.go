@@ -41,7 +41,7 @@ func newServer(t *testing.T, program string, protocol model.StoreProtocol) *serv
 // command runs as a user of its own, since PostgreSQL refuses root, and ends with all of its children.
 func (s *server) command(ctx context.Context, line string) *exec.Cmd {
 	words := strings.Fields(strings.NewReplacer("DIR", s.dir, "PORT", fmt.Sprint(s.Port)).Replace(line))
-	cmd := exec.CommandContext(ctx, filepath.Join(s.bin, words[0]), words[1:]...)
+	cmd := exec.CommandContext(ctx, filepath.Join(s.bin, words[0]), words[1:]...) //nolint:gosec // The test gives the line.
 	cmd.Stderr, cmd.SysProcAttr = s.t.Output(), &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWPID | syscall.CLONE_NEWIPC,
 		UidMappings: []syscall.SysProcIDMap{{ContainerID: 65534, HostID: os.Getuid(), Size: 1}},

@@ -64,7 +64,8 @@ func newProxiedKubelets(ctx context.Context, clients *kube.Clients) (*kubelets, 
 	client, err := rest.HTTPClientFor(clients.Config)
 	server := clients.Typed.Core.RESTClient().Get().Resource("nodes").URL()
 	server.RawQuery = ""
-	return &kubelets{clients: clients, http: client, proxy: server.String(), addresses: map[string]string{}}, fault.Wrap(err, "make a client")
+	proxied := &kubelets{clients: clients, http: client, proxy: server.String(), addresses: map[string]string{}}
+	return proxied, fault.Wrap(err, "make a client")
 }
 
 // address returns the start of a kubelet's URLs.

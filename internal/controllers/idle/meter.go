@@ -151,7 +151,7 @@ func ruleFor(subject Subject) workRule {
 	// A server in a group works for the other members, whose use does not count. An app's own word beats any guess.
 	rises := !s.BusyProbe.Exists() && (len(subject.GroupPods) == 0 || len(subject.Seen.Routes) == 0 && !subject.Seen.Headless)
 	// So does a store for its callers, with which it stays up.
-	rises = rises && !(subject.Workload.IsStore && len(subject.Seen.Callers) > 0)
+	rises = rises && (!subject.Workload.IsStore || len(subject.Seen.Callers) == 0)
 	// Some servers keep a process for each silent connection.
 	return workRule{ownCPU: s.BusyCPU, byCPU: rises, byProcesses: rises && !s.CloseQuietStreams}
 }

@@ -122,7 +122,8 @@ func (in *Install) Covers(namespace string) bool {
 // DefaultsFor returns what the install gives a namespace with some labels. It enrols neither its own nor Kubernetes'.
 func (in *Install) DefaultsFor(namespace string, set labels.Set) stored.Defaults {
 	selector, err := labels.Parse(in.Enrols)
-	if in.Enrols == "" || err != nil || !selector.Matches(set) || IsSystem(namespace) || namespace == in.Namespace && in.Serves != namespace {
+	exempt := IsSystem(namespace) || namespace == in.Namespace && in.Serves != namespace
+	if in.Enrols == "" || err != nil || !selector.Matches(set) || exempt {
 		return in.Defaults
 	}
 	return stored.Defaults(labels.Merge(labels.Set(in.Defaults), labels.Set{settings.EnabledKey: "true"}))

@@ -105,8 +105,8 @@ func (seen *Observation) heldByCaller() keepawake.Reason {
 func (d *decision) awaitsCallers(accepted time.Time) bool {
 	return d.record.Request.Manual && slices.ContainsFunc(d.Callers, func(caller Caller) bool {
 		r := caller.Record
-		return caller.HasPods && r.state != nil &&
-			(r.Request.Exists() && r.Request.Manual && !d.passed(accepted, closingPatience) || !r.Runs() || !d.passed(accepted, requestSpread))
+		asked := r.Request.Exists() && r.Request.Manual && !d.passed(accepted, closingPatience)
+		return caller.HasPods && r.state != nil && (asked || !r.Runs() || !d.passed(accepted, requestSpread))
 	})
 }
 

@@ -89,10 +89,9 @@ func indexOrEnd(text string, found func(rune) bool) int {
 
 // namesHosts reports whether a word is the name of a variable or a flag whose value has hosts.
 func namesHosts(word string) bool {
-	word = strings.TrimSuffix(word, "s")
 	return word == "-h" || slices.ContainsFunc(
-		[]string{"host", "hostname", "addr", "addres", "addresse", "server", "url", "uri", "endpoint", "broker", "upstream", "backend"},
-		func(end string) bool { return strings.HasSuffix(word, end) })
+		[]string{"host", "hostname", "addr", "address", "addresses", "server", "url", "uri", "endpoint", "broker", "upstream", "backend"},
+		func(end string) bool { return strings.HasSuffix(word, end) || strings.HasSuffix(word, end+"s") })
 }
 
 // servicesAt returns those that the cluster's DNS may take a host for. The first part may be a pod's name.

@@ -62,7 +62,8 @@ func (c *Cluster) edge(caller *model.Workload, callee *app.App) (known stored.Ca
 	if callee.Record != nil {
 		known, seen = callee.Record.Callers.Find(caller.UID)
 	}
-	return known, seen, caller.UID != callee.Workload.UID && inGraph(callee) && !known.Unseen && (seen || c.mayCall(caller, callee.Workload))
+	possible := caller.UID != callee.Workload.UID && inGraph(callee) && !known.Unseen
+	return known, seen, possible && (seen || c.mayCall(caller, callee.Workload))
 }
 
 // mayCall keeps a mere name from reaching past the NetworkPolicies of another namespace.

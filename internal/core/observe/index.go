@@ -127,7 +127,8 @@ func (c *Cluster) indexRoutes() {
 		},
 		Rarest: serviceChoices(scaling.AllRoleLabels()),
 		OnChange: func(before, after *corev1.Service) {
-			if before == nil || after == nil || !maps.Equal(leadsBy(before), leadsBy(after)) || takesCallers(before) != takesCallers(after) {
+			if before == nil || after == nil || takesCallers(before) != takesCallers(after) ||
+				!maps.Equal(leadsBy(before), leadsBy(after)) {
 				c.loops.outdate()
 			}
 			serviceChanged(before, after)

@@ -43,11 +43,12 @@ func (call Call) passesUse() bool {
 // isUsedBeyond reports whether a caller is up for a use of its own, or of one that calls it. That of the callee itself does not
 // count, so a ring of idle apps does not keep itself up.
 func (c *Cluster) isUsedBeyond(caller, callee *app.App) (used bool) {
+	upForCaller := func(a *app.App) bool { return a.Record != nil && a.Record.Evidence.Code == keepawake.Called }
 	reach([]*app.App{caller}, func(a *app.App) (next []*app.App) {
 		members := app.Group{Apps: c.Members(a)}
 		switch {
 		case used || members.Has(callee) || a.Record == nil || a.Record.Rule.Code == keepawake.Risk:
-		case !slices.ContainsFunc(members.Apps, func(m *app.App) bool { return m.Record != nil && m.Record.Evidence.Code == keepawake.Called }):
+		case !slices.ContainsFunc(members.Apps, upForCaller):
 			used = true
 		default:
 			for _, member := range members.Apps {

@@ -189,7 +189,10 @@ func (c *Cluster) placeholderConfig() placeholder.Config {
 	config := placeholder.Config{PlaceholderImage: in.Placeholder}
 	if c.pretends != nil {
 		config.DLX = config.Image // A plan makes none, and may not read the Service.
-	} else if service := c.Objects.Services.Get(in.Namespace, LinkService); service != nil && config.Image != "" && len(service.Spec.Ports) > 0 {
+		return config
+	}
+	service := c.Objects.Services.Get(in.Namespace, LinkService)
+	if service != nil && config.Image != "" && len(service.Spec.Ports) > 0 {
 		config.DLX = net.JoinHostPort(service.Spec.ClusterIP, strconv.Itoa(int(service.Spec.Ports[0].Port)))
 	}
 	return config
