@@ -19,7 +19,11 @@ func summarise(whole workload.Ref, all []status.Explanation, texts []string, now
 	var troubled []string
 	for i := range all {
 		e := &all[i]
-		rows = append(rows, []string{model.KindName(e.Kind, e.Name), string(e.Phase), withLocalTimes(e.Next)})
+		next, cannotStart := withLocalTimes(e.Next), e.Diagnosis != nil && e.Diagnosis.Final
+		if e.Diagnosis != nil && !cannotStart && !strings.Contains(next, e.Diagnosis.Detail) {
+			next += "; " + e.Diagnosis.Detail
+		}
+		rows = append(rows, []string{model.KindName(e.Kind, e.Name), string(e.Phase), next})
 		if counts[string(e.Phase)]++; counts[string(e.Phase)] == 1 {
 			phases = append(phases, string(e.Phase))
 		}
@@ -30,7 +34,7 @@ func summarise(whole workload.Ref, all []status.Explanation, texts []string, now
 			(visited == nil || e.Visited.At.After(visited.Visited.At.Time)) {
 			visited = e
 		}
-		if e.Failure != nil || e.Diagnosis != nil || len(e.Problems)+len(e.MissingPolicies)+len(e.News()) > 0 {
+		if e.Failure != nil || cannotStart || len(e.Problems)+len(e.MissingPolicies)+len(e.News()) > 0 {
 			troubled = append(troubled, texts[i])
 		}
 	}

@@ -2,6 +2,7 @@ package status
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -86,7 +87,7 @@ func forecast(a *app.App, around surroundings, idleSince, now time.Time) outlook
 	case r.Starting():
 		return outlook{"stays up until its rollout has ended", keepawake.Starting.Because("its rollout has not ended")}
 	}
-	return whenIdle(a, keepWarm(a, group), idleSince, now)
+	return whenIdle(a, group, idleSince, now)
 }
 
 // waitsForRoom reports whether the app has been woken, and lacks room rather than the start of a lower order.
@@ -109,7 +110,8 @@ func isWarm(a *app.App, idleSince time.Time) bool {
 }
 
 // whenIdle returns the outlook of a running app that nothing but its own use keeps up.
-func whenIdle(a *app.App, warmFor time.Duration, idleSince, now time.Time) outlook {
+func whenIdle(a *app.App, group app.Group, idleSince, now time.Time) outlook {
+	warmFor := keepWarm(a, group)
 	s, drowsy, verb := a.Settings, a.Record.Phase() == stored.PhaseDrowsy, "sleeps"
 	if warmFor > 0 {
 		verb = "turns warm"
@@ -131,7 +133,7 @@ func whenIdle(a *app.App, warmFor time.Duration, idleSince, now time.Time) outlo
 	case s.IdleAfter == settings.Never:
 		return staysUp(keepawake.Never.Because("torpor/idle-after is never"))
 	case drowsy && idleSince.IsZero():
-		return staysUp(keepawake.InUse.Because(strings.TrimSuffix("it is in use, by "+visitor(a.Record), ", by ")))
+		return staysUp(keepawake.InUse.Because(whoUses(a, group)))
 	case drowsy && now.Sub(idleSince) > s.IdleAfter:
 		return outlook{text: verb + " once the autoscaler has found it idle too, unless it is used"}
 	case drowsy:
@@ -141,12 +143,18 @@ func whenIdle(a *app.App, warmFor time.Duration, idleSince, now time.Time) outlo
 	return outlook{text: verb + " after " + settings.FormatDuration(s.IdleAfter) + " without use"}
 }
 
-// visitor names a caller that a running app has had since it became Drowsy, or returns "".
-func visitor(r *lifecycle.Record) string {
-	if r.LastVisit.At.Before(r.Since) {
-		return ""
+// whoUses names a caller that a running app, or else its group, has had since it became Drowsy.
+func whoUses(a *app.App, group app.Group) string {
+	visited := func(one *app.App) bool {
+		return one.Record != nil && one.Record.LastVisit.By != "" && !one.Record.LastVisit.At.Before(one.Record.Since)
 	}
-	return r.LastVisit.By
+	switch i := slices.IndexFunc(group.Apps, visited); {
+	case visited(a):
+		return "it is in use, by " + a.Record.LastVisit.By
+	case i >= 0:
+		return "it sleeps with " + group.Apps[i].Workload.String() + ", which is in use, by " + group.Apps[i].Record.LastVisit.By
+	}
+	return "it is in use"
 }
 
 // wakesOn says what would wake a sleeping app.

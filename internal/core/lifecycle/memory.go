@@ -105,8 +105,11 @@ func (w *waits) fill(seen *Observation, now time.Time) {
 	seen.QueueSince = w.queueSeen
 	seen.ServingSince = since(&w.serving, seen.serving())
 	seen.RiskySince = since(&w.risky, len(seen.Risks) > 0 || seen.needsPodsForProof())
-	seen.FaultySince = since(&w.faulty, seen.Placeholders.Fault != "")
 	seen.VacantSince = since(&w.vacant, seen.Workload.Size == 0 && seen.byPlaceholder() && !seen.Placeholders.Standing)
+	if w.faulty.IsZero() {
+		w.faulty = w.vacant // So the fault that has woken an app also keeps it up.
+	}
+	seen.FaultySince = since(&w.faulty, seen.Placeholders.Fault != "")
 	seen.UnboundSince = since(&w.unbound, seen.dlxReady() && slices.ContainsFunc(seen.Routes,
 		func(r Route) bool { return r.Wanted && !r.LacksPort && !r.Bound && r.Routing != routing.Placeholder }))
 	seen.DeployedSince = since(&w.deployed, seen.amidDeploy())

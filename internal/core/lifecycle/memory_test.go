@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/torpor/torpor/internal/core/routing"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 func TestOnlyAHandBackGoesOnWhenAPartOfTheRedirectHasGone(t *testing.T) {
@@ -19,5 +20,16 @@ func TestOnlyAHandBackGoesOnWhenAPartOfTheRedirectHasGone(t *testing.T) {
 		if got := Next(seen, ago(0)).short(); got != want {
 			t.Errorf("%s: the step is %q, want %q", state.Phase(), got, want)
 		}
+	}
+}
+
+func TestFaultOfAPlaceholderDatesFromWhenTheLastOneWent(t *testing.T) {
+	t.Parallel()
+	seen, memory := at(stored.PhaseAsleep), Memory{}
+	seen.Routing.Way = string(routing.Placeholder)
+	memory.Fill(&seen, ago(time.Minute))
+	seen.Placeholders.Fault = "it is waiting for a node"
+	if memory.Fill(&seen, ago(0)); !seen.FaultySince.Equal(ago(time.Minute)) {
+		t.Errorf("the fault dates from %s", seen.FaultySince)
 	}
 }
