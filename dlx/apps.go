@@ -168,7 +168,7 @@ func (a *apps) refresh(ctx context.Context, uid types.UID) error {
 		a.queue.AddAfter(uid, time.Until(until))
 	}
 	by, changed := s.gate.Answer()
-	if changed {
+	if changed || s.busyIsNews() {
 		a.report.urgent.Raise()
 	}
 	if by == "" {

@@ -80,11 +80,8 @@ func (p *ports) follow(claims map[int32]stored.PortClaim) bool {
 	var failure string
 	for _, port := range unbound {
 		claim := new(claims[port])
-		target := func() *relay.Target {
-			return p.apps.serve(claim.Workload).target(gate.ServicePort{Digest: claim.Digest})
-		}
 		//nolint:gosec // A table has only ports of the DLX's ranges.
-		err := p.listen(uint16(port), claim, relay.Router{Fixed: target})
+		err := p.listen(uint16(port), claim, p.routerFor(claim))
 		if err != nil {
 			failure = err.Error()
 		}
@@ -95,6 +92,15 @@ func (p *ports) follow(claims map[int32]stored.PortClaim) bool {
 	p.failure = failure
 	p.publish()
 	return failure == ""
+}
+
+func (p *ports) routerFor(claim *stored.PortClaim) relay.Router {
+	if *claim == stored.ModelsClaim(claim.Workload) {
+		return relay.Router{Models: catalogue{p.apps, claim.Workload}}
+	}
+	return relay.Router{Fixed: func() *relay.Target {
+		return p.apps.serve(claim.Workload).target(gate.ServicePort{Digest: claim.Digest})
+	}}
 }
 
 // publish has the report list the ports. That of the health address is among them, so that no app is given it.

@@ -1,6 +1,7 @@
 package dlx
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -23,7 +24,7 @@ import (
 const (
 	lookEvery = time.Second
 	heartbeat = 10 * time.Second
-	// reportPause gathers the agreements of apps that go to sleep together.
+	// reportPause follows a report. It gathers the agreements of apps that go to sleep together.
 	reportPause   = 20 * time.Millisecond
 	reportTimeout = 5 * time.Second
 )
@@ -59,7 +60,7 @@ func (r *reporter) run(ctx context.Context) {
 			return
 		case <-tick.C:
 		case <-r.urgent:
-			time.Sleep(reportPause)
+			time.Sleep(time.Until(r.lastAt.Add(reportPause)))
 		}
 	}
 }
@@ -72,6 +73,7 @@ func (r *reporter) update(ctx context.Context, pod *model.Pod) {
 		if err == nil {
 			r.last, r.lastAt = report, time.Now()
 			r.published.Store(true)
+			r.noteBusy(report)
 		} else if ctx.Err() == nil {
 			r.log.WarnWith("Cannot publish the report, and will try again", "error", err.Error())
 		}
@@ -100,9 +102,29 @@ func (r *reporter) compose(pod *model.Pod) (report stored.Report, news bool) {
 		}
 		matters := view.Record.Phase() == stored.PhaseDrowsy && view.Settings.IdleAfter != settings.Never &&
 			now.LastUse.Sub(before.LastUse).Abs() > view.Settings.IdleAfter/10
-		news = news || now.Agreed != before.Agreed || matters
+		news = news || now.Agreed != before.Agreed || matters || s.busyIsNews()
 	}
 	return report, news
+}
+
+// busyIsNews reports whether the app's pool must hear at once that it has work, or none any more.
+func (s *served) busyIsNews() bool {
+	view := s.gate.View()
+	if _, watched := cmp.Or(view.Record, &lifecycle.Record{}).Watch(); !watched || !view.Settings.Places.Exists() {
+		return false
+	}
+	use, _ := s.gate.Use()
+	busy := use.Held+use.Active > 0
+	return busy != s.reportedBusy.Load() && (!busy || s.contested.Load())
+}
+
+func (r *reporter) noteBusy(report stored.Report) {
+	for uid, s := range r.apps.all() {
+		s.reportedBusy.Store(report.Apps[uid].Open > 0)
+		if s.busyIsNews() {
+			r.urgent.Raise() // It has changed during the write.
+		}
+	}
 }
 
 func (r *reporter) publish(ctx context.Context, pod *model.Pod, report stored.Report) error {

@@ -40,6 +40,10 @@ type served struct {
 	// neededLast and headerRouted say how it was at the last look. namesEnd follows the end of its header routing.
 	neededLast, headerRouted bool
 	namesEnd                 time.Time
+	// contested means that another app waits for a place of its pool. reportedBusy is whether the last report has work for it.
+	contested, reportedBusy atomic.Bool
+	// paused has only the PausedPods of its last record. A deploy may drop the record for a moment.
+	paused lifecycle.Record
 	// refusal is the API server's, of its wake.
 	refusal kube.Refusal
 }
@@ -103,12 +107,21 @@ func (s *served) show(current *app.App) {
 			servicePorts[p.Port] = p
 		}
 	}
+	for _, p := range s.modelPorts(current) {
+		servicePorts[p.Port] = p
+	}
 	s.servicePorts.Store(&servicePorts)
 	if record != nil {
 		s.links.InUse.Store(record.Proof.ByPlaceholder)
+		s.paused.PausedPods = record.PausedPods
+	} else if !current.Settings.Enabled {
+		s.paused.PausedPods = nil
 	}
+	s.contested.Store(slices.ContainsFunc(s.cache.PoolOf(current), func(a *app.App) bool {
+		return a != current && a.Record != nil && a.Record.WaitsForPlace()
+	}))
 
-	pods := slices.DeleteFunc(s.pods(current), func(pod *model.Pod) bool { return !lifecycle.Trusted(record, pod) })
+	pods := slices.DeleteFunc(s.pods(current), func(pod *model.Pod) bool { return !lifecycle.Trusted(cmp.Or(record, &s.paused), pod) })
 	early := current.Settings.EarlyProbe != settings.ProbeNever && record != nil && record.Redirected() &&
 		!record.StartHasFailed() && w.Size > 0 && len(servicePorts) > 0
 	affinity := s.cache.Affinity(current)

@@ -40,7 +40,7 @@ func (s snapshot) serving() int32 { return model.Count(s.pods, s.serves) }
 func (s snapshot) String() string {
 	text := fmt.Sprintf("%d of %d pods ready", s.serving(), model.Count(s.pods, (*model.Pod).Exists))
 	if s.record != nil {
-		text = string(s.record.Phase()) + ", " + text
+		text = string(s.record.ShownPhase()) + ", " + text
 		if s.record.Phase() == stored.PhaseAwake && s.record.Redirected() {
 			text += ", and its Services are being switched back to its pods"
 		}

@@ -122,7 +122,7 @@ const (
 	blue   colour = "34"
 )
 
-var phaseCell = regexp.MustCompile(`   (Awake|Drowsy|Closing|Asleep|Waking|Stopped|Failed)   `)
+var phaseCell = regexp.MustCompile(`   (Awake|Drowsy|Closing|Paused|Asleep|Waking|Stopped|Failed)   `)
 
 // terminal returns the descriptor of a terminal that understands escape sequences.
 func terminal(out io.Writer) (int, bool) {
@@ -146,7 +146,7 @@ func (k *call) paintPhases(table string) string {
 		switch stored.Phase(strings.TrimSpace(cell)) {
 		case stored.PhaseAwake:
 			return k.paint(green, cell)
-		case stored.PhaseAsleep:
+		case stored.PhaseAsleep, stored.PhasePaused:
 			return k.paint(blue, cell)
 		case stored.PhaseStopped, status.PhaseFailed:
 			return k.paint(red, cell)

@@ -97,6 +97,9 @@ metadata:
 
 {{- include "torpor.role" (dict "top" . "name" "room" "cluster" .Values.clusterWide "parts" (list "autoscaler")) }}
   - {apiGroups: [""], resources: [resourcequotas, persistentvolumeclaims, events], verbs: [list, watch]}
+  {{- if .Values.clusterObjects }}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [list, watch]}
+  {{- end }}
 
 {{- if .Values.clusterObjects }}
 {{- include "torpor.role" (dict "top" . "name" "neighbours" "cluster" true "parts" $both) }}
@@ -121,4 +124,5 @@ metadata:
 {{- include "torpor.role" (dict "top" . "name" "nodes" "cluster" true "parts" (list "autoscaler")) }}
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses], verbs: [list, watch]}
 {{- end }}

@@ -177,7 +177,7 @@ func (g *Gate) Show(view *View) {
 		g.wakeRequest = ""
 		// Whoever may have come after the failure, and before the news of it, gets a new start.
 		g.refuseAll(failed(r.LastFailure), failedAt(r.LastFailure))
-	case r != nil && r.Phase() == stored.PhaseAsleep:
+	case r != nil && (r.Phase() == stored.PhaseAsleep || r.IsPaused()):
 		for _, cut := range g.quiet {
 			cut()
 		}

@@ -76,7 +76,7 @@ func (v *View) Standby() (int, stored.Phase) {
 		// It should have a ready pod, and a monitor must hear that it has none.
 		return http.StatusServiceUnavailable, v.Record.Phase()
 	}
-	return http.StatusOK, v.Record.Phase()
+	return http.StatusOK, v.Record.ShownPhase()
 }
 
 // The rest of this file says for how long callers hear of a failed start, and cause no new one.

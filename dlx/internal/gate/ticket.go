@@ -88,6 +88,9 @@ func (g *Gate) Enter(t *Ticket, port ServicePort, caller Caller) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	view := g.View()
+	if t.gate != g {
+		t.source = nil // It is the last gate's, and under that one's lock.
+	}
 	t.gate, t.port, t.caller, t.came = g, port, caller, time.Now()
 	t.own, t.lane = view.Own[t.From], nil
 	if view.amongMembers(t) {
@@ -195,6 +198,9 @@ func (t *Ticket) End() {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if t.state == active && g.use.active == 1 && g.View().Settings.Places.Exists() {
+		g.notify() // Another app may be waiting for this one to be idle.
+	}
 	if r := g.View().Record; t.state == active || t.state == quiet && r != nil && r.EndsTurn() {
 		t.used()
 	}

@@ -43,6 +43,9 @@ func (b *Body) Done() bool { return b.state == done }
 // Streams reports whether more is to come, of a length that is not known.
 func (b *Body) Streams() bool { return b.state != done && b.state != counted }
 
+// Left returns how many bytes are known to be still to come.
+func (b *Body) Left() uint64 { return b.left }
+
 // Scan returns how many bytes at the start of data belong to the body, and false if its chunks are unreadable.
 func (b *Body) Scan(data []byte) (int, bool) {
 	n := 0

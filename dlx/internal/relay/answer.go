@@ -109,7 +109,7 @@ func (c *conn) end(last *answer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if last != nil && c.phase != ending {
-		last.writeHTTP1(&c.client, c.exchange.bodiless)
+		c.port.phrase(last).writeHTTP1(&c.client, c.exchange.bodiless)
 	}
 	c.ticket.End()
 	c.phase = ending

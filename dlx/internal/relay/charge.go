@@ -75,6 +75,14 @@ func (c *charge) moveTo(account *gate.Account) bool {
 	return true
 }
 
+// moveBytesTo is moveTo for a charge without a socket.
+func (c *charge) moveBytesTo(account *gate.Account) bool {
+	bytes := int(c.bytes)
+	c.keep(0)
+	c.account = account
+	return c.keep(bytes)
+}
+
 // The rest of this file has the connections of HTTP/2 to pods. A pod may send a stream's whole window before its caller reads any, so
 // that much is charged before the request is sent.
 

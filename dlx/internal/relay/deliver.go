@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/torpor/torpor/dlx/internal/gate"
@@ -15,9 +14,6 @@ import (
 
 // This file delivers the requests of torpor/deliver-paths. One that has to wait is first read whole, and from then on it goes
 // to the pod whatever its caller does. The pod does not hear that the caller has left, since many servers would then drop it.
-
-// mostDelivered is the largest body that is read whole. GitHub sends up to 25 MB. A larger one is held like any other.
-const mostDelivered = 32 << 20
 
 // delivers reports whether a request is one of those, and has to wait.
 func (t *Target) delivers(request settings.Request) bool {
@@ -28,33 +24,14 @@ func (t *Target) delivers(request settings.Request) bool {
 // takeWhole adds the rest of the request to the client's data, and holds it.
 func (c *conn) takeWhole() outcome {
 	c.target.Gate.RequestWake(c.String(), c.ticket.From)
-	body, scanned := c.head.Body, len(c.head.Raw)
-	if !body.Done() && strings.EqualFold(c.header("Expect"), "100-continue") {
-		_, _ = io.WriteString(&c.client, "HTTP/1.1 100 Continue\r\n\r\n") // The read meets the same failure.
-	}
-	var pieces [][]byte
-	taken := charge{server: c.server, account: &c.target.Gate.Account, priority: 1}
-	lift := c.within(c.server.limits.HeaderTimeout)
-	var err error
-	for size := 0; err == nil; scanned = 0 {
-		_, readable := body.Scan(c.client.data[scanned:])
-		if size += len(c.client.data); body.Done() || !readable || size > mostDelivered+whole || !taken.keep(size) {
-			break
-		}
-		pieces, c.client.data = append(pieces, slices.Clone(c.client.data)), nil
-		err = c.client.fill(whole)
-	}
-	lift()
-	c.client.shrink()
-	taken.keep(0)
-	c.client.data = slices.Concat(append(pieces, c.client.data)...)
+	err := c.readWhole()
 	switch {
-	case errors.Is(err, errNoMemory) || !c.client.charge.keep(len(c.client.data)):
+	case errors.Is(err, errNoMemory):
 		return c.refuse(gate.AtLimit())
-	case err != nil && !isTimeout(err):
+	case err != nil && !isTimeout(err) && !errors.Is(err, errTooLarge) && !errors.Is(err, errUnreadable):
 		return c.abort()
 	}
-	c.delivering = body.Done()
+	c.delivering = err == nil
 	return c.enter(false)
 }
 
@@ -80,7 +57,7 @@ func (c *conn) deliver(up *upstream) outcome {
 // takeWhole reads the body of a stream whose length is known. It reports whether that is whole, or was not begun.
 func (s *stream) takeWhole() bool {
 	size := s.request.ContentLength
-	if size < 0 || size > mostDelivered || !s.server.memory.Charge(&s.target.Gate.Account.Bytes, size, 1) {
+	if size < 0 || size > longestWhole || !s.server.memory.Charge(&s.target.Gate.Account.Bytes, size, 1) {
 		return true
 	}
 	s.target.Gate.RequestWake(s.String(), s.pass.From)

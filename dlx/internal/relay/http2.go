@@ -110,34 +110,45 @@ func (h *http2Relay) shutdown(ctx context.Context) {
 	h.narrow.CloseIdleConnections()
 }
 
-func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var target *Target
-	lent := r.Context().Value(lentKey{}).(*lentConn)
-	if p := lent.owner.port; p.Fixed != nil {
-		target = p.Fixed()
-	} else {
-		r.Header["Host"] = []string{r.Host}
-		target = p.Choose(requestOf(r), r.Header.Get)
-		delete(r.Header, "Host")
-		if target != nil && h.server.turnsAway(target, lent.owner.ticket.From) {
-			target = nil
-		}
+// choose returns a stream's target, or else the DLX's own answer. What that takes is added to a charge.
+func (h *http2Relay) choose(lent *lentConn, r *http.Request, taken *charge) (*Target, *answer) {
+	p := lent.owner.port
+	switch {
+	case p.Fixed != nil:
+		return p.Fixed(), nil
+	case p.Models != nil:
+		return h.chooseModel(lent, r, taken)
 	}
-	if target == nil {
-		unnamed().writeHTTP2(w, r)
+	r.Header["Host"] = []string{r.Host}
+	defer delete(r.Header, "Host")
+	target := p.Choose(requestOf(r), r.Header.Get)
+	if target == nil || h.server.turnsAway(target, lent.owner.ticket.From) {
+		return nil, unnamed()
+	}
+	return target, nil
+}
+
+func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	lent := r.Context().Value(lentKey{}).(*lentConn)
+	reply := func(own *answer) { lent.owner.port.phrase(own).writeHTTP2(w, r) }
+	read := charge{server: h.server, account: &lent.owner.port.unnamed, priority: 1}
+	defer read.keep(0)
+	target, own := h.choose(lent, r, &read)
+	if own != nil {
+		reply(own)
 		return
 	}
 	taken, cost := &target.Gate.Account.Bytes, streamCost+headSize(r.RequestURI, r.Header)
 	if !h.server.memory.Charge(taken, cost, 1) {
 		h.server.Refusals.WithLabelValues(gate.Full).Inc()
-		refused(gate.AtLimit()).writeHTTP2(w, r)
+		reply(refused(gate.AtLimit()))
 		return
 	}
 	defer h.server.memory.Charge(taken, -cost, 1)
 	s := newStream(target, r, h.server, lent)
 	defer s.end()
 	if target.delivers(requestOf(r)) && !s.takeWhole() {
-		plain(http.StatusBadRequest).writeHTTP2(w, r)
+		reply(plain(http.StatusBadRequest))
 		return
 	}
 	defer s.followCaller()()
@@ -162,10 +173,10 @@ func (h *http2Relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			}
 			return nil
 		},
-		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
 			own := plain(http.StatusBadGateway)
 			errors.As(err, &own)
-			own.writeHTTP2(w, r)
+			reply(own)
 		},
 	}
 	// net/http would add these where the pod has left them out.

@@ -141,11 +141,19 @@ func (c *conn) request() settings.Request {
 }
 
 func (c *conn) admit() outcome {
+	if c.port.Models != nil {
+		return c.admitToModel()
+	}
 	if c.port.Fixed != nil {
 		c.target = c.port.Fixed()
 	} else if c.target = c.port.Choose(c.request(), c.header); c.target == nil || c.server.turnsAway(c.target, c.ticket.From) {
 		return c.answerItself(unnamed())
 	}
+	return c.pass()
+}
+
+// pass sends on a request whose target is known, or hands it to the gate.
+func (c *conn) pass() outcome {
 	g, port := c.target.Gate, c.target.Port
 	if !c.client.charge.moveTo(&g.Account) {
 		return c.refuse(gate.AtLimit())

@@ -68,12 +68,14 @@ func (s *Server) turnsAway(target *Target, caller netip.Addr) bool {
 	return denied
 }
 
-// A Router finds the target of what arrives on one port. Either Fixed or Choose is set.
+// A Router finds the target of what arrives on one port. One of Fixed, Choose and Models is set.
 type Router struct {
 	// Fixed returns the target of a whole connection.
 	Fixed func() *Target
 	// Choose returns the target of one HTTP request, given its headers too, or nil if it names none.
 	Choose func(request settings.Request, header func(name string) string) *Target
+	// Models are those among which each HTTP request chooses.
+	Models Models
 	// Greet, if it is set, decides about a connection that claims to be a placeholder's.
 	Greet func(from netip.Addr, hello link.Hello) Welcome
 	// Checked, if it is set, hears of each caller that is no use.

@@ -112,6 +112,14 @@ func (holder) SaveHelper(context.Context) error                { return nil }
 func (holder) ResumeSets(context.Context, stored.Resume) error { return nil }
 func (holder) Disown(context.Context, bool) error              { return nil }
 
+// Only an app of a pool is paused.
+func (w holder) ReadPool(context.Context) (lifecycle.Pool, error) { return w.pool.read(w.world), nil }
+
+func (w holder) CallPods(_ context.Context, call lifecycle.PodCall) error {
+	w.pool.begin(w.world, call)
+	return nil
+}
+
 func (w *world) judge(busy bool) {
 	step, idle := lifecycle.Judge(w.observe(w.holder.view), lifecycle.Evidence{Counted: true, Busy: busy}, w.now)
 	if w.save(w.holder.workload, step); idle {

@@ -45,15 +45,23 @@ func forecast(a *app.App, around surroundings, idleSince, now time.Time) outlook
 	if r.Overdue != "" {
 		return outlook{"overdue: " + r.Overdue, keepawake.Overdue.Because(r.Overdue)}
 	}
+	if queue := placeQueue(a, around.pool); queue.Place > 0 {
+		return outlook{text: queue.Describe()}
+	}
 	if waitsForRoom(r) {
 		return outlook{text: r.Queue.Describe()}
 	}
 	switch r.State().(type) {
+	case lifecycle.Paused:
+		return outlook{text: whilePaused(a, now)}
 	case lifecycle.Stopped:
 		return outlook{text: "stays at zero until someone scales or wakes it"}
 	case lifecycle.WakeQueued:
 		if r.Lingers {
 			return outlook{text: "starts once its last pod has ended"}
+		}
+		if r.Seat.Shared && len(group.Apps) == 0 {
+			return outlook{text: "has a place, and is about to start"}
 		}
 		return outlook{text: "starts once the apps of its group with a lower torpor/order are ready"}
 	case lifecycle.Asleep, lifecycle.Restarting:
@@ -113,7 +121,10 @@ func isWarm(a *app.App, idleSince time.Time) bool {
 func whenIdle(a *app.App, group app.Group, idleSince, now time.Time) outlook {
 	warmFor := keepWarm(a, group)
 	s, drowsy, verb := a.Settings, a.Record.Phase() == stored.PhaseDrowsy, "sleeps"
-	if warmFor > 0 {
+	switch {
+	case s.LightSleep.Exists() && s.KeepWarm > 0 && len(group.Apps) == 0:
+		verb = "pauses"
+	case warmFor > 0:
 		verb = "turns warm"
 	}
 	switch warm := isWarm(a, idleSince); {

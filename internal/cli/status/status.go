@@ -89,6 +89,9 @@ func Describe(ctx context.Context, clients *kube.Clients, survey *lookup.Survey,
 		if a.Workload.Size > 0 || around.lacksService {
 			around.Group = survey.GroupOf(a)
 		}
+		if a.Record != nil && a.Record.WaitsForPlace() {
+			around.pool = survey.Cluster().Rivals(survey.Cluster().PoolOf(a))
+		}
 		var use stored.AppUse
 		for _, member := range append(slices.Clip(around.Apps), a) {
 			r := member.Record
@@ -129,6 +132,8 @@ type surroundings struct {
 	app.Group
 	lacksService bool
 	refusal      keepawake.Reason
+	// pool is left out unless the app waits for a place.
+	pool lifecycle.Pool
 }
 
 func describe(a *app.App, around surroundings, use stored.AppUse, now time.Time) App {
@@ -143,8 +148,8 @@ func describe(a *app.App, around surroundings, use stored.AppUse, now time.Time)
 	case r.Runs() && r.StartHasFailed() && !r.RetryWanted():
 		s.Phase, s.Since = PhaseFailed, r.LastFailure.At
 	default:
-		s.Phase, s.Since = r.Phase(), r.Since
-		if s.Phase == stored.PhaseAsleep || s.Phase == stored.PhaseDrowsy && use.Open == 0 && !r.Evidence.Exists() {
+		s.Phase, s.Since = r.ShownPhase(), r.Since
+		if s.Phase == stored.PhaseAsleep || r.IsPaused() || s.Phase == stored.PhaseDrowsy && use.Open == 0 && !r.Evidence.Exists() {
 			s.IdleSince = lifecycle.Latest(r.IdleSince, use.LastUse)
 		}
 	}
@@ -157,6 +162,9 @@ func describe(a *app.App, around surroundings, use stored.AppUse, now time.Time)
 	}
 	if r != nil && waitsForRoom(r) {
 		s.Queue = &Queue{r.Queue.Place, fault.Text(r.Queue.For)}
+	}
+	if queue := placeQueue(a, around.pool); queue.Place > 0 {
+		s.Queue = &Queue{queue.Place, fault.Text(queue.For)}
 	}
 	next := forecast(a, around, s.IdleSince, now)
 	s.Next, s.Reason = fault.Text(next.text), next.reason.Code.Because(fault.Text(next.reason.Message))

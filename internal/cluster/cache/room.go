@@ -3,14 +3,17 @@ package cache
 import (
 	"context"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/torpor/torpor/internal/cluster/kube"
 	"github.com/torpor/torpor/internal/core/observe"
+	"github.com/torpor/torpor/internal/core/ownership"
 	"github.com/torpor/torpor/internal/core/room"
 )
 
@@ -37,6 +40,15 @@ func (c *Cache) NewRoomWatch() *RoomWatch {
 		keep("persistentvolumes", typed.Core.PersistentVolumes(), room.ReadVolume, w.Volumes))
 	add(storagev1.SchemeGroupVersion.WithResource("storageclasses"), "",
 		keep("storageclasses", typed.Storage.StorageClasses(), room.ReadClass, w.Classes))
+	devices, api := typed.Resource, resourcev1.SchemeGroupVersion
+	add(api.WithResource("resourceslices"), "",
+		keep("resourceslices", devices.ResourceSlices(), ownership.Trim[*resourcev1.ResourceSlice], w.DeviceSlices))
+	add(api.WithResource("deviceclasses"), "",
+		keep("deviceclasses", devices.DeviceClasses(), ownership.Trim[*resourcev1.DeviceClass], w.DeviceClasses))
+	add(api.WithResource("resourceclaims"), c.scope,
+		keep("resourceclaims", devices.ResourceClaims(c.scope), ownership.Trim[*resourcev1.ResourceClaim], w.DeviceClaims))
+	add(api.WithResource("resourceclaimtemplates"), c.scope, keep("resourceclaimtemplates", devices.ResourceClaimTemplates(c.scope),
+		ownership.Trim[*resourcev1.ResourceClaimTemplate], w.DeviceTemplates))
 	add(core.WithResource("events"), c.scope,
 		kube.NewMirror(typed.Core.Events(c.scope), kube.Source[*corev1.Event, *observe.QuotaRefusal]{
 			What: "the Events of pods that were not made", Fields: "reason=FailedCreate",
@@ -50,7 +62,13 @@ func (w *RoomWatch) Start(ctx context.Context) error {
 	var starting errgroup.Group
 	for _, m := range w.all {
 		if m.due() {
-			starting.Go(func() error { return w.cache.tryStart(ctx, m) })
+			starting.Go(func() error {
+				err := w.cache.tryStart(ctx, m)
+				if err == nil && !m.started {
+					m.refused = time.Now() // A kind that the cluster lacks is not asked for at every round.
+				}
+				return err
+			})
 		}
 	}
 	return starting.Wait()

@@ -20,6 +20,7 @@ import (
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	discoveryv1 "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	networkingv1 "k8s.io/client-go/kubernetes/typed/networking/v1"
+	resourceclient "k8s.io/client-go/kubernetes/typed/resource/v1"
 	storagev1 "k8s.io/client-go/kubernetes/typed/storage/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -109,6 +110,7 @@ type Typed struct {
 	Core           corev1.CoreV1Interface
 	Slices         discoveryv1.DiscoveryV1Interface
 	Networking     networkingv1.NetworkingV1Interface
+	Resource       resourceclient.ResourceV1Interface
 	Storage        storagev1.StorageV1Interface
 	Discovery      discovery.DiscoveryInterface
 }
@@ -122,6 +124,6 @@ func newTyped(config *rest.Config) (t Typed, err error) {
 	t.Authentication, t.Authorization = authenticationv1.NewForConfigOrDie(config), authorizationv1.NewForConfigOrDie(config)
 	t.Autoscaling, t.Coordination = autoscalingv2.NewForConfigOrDie(config), coordinationv1.NewForConfigOrDie(config)
 	t.Slices, t.Networking = discoveryv1.NewForConfigOrDie(config), networkingv1.NewForConfigOrDie(config)
-	t.Storage = storagev1.NewForConfigOrDie(config)
+	t.Resource, t.Storage = resourceclient.NewForConfigOrDie(config), storagev1.NewForConfigOrDie(config)
 	return t, nil
 }

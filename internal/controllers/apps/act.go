@@ -28,6 +28,10 @@ type Writes interface {
 	DropPlaceholder(ctx context.Context, spare bool) error
 	ConfirmOldPods(ctx context.Context) error
 	ResumeSets(ctx context.Context, from stored.Resume) error
+	// ReadPool reads the app's pool from the API server.
+	ReadPool(ctx context.Context) (lifecycle.Pool, error)
+	// CallPods begins a call, whose Outcome later observations have.
+	CallPods(ctx context.Context, call lifecycle.PodCall) error
 	// Disown takes Torpor out of the managedFields of the routes, and first of the workload's if that is asked.
 	Disown(ctx context.Context, workload bool) error
 }
@@ -37,6 +41,10 @@ func Act(
 	ctx context.Context, m *lifecycle.Memory, seen *lifecycle.Observation, to Writes, pace *rate.Limiter, now time.Time,
 ) (after time.Duration, failure error) {
 	for _, step := range m.Plan(*seen, pace, now) {
+		step, err := confirmPlace(ctx, step, seen, to)
+		if err != nil {
+			return 0, err
+		}
 		again, err := apply(ctx, step, to)
 		if loop.IsDenied(err) {
 			m.Refused(seen, step, err.Error(), now)
@@ -49,6 +57,18 @@ func Act(
 		after = min(cmp.Or(after, paused), paused)
 	}
 	return after, failure
+}
+
+// confirmPlace returns a step, or what to do instead if the place that it needs is taken.
+func confirmPlace(ctx context.Context, step lifecycle.Step, seen *lifecycle.Observation, to Writes) (lifecycle.Step, error) {
+	if !step.NeedsPlace {
+		return step, nil
+	}
+	pool, err := to.ReadPool(ctx)
+	if err == nil && pool.Vacancies(seen.Workload.UID) < 1 {
+		return lifecycle.GiveBack(*seen.Record), nil
+	}
+	return step, err
 }
 
 func apply(ctx context.Context, step lifecycle.Step, to Writes) (again time.Duration, err error) {
@@ -69,6 +89,8 @@ func apply(ctx context.Context, step lifecycle.Step, to Writes) (again time.Dura
 		return soon, to.DropPlaceholder(ctx, step.Action == lifecycle.DropSparePlaceholder)
 	case lifecycle.ConfirmOldPods:
 		return soon, to.ConfirmOldPods(ctx)
+	case lifecycle.CallPods:
+		return 0, to.CallPods(ctx, step.Call)
 	case lifecycle.ResumeRelease:
 		err = to.ResumeSets(ctx, step.From)
 	case lifecycle.Forget:

@@ -3,11 +3,13 @@
 package apps
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -24,13 +26,17 @@ import (
 	"github.com/torpor/torpor/internal/core/stored"
 )
 
-// A controller lasts for one term of the Lease, so each holder starts its waits afresh. Its keys are the UIDs of workloads.
+// A controller lasts for one term of the Lease, so each holder starts its waits afresh. Its keys are the UIDs of
+// workloads, and of Services with torpor/models.
 type controller struct {
 	*loop.Env
 	ports   *ports.Loop
 	metrics *Metrics
 	queue   kube.Queue
 	pace    *rate.Limiter
+	// calling has the requests to pods, which outlast a look and end with the term.
+	calling sync.WaitGroup
+	term    context.Context
 
 	// The queue gives a key to one worker at a time, so only the map needs the lock.
 	mu       sync.Mutex
@@ -43,20 +49,25 @@ type memory struct {
 	warned      []string
 	heard       *hearsay
 	wakeRefusal kube.Refusal
+	lastCall    atomic.Pointer[lifecycle.Outcome]
 }
 
 // Run returns when ctx ends.
 func Run(ctx context.Context, env *loop.Env, table *ports.Loop, metrics *Metrics) {
 	l := &controller{
-		Env: env, ports: table, metrics: metrics,
+		Env: env, ports: table, metrics: metrics, term: ctx,
 		queue: kube.NewQueue(5 * time.Second), pace: lifecycle.NewPace(), memories: map[types.UID]*memory{},
 	}
 	defer metrics.lead()()
+	defer l.calling.Wait()
 	l.Follow(ctx, l.queue, loop.Objects{Changed: &l.Changes.Workload, List: l.NeedingAttention, Look: l.look, Stale: l.forget})
 }
 
 // look makes a workload's next step. A write comes back through the cache, and so brings the step after it.
 func (l *controller) look(ctx context.Context, uid types.UID) (time.Duration, error) {
+	if service, found := l.ModelService(uid); found {
+		return 0, l.leadToModels(ctx, service)
+	}
 	a, now := l.App(uid), time.Now()
 	switch {
 	case a == nil:
@@ -81,6 +92,7 @@ func (l *controller) look(ctx context.Context, uid types.UID) (time.Duration, er
 		return 0, nil //nolint:nilerr // It has been reported, and trying again cannot help.
 	}
 	m.Fill(&seen.Observation, now)
+	seen.LastCall = *cmp.Or(m.lastCall.Load(), &lifecycle.Outcome{})
 	after := l.hear(ctx, m, &seen.Observation, now)
 	if after > 0 {
 		l.queue.AddAfter(uid, after)

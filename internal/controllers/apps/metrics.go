@@ -69,7 +69,7 @@ func NewMetrics() *Metrics {
 		m.wakes.WithLabelValues(string(outcome))
 	}
 	for _, phase := range []stored.Phase{stored.PhaseAwake, stored.PhaseDrowsy, stored.PhaseClosing, stored.PhaseAsleep,
-		stored.PhaseWaking, stored.PhaseStopped} {
+		stored.PhaseWaking, stored.PhaseStopped, stored.PhasePaused} {
 		m.apps.WithLabelValues(string(phase))
 	}
 	for _, problem := range app.Problems() {
@@ -121,7 +121,7 @@ func (m *Metrics) note(uid types.UID, a *app.App, now time.Time) {
 	if a != nil {
 		next.problem = a.Problem()
 		if a.Record != nil {
-			next.phase = a.Record.Phase()
+			next.phase = a.Record.ShownPhase()
 			next.saves = next.phase == stored.PhaseAsleep && !a.Record.Sleep().PodsRemain
 		}
 	}

@@ -40,8 +40,8 @@ func (c *look) Save(ctx context.Context, step lifecycle.Step) error {
 	if saved := c.App(w.UID); saved != nil {
 		c.Write.Publish(w, c.memory.Saved(w, saved.Workload, now))
 	}
-	if before == nil || before.Phase() != step.Record.Phase() {
-		c.Log.InfoWith("Phase changed", "app", w.Title(), "phase", string(step.Record.Phase()))
+	if before == nil || before.ShownPhase() != step.Record.ShownPhase() {
+		c.Log.InfoWith("Phase changed", "app", w.Title(), "phase", string(step.Record.ShownPhase()))
 	}
 	c.metrics.countWake(before, step)
 	return nil

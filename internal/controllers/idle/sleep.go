@@ -71,7 +71,7 @@ func (j *Judge) requestSleep(ctx context.Context, judged Sleeper) {
 		return
 	}
 	a := j.App(judged.Workload.UID)
-	if a == nil || a.Record == nil || a.Workload.Size == 0 || a.Workload.Template != judged.Workload.Template ||
+	if a == nil || a.Record == nil || a.Workload.Size == 0 || a.Record.IsPaused() || a.Workload.Template != judged.Workload.Template ||
 		!a.Record.LastStarted.Equal(judged.Record.LastStarted) || !a.Record.LastWake.At.Equal(judged.Record.LastWake.At) {
 		return
 	}

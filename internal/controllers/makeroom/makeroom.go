@@ -105,7 +105,7 @@ func (m *maker) round(ctx context.Context) time.Duration {
 	now, concerned, warm := time.Now(), m.concerned(), m.judge.Warm()
 	ownApp := slices.ContainsFunc(concerned, func(a *app.App) bool { return a.Record != nil && m.Manages(a, now) })
 	// Only a warm app would give way to anything else. Once one has, the memory must see what comes of that.
-	m.sawWarm = (m.sawWarm || len(warm) > 0) && (len(concerned) > 0 || m.watch.HasRefusedPods())
+	m.sawWarm = (len(concerned) > 0 || m.watch.HasRefusedPods()) && (m.sawWarm || len(warm) > 0 || m.watch.HasPausedApps(now))
 	if !m.watch.Live() || !ownApp && !m.sawWarm {
 		m.memory = room.Memory{}
 		return 0

@@ -97,7 +97,21 @@ func (l *Loop) Need(a *app.App, seen *observe.Snapshot) (whyNot string) {
 	if a.Record == nil || !slices.ContainsFunc(seen.Routes, func(r lifecycle.Route) bool { return r.Wanted && r.LacksPort }) {
 		return ""
 	}
-	if whyNot = (*cmp.Or(l.unserved.Load(), &map[types.UID]string{}))[a.Workload.UID]; whyNot == "" || news {
+	return l.askFor(a.Workload.UID, news)
+}
+
+// NeedForModels is Need for a Service with torpor/models.
+func (l *Loop) NeedForModels(service types.UID) (whyNot string) {
+	claim := stored.ModelsClaim(service)
+	news := l.set(service, need{claims: []stored.PortClaim{claim}})
+	if l.Ports().Port(claim) != 0 {
+		return ""
+	}
+	return l.askFor(service, news)
+}
+
+func (l *Loop) askFor(uid types.UID, news bool) (whyNot string) {
+	if whyNot = (*cmp.Or(l.unserved.Load(), &map[types.UID]string{}))[uid]; whyNot == "" || news {
 		l.ask()
 	}
 	return whyNot
@@ -108,10 +122,14 @@ func (l *Loop) note(a *app.App, claims []stored.PortClaim) (changed bool) {
 	if a.Record == nil {
 		claims = nil
 	}
+	return l.set(a.Workload.UID, need{claims, a.Unreadable != nil, risk.OpenedMainPorts(a.Settings.Accept)})
+}
+
+func (l *Loop) set(uid types.UID, next need) (changed bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	last, next := l.needs[a.Workload.UID], need{claims, a.Unreadable != nil, risk.OpenedMainPorts(a.Settings.Accept)}
-	l.needs[a.Workload.UID] = next
+	last := l.needs[uid]
+	l.needs[uid] = next
 	return last.mainOnly != next.mainOnly || !slices.Equal(last.claims, next.claims)
 }
 

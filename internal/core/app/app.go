@@ -39,6 +39,9 @@ func Read(w *model.Workload, namespace metav1.ObjectMeta, custom []model.Kind) *
 	}
 	a := &App{Workload: w, Settings: settings.Read(w.ObjectMeta, namespace), namespaceLabels: namespace.Labels}
 	a.Settings.Unknown = append(a.Settings.Unknown, settings.Misplaced(w.PodKeys, w.ObjectMeta)...)
+	if w.SharedClaim != "" {
+		a.Settings.ShareClaim(w.SharedClaim)
+	}
 	a.Record, a.Unreadable = lifecycle.ReadRecord(w.ObjectMeta)
 	owner, at := ownerAmong(w, custom)
 	switch labelled := metav1.HasLabel(w.ObjectMeta, settings.EnabledKey) || metav1.HasAnnotation(w.ObjectMeta, settings.EnabledKey); {

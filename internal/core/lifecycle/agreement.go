@@ -80,7 +80,8 @@ func Answer(r *Record, size int32, use Use) (agreed string, wake bool) {
 		switch {
 		case r.EndsTurn() && (use.Active > 0 || use.Streaming):
 			return "", false
-		case !r.EndsTurn() && (use.Held+use.Active > 0 || use.Last.After(use.RequestSeen.Add(-r.Request.IdleFor))):
+		case !r.EndsTurn() && r.Request.ForPlace && use.Streaming,
+			!r.EndsTurn() && (use.Held+use.Active > 0 || use.Last.After(use.RequestSeen.Add(-r.Request.IdleFor))):
 			return "", true
 		}
 		return s.ID, false

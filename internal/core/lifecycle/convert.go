@@ -36,11 +36,13 @@ func FromStored(s stored.Record) Record {
 		Resume: s.Resume, Partition: s.Partition, Lingers: s.Lingers, PutBack: s.PutBack,
 		Routing: s.Routing, Proof: s.Proof, Awaits: s.Awaits,
 		Callers: s.Callers, LastVisit: s.LastVisit, Departures: s.Departures, Defaults: s.Defaults,
+		PausedPods: s.PausedPods, Seat: s.Seat,
 	}
-	if request := s.SleepRequest; request.ID != "" {
+	if request := s.SleepRequest; request.ID != "" && request.ID != stored.PausedID {
 		r.Request = SleepRequest{
 			ID: request.ID, Manual: request.Manual, IdleFor: request.IdleFor.Duration, Made: request.Made,
 			For: request.For, EndsTurn: request.EndsTurn, AwaitsProbe: request.AwaitsProbe, LosesData: request.LosesData,
+			ForPlace: request.ForPlace,
 		}
 	}
 	return r
@@ -68,6 +70,8 @@ func loadState(s stored.Record) State {
 	case s.Phase == stored.PhaseAsleep:
 		return Asleep{Sleep: sleep, AfterFailure: s.StartFailed}
 
+	case closing && s.ClosingID == stored.PausedID:
+		return Paused{Wake: s.QueuedWake}
 	case closing && s.StartFailed:
 		return ClosingFailed{ID: s.ClosingID, RetryWanted: s.RetryWanted}
 	case s.Phase != stored.PhaseDrowsy && s.StartFailed:
@@ -94,6 +98,7 @@ func (r Record) Stored() stored.Record {
 		SleepRequest: stored.SleepRequest{
 			ID: r.Request.ID, Manual: r.Request.Manual, IdleFor: metav1.Duration{Duration: r.Request.IdleFor}, Made: r.Request.Made,
 			For: r.Request.For, EndsTurn: r.Request.EndsTurn, AwaitsProbe: r.Request.AwaitsProbe, LosesData: r.Request.LosesData,
+			ForPlace: r.Request.ForPlace,
 		},
 		Refusal: stored.Refusal{ID: r.Refusal.ID, Reason: r.Refusal.Reason.Message, Code: r.Refusal.Reason.Code}, Answered: r.Answered,
 		LastWake: r.LastWake, LastSleep: r.LastSleep, Started: r.LastStarted, LastFailure: r.LastFailure, ScaleConflict: r.ScaleConflict,
@@ -103,6 +108,7 @@ func (r Record) Stored() stored.Record {
 		Resume: r.Resume, Partition: r.Partition, Lingers: r.Lingers, PutBack: r.PutBack,
 		Routing: r.Routing, Proof: r.Proof, Awaits: r.Awaits,
 		Callers: r.Callers, LastVisit: r.LastVisit, Departures: r.Departures, Defaults: r.Defaults,
+		PausedPods: r.PausedPods, Seat: r.Seat,
 	}
 	r.state.store(&s)
 	return s

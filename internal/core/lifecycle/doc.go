@@ -14,6 +14,10 @@
 //
 //	Waking -> SteppingBack -> WakeQueued -> Waking
 //
+// An app with light sleep keeps its pods, until it has been idle for long or its room is needed:
+//
+//	Closing -> Paused -> Drowsy, or Asleep
+//
 // Stopped is outside them all: a person has scaled the app to zero.
 //
 // Three kinds of caller move an app:

@@ -26,7 +26,7 @@ func (d *decision) enrol() Step {
 		Size:    max(w.Size, 1), IdleSince: d.now, Savings: stored.Savings{Since: d.now},
 	}
 	r = d.noteWay(r)
-	r.Defaults = d.Defaults
+	r.Defaults, r.Seat.Shared, r.PausedPods = d.Defaults, d.Settings.Places.Exists(), d.doubtPods()
 	if w.Size == 0 {
 		r.Release.Unproven = stored.NeverStarted
 	}

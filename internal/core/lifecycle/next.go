@@ -33,8 +33,8 @@ func Next(seen Observation, now time.Time) Step {
 		d.followOwner,
 		// 5. A request for sleep spreads through the group, and so does its refusal.
 		d.followGroup,
-		// 6. What holds back the pods of a wake is taken away.
-		d.resume,
+		// 6. What holds back the pods of a wake is taken away, and the app takes or gives a place in its pool.
+		d.resume, d.resumeStrays, d.followPool,
 		// 7. The state makes its own move.
 		func() Step { return d.record.state.advance(d) },
 		// 8. The Services follow the state.
@@ -121,6 +121,8 @@ const (
 	DropPlaceholder
 	// DropSparePlaceholder deletes one that no post needs.
 	DropSparePlaceholder
+	// CallPods begins a PodCall, if the API server still has the record that was observed.
+	CallPods
 	// Disown takes Torpor out of the managedFields of the workload and its routes.
 	Disown
 )
@@ -133,6 +135,9 @@ type Step struct {
 	// Switch, if it exists, is set in the workload by the same write.
 	Switch model.Switch
 	From   stored.Resume
+	Call   PodCall
+	// NeedsPlace marks a start or a resume. If the API server's records leave the app no place, GiveBack is made instead.
+	NeedsPlace bool
 	// Paced marks a wake that no caller waits for, which must not start with a thousand others.
 	Paced bool
 	// Route is an index into the observation's Routes.

@@ -71,6 +71,9 @@ type Observation struct {
 	Routes   []Route
 	Replicas []Replica
 	Group    Group
+	// Pool has the app itself too.
+	Pool     Pool
+	LastCall Outcome
 	// Neighbours are the other pods of its namespace. They are left out unless one of its own has crashed.
 	Neighbours []*model.Pod
 	// LendsTemplate means that another workload runs its pod template.
@@ -177,12 +180,16 @@ func (r Replica) WithUseOf(leader Replica) Replica {
 
 // Doomed reports whether a pod is about to be stopped for a sleep, or has been.
 func Doomed(record *Record, pod *model.Pod) bool {
-	return record != nil && pod.Exists() && (record.RequestAccepted() || slices.Contains(record.OldPods, pod.UID))
+	return record != nil && pod.Exists() && (record.RequestAccepted() || record.distrusts(pod))
 }
 
 // Trusted reports whether a pod may get traffic as soon as it is ready.
 func Trusted(record *Record, pod *model.Pod) bool {
-	return pod.Live() && (record == nil || !slices.Contains(record.OldPods, pod.UID))
+	return pod.Live() && (record == nil || !record.distrusts(pod))
+}
+
+func (r *Record) distrusts(pod *model.Pod) bool {
+	return slices.Contains(r.OldPods, pod.UID) || r.mayBePaused(pod)
 }
 
 func (seen *Observation) trusted() []*model.Pod {
@@ -197,7 +204,7 @@ func (seen *Observation) serving() bool {
 func (seen *Observation) oldPods() []types.UID {
 	var uids []types.UID
 	for _, pod := range seen.Pods {
-		if pod.Live() && !Trusted(seen.Record, pod) {
+		if pod.Live() && seen.Record != nil && slices.Contains(seen.Record.OldPods, pod.UID) {
 			uids = append(uids, pod.UID)
 		}
 	}
@@ -246,7 +253,7 @@ func (seen *Observation) staysInPath() bool {
 
 // neverBypassed reports whether not even the first callers of a new pod may pass the DLX by. The end of a turn could not
 // hold the requests on their connections.
-func (seen *Observation) neverBypassed() bool { return seen.sticky() || seen.Settings.Turn > 0 }
+func (seen *Observation) neverBypassed() bool { return seen.sticky() || seen.Settings.HoldsRequests() }
 
 // sticky reports whether the DLX must choose every caller's pod. Neither kube-proxy nor an ingress tells which it has
 // chosen, so each redirect and each hand-back would move callers to another.

@@ -36,6 +36,9 @@ func (d *decision) overdue() string {
 		return d.notStopped()
 	case r.Queue.For != "" && (r.Runs() && !d.serving() || r.AwaitsStart()):
 		return d.lacksRoomTooLong()
+	case r.WaitsForPlace() && d.passed(Latest(r.QueuedWake().At, r.LastWake.At), 2*d.halfOfAHold()):
+		return "it waits for a place, which the other apps of its pool do not give up: see torpor why for those"
+	case r.WaitsForPlace():
 	case r.AwaitsStart() && d.passed(Latest(r.Since, r.QueuedWake().At, r.LastWake.At), stepPatience+r.RetryPause()):
 		return "its wake has not begun: it waits for its last pod to end, or for the apps of its group that start first"
 	case r.RequestAccepted() && d.passed(Latest(r.Since, r.Stored().SleepRequest.Accepted), stepPatience+2*(d.Settle+lag)+d.DNSCache):

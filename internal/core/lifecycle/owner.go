@@ -31,6 +31,8 @@ func (d *decision) followOwner() Step {
 		return save(r.toStopped(d.now).refuse(keepawake.Ended.Because("it was deleted, or is a Job that has finished")))
 	case d.ended():
 		return Step{}
+	case w.Size > 0 && r.IsPaused():
+		return Step{} // It needs a place first.
 	case w.Size == 0 && d.LendsTemplate && r.Phase() != stored.PhaseStopped:
 		// Its pods would serve a release that the other workload has not accepted.
 		return save(r.toStopped(d.now))

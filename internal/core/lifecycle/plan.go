@@ -43,7 +43,7 @@ func (m *Memory) Plan(seen Observation, pace *rate.Limiter, now time.Time) []Ste
 	switch {
 	case step.Action == Wait && seen.LacksHelper && seen.Enrolled && !seen.Settings.DryRun && m.CannotRedirect(seen.Record, now) == "":
 		step.Action = SaveHelper
-	case step.Action == Wait && !step.Quiet:
+	case step.Action == Wait && !step.Quiet && !seen.switches():
 		step.Action = Disown // It comes last, so that it delays no wake.
 	case step.Action == Save && seen.Workload.Size > 0 && m.mutations >= mostMutations && now.Sub(m.mutatedAt) < refusalLasts:
 		return []Step{readdress(seen)}
@@ -53,6 +53,12 @@ func (m *Memory) Plan(seen Observation, pace *rate.Limiter, now time.Time) []Ste
 		return []Step{step, readdress(seen)}
 	}
 	return []Step{step}
+}
+
+// switches reports whether a write to the app would be in the way of a pause or a resume that someone waits for.
+func (seen *Observation) switches() bool {
+	r := seen.Record
+	return r != nil && (r.Request.ForPlace || r.IsPaused() && (r.AwaitsStart() || r.Seat.Tenure != stored.Vacated))
 }
 
 func requestID(r *Record) string {

@@ -75,6 +75,9 @@ type Record struct {
 	GaveWay   stored.GaveWay
 	Queue     stored.Queue
 
+	// PausedPods get no traffic, whatever the state.
+	PausedPods []stored.PausedPod
+	Seat       stored.Seat
 	// Originals are a second copy of what selector routing has replaced in its Services.
 	Originals []stored.Original
 	// SizeGuessed is when Size was set to 1, since the record that had the true size was damaged.
@@ -102,6 +105,14 @@ func (r Record) Phase() stored.Phase {
 		return ""
 	}
 	return r.state.Phase()
+}
+
+// ShownPhase is Phase, but tells a paused app from one that is Closing.
+func (r Record) ShownPhase() stored.Phase {
+	if r.IsPaused() {
+		return stored.PhasePaused
+	}
+	return r.Phase()
 }
 
 // Runs reports whether the app should have pods.
@@ -189,8 +200,11 @@ func (r Record) RetryWanted() bool {
 	return false
 }
 
-// QueuedWake returns the wake that waits for the app's group, if there is one.
+// QueuedWake returns the wake that waits for the controller, if there is one.
 func (r Record) QueuedWake() stored.WakeCause {
+	if paused, is := r.state.(Paused); is {
+		return paused.Wake
+	}
 	queued, _ := r.state.(WakeQueued)
 	return queued.Cause
 }

@@ -27,6 +27,8 @@ type SleepRequest struct {
 	// EndsTurn means that use does not cancel the sleep: new callers are held, and open work is waited for. AwaitsProbe
 	// means that such work may show only in its torpor/busy-probe, which has yet to say that it has ended.
 	EndsTurn, AwaitsProbe bool
+	// ForPlace means that what is needed is its place in a pool, which a pause frees too.
+	ForPlace bool
 }
 
 // Exists reports whether anyone asks.

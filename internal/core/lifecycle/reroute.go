@@ -22,6 +22,9 @@ func (d *decision) reroute() Step {
 		if r.Wanted {
 			to = d.record.state.position(d, r)
 		}
+		if r.Wanted && r.Position == routing.ProxyOnly && len(d.pausedPods()) > 0 {
+			to = routing.ProxyOnly
+		}
 		if r.KeepsPods {
 			to = min(to, routing.PodsAndProxy)
 		}
@@ -128,7 +131,7 @@ func (d *decision) hasReadyPod() bool {
 // oldPodsListed reports whether a pod from before the sleep could still be given traffic.
 func (d *decision) oldPodsListed() bool {
 	return slices.ContainsFunc(d.Pods, func(pod *model.Pod) bool {
-		return pod.Exists() && slices.Contains(d.record.OldPods, pod.UID) && (pod.Live() || pod.Ready)
+		return pod.Exists() && d.record.distrusts(pod) && (pod.Live() || pod.Ready)
 	})
 }
 

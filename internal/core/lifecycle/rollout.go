@@ -97,8 +97,10 @@ func (d *decision) holdReleases(r Record) Record {
 }
 
 // runsAlone reports whether a new pod must not start while an old one stops, which it never would without a sleep.
+// Nor is there a place for both, and a paused pod is not worth saving.
 func (d *decision) runsAlone(size int32) bool {
-	return d.Workload.Takeover == model.Recreate || d.Workload.WritesClaim && size == 1
+	return d.Workload.Takeover == model.Recreate || d.Workload.WritesClaim && size == 1 || d.Settings.Places.Exists() ||
+		len(d.record.PausedPods) > 0
 }
 
 // lingers reports whether a pod from before the sleep is in the way of a new one.
@@ -119,7 +121,7 @@ func (d *decision) resume() Step {
 	case r.Lingers && !d.lingers():
 		r.Lingers = false
 		return save(r)
-	case r.Lingers:
+	case r.Lingers || r.IsPaused():
 	case r.Resume.Exists() && w.Size > 0:
 		return d.admitRelease()
 	case r.Partition.Exists() && !r.Resume.Exists():

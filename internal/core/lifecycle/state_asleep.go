@@ -76,7 +76,7 @@ func (d *decision) wakeIfUnsafe() Step {
 		return Step{}
 	}
 	step.Paced = true
-	return step
+	return d.inPlace(step)
 }
 
 // sleepOn keeps up to date what a DLX needs in order to wake the app by itself.

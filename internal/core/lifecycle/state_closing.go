@@ -46,13 +46,13 @@ func (s Closing) advance(d *decision) Step {
 	case r.Request.Manual:
 		return d.scaleToZero("someone asked for it")
 	case r.Request.For != "":
-		return d.scaleToZero("it gave way " + r.Request.gaveWay(d.now).Describe())
+		return d.pauseOrStop("it gave way " + r.Request.gaveWay(d.now).Describe())
 	case d.PastHours:
 		return d.scaleToZero("it was idle, and its hours had ended")
 	case r.Request.IdleFor > 0:
-		return d.scaleToZero("it was idle for " + settings.FormatDuration(r.Request.IdleFor))
+		return d.pauseOrStop("it was idle for " + settings.FormatDuration(r.Request.IdleFor))
 	}
-	return d.scaleToZero("it was idle")
+	return d.pauseOrStop("it was idle")
 }
 
 func (d *decision) mayGoToZero(s Closing) bool {

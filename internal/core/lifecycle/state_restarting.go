@@ -15,7 +15,7 @@ func (Restarting) Phase() stored.Phase { return stored.PhaseAsleep }
 func (Restarting) advance(d *decision) Step {
 	r := d.record
 	if d.Enrolled && len(d.oldPods()) == 0 && !d.lingers() {
-		return wakeTo(r, r.WakeTo, r.LastWake.By, d.now)
+		return d.inPlace(wakeTo(r, r.WakeTo, r.LastWake.By, d.now))
 	}
 	return d.wakeIfCaused()
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // WakeQueued is an app that has been woken, and stays at zero until the lower orders of its group have started,
-// those that have waited longer have their room, or its last pod has ended. It is stored as Asleep, and torpor status
+// those that have waited longer have their room, it has a place, or its last pod has ended. It is stored as Asleep, and torpor status
 // shows it as Waking.
 type WakeQueued struct {
 	Sleep
@@ -41,7 +41,7 @@ func (d *decision) wakeInOrder(r Record, cause stored.WakeCause) Step {
 	// A release must not stay at zero, where it looks rolled out. The chart's policy holds its pods back meanwhile.
 	released := r.Release.Unproven == stored.InRollout && r.Release.Revision == ""
 	if d.lingers() && !released || d.lowerOrder(Peer.yetToStart) || d.groupEndsTurn() || r.Queue.Behind && d.standsBehind() ||
-		r.Sleep().PodsUnseen && !d.passed(r.Since, d.Settle) {
+		r.Sleep().PodsUnseen && !d.passed(r.Since, d.Settle) || !d.hasPlace() {
 		cause.Announced = true
 		return save(r.queueWake(cause))
 	}
@@ -51,5 +51,5 @@ func (d *decision) wakeInOrder(r Record, cause stored.WakeCause) Step {
 	cause.Announced = false // The wake's own Event is still to come.
 	step := wakeTo(r, d.wakeSize(r), cause.By, d.now)
 	step.Record.LastWake, step.Paced = cause, cause.Scheduled
-	return step
+	return d.inPlace(step)
 }

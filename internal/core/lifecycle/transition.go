@@ -32,6 +32,9 @@ func (r Record) enter(state State, now time.Time) Record {
 		r.Savings = r.Savings.Mark(stored.Sleeping, now)
 	case stored.PhaseClosing:
 	}
+	if state.Phase() != stored.PhaseAsleep {
+		r.Seat.Tenure = ""
+	}
 	if _, watched := r.Watch(); !watched {
 		r.WarmSince = time.Time{}
 	}
@@ -101,8 +104,10 @@ func (d *decision) toSleep(r Record, sleep Sleep, because string) Record {
 	sleep.PodsRemain, sleep.HasDependencies = true, d.hasDependencies()
 	r = r.enter(r.withSleep(sleep), d.now)
 	if r.Request.For != "" {
-		// Its next caller must not take the room back.
-		r.GaveWay, r.Queue = r.Request.gaveWay(d.now), stored.Queue{Behind: true, Noted: d.now}
+		r.GaveWay = r.Request.gaveWay(d.now)
+	}
+	if r.Request.For != "" && !r.Request.ForPlace {
+		r.Queue = stored.Queue{Behind: true, Noted: d.now} // Its next caller must not take the room back.
 	}
 	r = d.beginSaving(r)
 	r.Answered, r.Request, r.Rule = Latest(r.Answered, r.Request.Made), SleepRequest{}, keepawake.Reason{}

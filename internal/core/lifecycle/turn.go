@@ -22,7 +22,7 @@ func (r Record) EndsTurn() bool {
 }
 
 // WaitsForRoom reports whether a caller would be held because others have the room, or are about to get it.
-func (r Record) WaitsForRoom() bool { return r.EndsTurn() || r.Queue.Exists() }
+func (r Record) WaitsForRoom() bool { return r.EndsTurn() || r.Queue.Exists() || r.WaitsForPlace() }
 
 func (r SleepRequest) gaveWay(now time.Time) stored.GaveWay {
 	return stored.GaveWay{At: now, To: r.For, EndedTurn: r.EndsTurn}
@@ -62,11 +62,18 @@ func (d *decision) groupEndsTurn() bool {
 // awaitOpenWork gives the app another turn if its work does not end. Nothing is cut, and those who are held meanwhile
 // keep half of their time.
 func (d *decision) awaitOpenWork() Step {
-	patience := cmp.Or(d.Settings.HoldTimeout, settings.DefaultHoldTimeout) / 2
+	patience := d.halfOfAHold()
 	if !d.passed(d.record.Since, patience) {
 		return Step{}
+	}
+	if d.record.Seat.Shared {
+		d.record.Seat.Extended = d.now
 	}
 	return d.giveUpClosing(keepawake.InUse.Because("its turn is over, and a request, " +
 		"a connection or the work of its torpor/busy-probe has not ended in " +
 		settings.FormatDuration(patience) + ", so it has another turn"))
+}
+
+func (d *decision) halfOfAHold() time.Duration {
+	return cmp.Or(d.Settings.HoldTimeout, settings.DefaultHoldTimeout) / 2
 }

@@ -24,7 +24,7 @@ func (d *decision) forget() Step {
 		return d.Placeholders.Linger && !d.passed(r.Since, d.Settle+front.Patience(nil, d.record.Proof))
 	}
 	if d.Enrolled || !d.handedBack() || d.Placeholders.Exist || slices.ContainsFunc(d.Routes, draining) ||
-		d.record.Partition.Exists() || d.Stranded != "" ||
+		d.record.Partition.Exists() || len(d.pausedPods()) > 0 || d.Stranded != "" ||
 		slices.ContainsFunc(d.Companions, func(c *companion.Companion) bool { return c.Mark != nil }) {
 		return Step{}
 	}
@@ -82,6 +82,9 @@ func (d *decision) updateNotes() Step {
 		r.DryRun = stored.Savings{}
 	} else if !r.Runs() {
 		r.DryRun = r.DryRun.Close(d.now)
+	}
+	if !slices.ContainsFunc(d.Pods, r.mayBePaused) {
+		r.PausedPods = nil
 	}
 	r.Originals = d.originals()
 	if !r.SizeGuessed.IsZero() && (r.Size != 1 || d.Workload.Size > 1 || d.passed(r.SizeGuessed, guessShown)) {

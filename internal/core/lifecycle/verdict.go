@@ -135,7 +135,8 @@ func staysWarm(members []Member, now time.Time) bool {
 		lastUse = Latest(lastUse, members[i].Evidence.LastUse)
 	}
 	return slices.ContainsFunc(members, func(m Member) bool {
-		return m.Seen.Judged() && m.Seen.Settings.KeepWarm > 0 && now.Sub(lastUse)-m.Seen.IdleAfter() < m.Seen.Settings.KeepWarm
+		return m.Seen.Judged() && m.Seen.Settings.KeepWarm > 0 && !m.Seen.pauses() &&
+			now.Sub(lastUse)-m.Seen.IdleAfter() < m.Seen.Settings.KeepWarm
 	})
 }
 

@@ -13,9 +13,9 @@ import (
 // WakeByTraffic returns the write by which use wakes an app or cancels its sleep, or a Wait if none is needed.
 func WakeByTraffic(r Record, size int32, by string, now time.Time) Step {
 	step := wakeByUse(r, size, by, now)
-	if queued, waits := step.Record.state.(WakeQueued); waits {
-		queued.Cause.ByCaller = true
-		step.Record.state = queued
+	if cause := step.Record.QueuedWake(); cause.Exists() {
+		cause.ByCaller = true
+		step.Record.state = step.Record.withWake(cause)
 	} else if step.Record.LastWake.At.Equal(now) {
 		step.Record.LastWake.ByCaller = true
 	}
@@ -31,7 +31,7 @@ func wakeByUse(r Record, size int32, by string, now time.Time) Step {
 		return save(r.askForNewPods(by, now))
 	case closing:
 		return save(r.cancelSleep(keepawake.InUse.Because("it is in use, by "+by), now))
-	case size > 0:
+	case size > 0 && !r.IsPaused():
 		return save(r.toWaking(by, now))
 	case r.wakesThroughController(now):
 		return save(r.queueWake(stored.WakeCause{At: now, By: by}))
@@ -44,7 +44,7 @@ func wakeByUse(r Record, size int32, by string, now time.Time) Step {
 func FollowQuery(r Record, size int32, work bool, fault string, now time.Time) Step {
 	changed, failedBefore := r.QueryFault != fault, r.QueryFault != ""
 	r.QueryFault = fault
-	if work && r.Phase() == stored.PhaseAsleep {
+	if work && (r.Phase() == stored.PhaseAsleep || r.IsPaused()) {
 		if step := wakeByUse(r, size, "its torpor/query, which is above 0", now); step.Action != Wait {
 			return step
 		}
@@ -71,7 +71,9 @@ func WakeByCommand(r Record, size, to int32, by string, now time.Time) Step {
 		if step = save(r); !r.Runs() {
 			return step
 		}
-	case size == 0 && (to == 0 || r.Lingers && r.Phase() == stored.PhaseAsleep) && r.wakesThroughController(now):
+	case size > 0 && r.IsPaused():
+		step = save(r.queueWake(stored.WakeCause{At: now, By: by}).refuse(wokenBy(by)))
+	case size == 0 && (to == 0 || r.Seat.Shared || r.Lingers && r.Phase() == stored.PhaseAsleep) && r.wakesThroughController(now):
 		r.Size = cmp.Or(to, r.Size)
 		return save(r.queueWake(stored.WakeCause{At: now, By: by}))
 	case size == 0:
@@ -89,10 +91,10 @@ func WakeByCommand(r Record, size, to int32, by string, now time.Time) Step {
 	return step
 }
 
-// wakesThroughController reports whether others may have to start before a sleeping app, or its last pod has to end. A
-// queue that nobody keeps up any more does not count, since there may be no controller either.
+// wakesThroughController reports whether others may have to start or pause before a sleeping app, or its last pod has to
+// end. A queue that nobody keeps up any more does not count, since there may be no controller either.
 func (r Record) wakesThroughController(now time.Time) bool {
-	return r.Sleep().HasDependencies || r.Phase() == stored.PhaseAsleep &&
+	return r.Sleep().HasDependencies || r.Seat.Shared || r.IsPaused() || r.Phase() == stored.PhaseAsleep &&
 		(r.Lingers || r.Queue.Behind && now.Sub(r.Queue.Noted) < QueueLapse)
 }
 
@@ -117,11 +119,19 @@ func (r Record) askForNewPods(by string, now time.Time) Record {
 
 // queueWake leaves the wake of a sleeping app to the controller. One that restarts is about to wake already.
 func (r Record) queueWake(cause stored.WakeCause) Record {
-	if earlier := r.QueuedWake(); r.Queue.Exists() && earlier.Exists() {
+	if earlier := r.QueuedWake(); (r.Queue.Exists() || r.Seat.Shared) && earlier.Exists() {
 		cause.At = earlier.At // It keeps its place.
 	}
 	if r = r.cutShort(cause.At); !r.RetryWanted() {
-		r.state = WakeQueued{Sleep: r.Sleep(), AfterFailure: r.StartHasFailed(), Cause: cause}
+		r.state = r.withWake(cause)
 	}
 	return r
+}
+
+func (r Record) withWake(cause stored.WakeCause) State {
+	if r.IsPaused() {
+		cause.Announced = true // The Event of its resume tells of it.
+		return Paused{Wake: cause}
+	}
+	return WakeQueued{Sleep: r.Sleep(), AfterFailure: r.StartHasFailed(), Cause: cause}
 }

@@ -25,8 +25,8 @@ type Needs struct {
 	HostPorts   []corev1.ContainerPort            `json:",omitempty"`
 	// Claims name its persistent volume claims.
 	Claims []string `json:",omitempty"`
-	// Devices means that it makes claims through Dynamic Resource Allocation.
-	Devices bool `json:",omitempty"`
+	// Devices are its claims through Dynamic Resource Allocation.
+	Devices []corev1.PodResourceClaim `json:",omitempty"`
 
 	// A quota's scope asks for these.
 	PriorityClass                  string `json:",omitempty"`
@@ -57,7 +57,7 @@ func readNeeds(pod *corev1.Pod) PackedNeeds {
 	needs := Needs{
 		Requests: ReadAmounts(resourcehelper.PodRequests(pod, options)), Limits: ReadAmounts(resourcehelper.PodLimits(pod, options)),
 		Nodes:   NodeRules{Selector: spec.NodeSelector, Tolerations: spec.Tolerations},
-		Devices: len(spec.ResourceClaims) > 0, PriorityClass: spec.PriorityClassName, HasDeadline: spec.ActiveDeadlineSeconds != nil,
+		Devices: spec.ResourceClaims, PriorityClass: spec.PriorityClassName, HasDeadline: spec.ActiveDeadlineSeconds != nil,
 	}
 	needs.Requests[corev1.ResourcePods] = 1
 	if spec.Affinity != nil {
@@ -135,6 +135,9 @@ func requestsOrLimits(given corev1.ResourceRequirements) corev1.ResourceList {
 	return all
 }
 
+// Devices stands among the resources that a pod lacks for those of Dynamic Resource Allocation.
+const Devices corev1.ResourceName = "devices"
+
 var insufficient = regexp.MustCompile(`Insufficient ([\w./-]*\w)`)
 
 // Unscheduled is what the scheduler has said of a pod that has no node.
@@ -157,6 +160,9 @@ func readUnscheduled(raw *corev1.Pod) *Unscheduled {
 		u.Refused = true
 		for _, match := range insufficient.FindAllStringSubmatch(condition.Message, -1) {
 			u.Lacks = append(u.Lacks, corev1.ResourceName(match[1]))
+		}
+		if strings.Contains(condition.Message, "cannot allocate all claims") {
+			u.Lacks = append(u.Lacks, Devices)
 		}
 		if strings.Contains(condition.Message, "Too many pods") {
 			u.Lacks = append(u.Lacks, corev1.ResourcePods)

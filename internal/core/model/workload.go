@@ -70,6 +70,8 @@ type Workload struct {
 	// Requests and Needs are those of one pod, before admission adds to them.
 	Requests Requests
 	Needs    PackedNeeds
+	// SharedClaim is the first ResourceClaim that its pod template names. Other pods may name the same.
+	SharedClaim string
 	// OneByOne means that it makes a pod only once all of its others are ready.
 	OneByOne bool
 	// Observed means that its controller has acted on this version. With NoObservedGeneration its status does not tell,
@@ -161,6 +163,9 @@ func (w *Workload) SetPods(size *int32, selector *metav1.LabelSelector, template
 	w.IsStore, w.Mentions = slices.ContainsFunc(template.Spec.Containers, isStore), readMentions(template.Spec)
 	w.HidesHosts = !w.IsStore && hidesHosts(template.Spec)
 	w.PodKeys = slices.Sorted(maps.Keys(labels.Merge(TorporKeys(template.Labels), TorporKeys(template.Annotations))))
+	for _, claim := range template.Spec.ResourceClaims {
+		w.SharedClaim = cmp.Or(w.SharedClaim, ptr.Deref(claim.ResourceClaimName, ""))
+	}
 	containers := lasting(template.Spec)
 	if len(template.Spec.Containers) > 0 {
 		w.Fittings, w.AsksForSidecar = readFittings(template.Spec, containers), AsksForSidecar(template.Labels, template.Annotations)
@@ -171,6 +176,17 @@ func (w *Workload) SetPods(size *int32, selector *metav1.LabelSelector, template
 	for _, container := range template.Spec.Containers {
 		w.WebPorts = append(w.WebPorts, webPorts(container)...)
 	}
+}
+
+// MainPort returns the port that its probes ask over HTTP, or else the first that it declares, or 0.
+func (w *Workload) MainPort() intstr.IntOrString {
+	switch {
+	case len(w.WebPorts) > 0:
+		return w.WebPorts[0]
+	case len(w.Ports) > 0:
+		return intstr.FromInt32(w.Ports[0].ContainerPort)
+	}
+	return intstr.IntOrString{}
 }
 
 // Mentioned returns its Mentions, each with its Namespace.

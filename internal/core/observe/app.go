@@ -133,6 +133,7 @@ func (c *Cluster) NeedingAttention() []types.UID {
 	for _, set := range c.Objects.Placeholders.All() {
 		uids = append(uids, set.Workload)
 	}
+	uids = append(uids, c.ModelServices()...)
 	slices.Sort(uids)
 	return slices.Compact(uids)
 }

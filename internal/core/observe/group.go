@@ -153,9 +153,9 @@ func (c *Cluster) observeGroup(g app.Group, own *app.App, replicas []replica) (s
 	return seen
 }
 
-// wakesItself reports whether an app has a way to wake that needs no caller.
+// wakesItself reports whether an app has a way to wake that needs no Service of its own.
 func (c *Cluster) wakesItself(a *app.App) bool {
-	return len(a.Settings.Awake) > 0 || a.Settings.Query != "" ||
+	return len(a.Settings.Awake) > 0 || a.Settings.Query != "" || len(c.ModelServicesOf(a.Workload)) > 0 ||
 		slices.ContainsFunc(c.companionsOf(a.Workload), func(one *companion.Companion) bool { return one.Role == companion.Zeroer })
 }
 
@@ -169,6 +169,7 @@ func (c *Cluster) canWake(g app.Group) bool {
 // notifyWorkload tells of a change to a workload, which concerns its whole group.
 func (c *Cluster) notifyWorkload(w *model.Workload) {
 	c.notify(w.UID)
+	c.notifyPool(w)
 	own := c.Read(w)
 	c.notifyCalls(own)
 	group := c.GroupOf(own)

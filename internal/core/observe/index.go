@@ -110,6 +110,7 @@ func (c *Cluster) indexRoutes() {
 	serviceChanged := onChange(c, func(service *corev1.Service) {
 		c.notifyService(service)
 		c.notifyNamed(service)
+		c.notifyModels(service)
 		if service.Name == LinkService && service.Namespace == c.first.Namespace {
 			c.Changes.Everything.ring()
 		}
@@ -117,6 +118,7 @@ func (c *Cluster) indexRoutes() {
 	c.Objects.Services = index.NewPacked(index.Options[*corev1.Service]{
 		Keys: func(service *corev1.Service) []string {
 			keys := append(labelKeys(service.Namespace, leadsBy(service)), markKeys(routing.ServiceOwner(service))...)
+			keys = append(keys, modelServiceKeys(service)...)
 			if routing.SelectsDLXUnmarked(service) {
 				keys = append(keys, unmarkedKey(service.Namespace))
 			}

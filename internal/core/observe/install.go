@@ -60,6 +60,7 @@ func (c *Cluster) indexInstall() {
 				return
 			}
 			c.notifyListening(before.Report, after.Report)
+			c.notifyBusy(before.Report, after.Report)
 			for uid, use := range after.Apps {
 				if use.Agreed != before.Apps[uid].Agreed {
 					for _, w := range c.lookup(uidKey(uid)) {

@@ -59,7 +59,7 @@ func partKey(namespace, owner string) string { return "part " + namespace + " " 
 func workloadKeys(w *model.Workload) []string {
 	keys := append(labelKeys(w.Namespace, w.ForeseenLabels()), uidKey(w.UID), namespaceKey(w.Namespace),
 		ownerKey(w.Namespace, w.String()), memberKey(w))
-	keys = append(keys, callKeys(w)...)
+	keys = slices.Concat(keys, callKeys(w), modelKeys(w), poolKeys(w))
 	if owner, owned := scaling.OwnerOf(w); owned {
 		keys = append(keys, partKey(w.Namespace, owner.String()))
 	}

@@ -121,6 +121,9 @@ func (c *Cluster) findPolicies(a *app.App, services []Service, way routing.Name)
 			}
 		}
 	}
+	for _, s := range c.ModelServicesOf(w) {
+		detour.Ports = append(detour.Ports, model.PortNumber(s.Port(w).TargetPort, w.Ports))
+	}
 	slices.SortFunc(detour.Callers, func(a, b *netpol.Policy) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})

@@ -73,6 +73,9 @@ func (c *Cluster) notifyPortOwner(claim stored.PortClaim) {
 	if !c.listened() {
 		return
 	}
+	if claim == stored.ModelsClaim(claim.Workload) {
+		c.notify(claim.Workload)
+	}
 	for _, w := range c.lookup(uidKey(claim.Workload)) {
 		c.notifyWorkload(w)
 	}
@@ -85,8 +88,13 @@ func (c *Cluster) Ports() *Ports { return c.table.Load() }
 func (c *Cluster) PortUses() porttable.Uses {
 	home, uses := c.first.Namespace, porttable.Uses{}
 	for slice := range c.Objects.Slices.Each(everySliceKey) {
-		if !slices.ContainsFunc(slice.Endpoints,
+		if slices.ContainsFunc(slice.Endpoints,
 			func(e discoveryv1.Endpoint) bool { return e.TargetRef != nil && e.TargetRef.Namespace != home }) {
+			continue
+		}
+		if s, found := c.ModelService(routing.Owner(slice)); found && s.Namespace == slice.Namespace {
+			uses.Add(portOfSlice(slice), stored.ModelsClaim(s.UID))
+		} else {
 			uses.AddSlice(slice, c.redirectedApp(slice, portOfSlice(slice)))
 		}
 	}

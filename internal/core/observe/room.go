@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -25,6 +26,11 @@ type Room struct {
 	Volumes  *index.Table[*room.Volume]
 	Classes  *index.Table[*room.Class]
 	Refusals *index.Table[*QuotaRefusal]
+	// These are of Dynamic Resource Allocation.
+	DeviceSlices    *index.Table[*resourcev1.ResourceSlice]
+	DeviceClasses   *index.Table[*resourcev1.DeviceClass]
+	DeviceClaims    *index.Table[*resourcev1.ResourceClaim]
+	DeviceTemplates *index.Table[*resourcev1.ResourceClaimTemplate]
 	// Close stops its following of the apps.
 	Close   func()
 	cluster *Cluster
@@ -58,6 +64,13 @@ func (c *Cluster) NewRoom() *Room {
 		Nodes:   index.New(index.Options[*room.Node]{}),
 		Claims:  index.New(index.Options[*room.Claim]{}),
 		Classes: index.New(index.Options[*room.Class]{}),
+
+		DeviceSlices:    index.New(index.Options[*resourcev1.ResourceSlice]{}),
+		DeviceClasses:   index.New(index.Options[*resourcev1.DeviceClass]{}),
+		DeviceTemplates: index.New(index.Options[*resourcev1.ResourceClaimTemplate]{}),
+		DeviceClaims: index.New(index.Options[*resourcev1.ResourceClaim]{
+			OnChange: func(_, _ *resourcev1.ResourceClaim) { c.Changes.Room.ring() },
+		}),
 		Quotas: index.New(index.Options[*room.Quota]{
 			Keys: func(q *room.Quota) []string { return []string{namespaceKey(q.Namespace)} },
 			OnChange: func(before, after *room.Quota) {
@@ -82,6 +95,11 @@ func (c *Cluster) NewRoom() *Room {
 // HasRefusedPods reports whether the scheduler has found no node for some pod.
 func (w *Room) HasRefusedPods() bool { return len(w.cluster.Objects.Pods.Lookup(refusedKey)) > 0 }
 
+// HasPausedApps reports whether the install has any.
+func (w *Room) HasPausedApps(now time.Time) bool {
+	return slices.ContainsFunc(w.tenants.Apps(now), func(a *app.App) bool { return a.Record.IsPaused() })
+}
+
 // Concerned is room.Concerned for a workload.
 func (w *Room) Concerned(a *app.App) bool {
 	return room.Concerned(a, w.cluster.Pods(a.Workload), len(w.Quotas.Lookup(namespaceKey(a.Workload.Namespace))) > 0)
@@ -93,6 +111,9 @@ func (w *Room) Cluster(concerned []*app.App, warm map[types.UID]room.Warmth, now
 	cluster := room.Cluster{
 		Nodes: w.Nodes.All(), Quotas: w.Quotas.All(), Pods: c.Objects.Pods.All(), OneNamespace: c.first.Scope() != metav1.NamespaceAll,
 		NamespaceLabels: func(namespace string) labels.Labels { return c.namespaceLabels(namespace) },
+		Devices: room.Devices{
+			Slices: w.DeviceSlices.All(), Classes: w.DeviceClasses.All(), Claims: w.DeviceClaims.All(), Templates: w.DeviceTemplates.All(),
+		},
 		Volumes: room.Volumes{
 			Claim: w.Claims.Get, Unclaimed: w.Volumes.Lookup,
 			Volume: func(name string) *room.Volume { return w.Volumes.Get("", name) },

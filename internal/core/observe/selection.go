@@ -190,4 +190,6 @@ func (c *Cluster) byPodLabel(w *model.Workload, pods []*model.Pod) (names []stri
 }
 
 // HasService reports whether any Service leads to a workload's pods.
-func (c *Cluster) HasService(w *model.Workload) bool { return len(c.servicesOf(w)) > 0 }
+func (c *Cluster) HasService(w *model.Workload) bool {
+	return len(c.servicesOf(w))+len(c.ModelServicesOf(w)) > 0
+}

@@ -64,6 +64,7 @@ func (c *Cluster) Snapshot(a *app.App, refusal string, now time.Time) *Snapshot 
 		s.Replicas = append(s.Replicas, r.about(w.UID))
 	}
 	s.Claims, s.Defaults = claimsOf(a, services), c.inheritance(w.Namespace).given
+	s.Pool = c.Rivals(c.PoolOf(a))
 	c.observeCallers(s, a, group)
 	c.addWay(s, a, chosen)
 	s.Stranded = c.stranded(w)

@@ -21,6 +21,7 @@ type Cluster struct {
 	Nodes   []*Node
 	Quotas  []*Quota
 	Volumes Volumes
+	Devices Devices
 	Pods    []*model.Pod
 	// OneNamespace means that the nodes may have more pods than these.
 	OneNamespace    bool

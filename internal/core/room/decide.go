@@ -54,7 +54,7 @@ func (l *ledger) ask(t *tenant, p *plan) Write {
 	step := lifecycle.RequestSleep(*m.Record, request)
 	step.Event = lifecycle.Event{Reason: "GivingWay",
 		Message: "It gives way " + stored.GaveWay{To: request.For, EndedTurn: request.EndsTurn}.Describe()}
-	return Write{App: m.App, Step: step, IfIdle: t.stance == warm}
+	return Write{App: m.App, Step: step, IfIdle: t.stance == warm && !m.Record.IsPaused()}
 }
 
 // withdrawals lets the apps go on whose turns are ending, once nobody waits any more. Open work can take minutes.
@@ -65,7 +65,7 @@ func (l *ledger) withdrawals(plans []*plan) (writes []Write) {
 	for _, t := range l.tenants {
 		// A group of which a part is at zero has lost its start already.
 		if len(t.running) == len(t.Members) && len(t.running) > 0 && t.running[0].Record.Request.EndsTurn &&
-			!t.running[0].Record.Request.Manual {
+			!t.running[0].Record.Request.Manual && !t.running[0].Record.Request.ForPlace {
 			m := t.running[0]
 			writes = append(writes, Write{App: m.App, Step: lifecycle.Withdraw(*m.Record, m.Record.Request.ID, l.now)})
 		}

@@ -5,7 +5,7 @@
 //  1. A tenant is an app or a group that runs. It may give way if it is warm, or once its turn is over (tenant.go).
 //  2. A waiter is a pod that has no room, or one that an app at zero is about to make (waiter.go).
 //  3. The ledger has what each node and each quota holds (ledger.go). Whether a pod could run on a node at all is in
-//     node.go, volumes.go and neighbours.go.
+//     cluster.go, volumes.go, devices.go and neighbours.go.
 //  4. The waiters are taken in the order in which they came, and each is booked into the ledger, so that no two count on
 //     one place (plan.go).
 //  5. The plans become requests for sleep, and notes in the records of the apps that wait (decide.go, words.go).

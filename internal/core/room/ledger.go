@@ -35,6 +35,8 @@ type pool struct {
 	// quota is nil for a node's.
 	quota *Quota
 	limit model.Amounts
+	// asDevices are the resources of a node's that the stock counts instead.
+	asDevices []corev1.ResourceName
 	// open means that there is enough of whatever limit does not name.
 	open bool
 	// used counts the pods that are leaving too.
@@ -89,10 +91,15 @@ func (p *pool) freed(name corev1.ResourceName, gone absence) (sum int64) {
 	return sum
 }
 
+func (p *pool) limits(name corev1.ResourceName) bool {
+	_, limited := p.limit[name]
+	return (limited || !p.open) && !slices.Contains(p.asDevices, name)
+}
+
 // short returns the resources of which the pool has too little for a pod.
 func (p *pool) short(newcomer *pod, gone absence) (names []corev1.ResourceName) {
 	for name, amount := range p.cost(newcomer) {
-		if limit, limited := p.limit[name]; amount > 0 && (limited || !p.open) && p.used[name]-p.freed(name, gone)+amount > limit {
+		if amount > 0 && p.limits(name) && p.used[name]-p.freed(name, gone)+amount > p.limit[name] {
 			names = append(names, name)
 		}
 	}
@@ -102,7 +109,7 @@ func (p *pool) short(newcomer *pod, gone absence) (names []corev1.ResourceName) 
 // exceededBy reports whether the pool is too small for a pod beside some others, even if it had nothing else.
 func (p *pool) exceededBy(newcomer *pod, beside absence) bool {
 	for name, amount := range p.cost(newcomer) {
-		if limit, limited := p.limit[name]; amount > 0 && (limited || !p.open) && p.freed(name, beside)+amount > limit {
+		if amount > 0 && p.limits(name) && p.freed(name, beside)+amount > p.limit[name] {
 			return true
 		}
 	}
@@ -129,6 +136,7 @@ type ledger struct {
 	// placed are the pods that have a node, and repelling those of them that keep others away.
 	placed, repelling []*pod
 	tenants           []*tenant
+	stock             *stock
 }
 
 func newLedger(cluster Cluster, memory *Memory, now time.Time) *ledger {
@@ -144,6 +152,14 @@ func newLedger(cluster Cluster, memory *Memory, now time.Time) *ledger {
 	for _, given := range cluster.Pods {
 		if !given.Ended {
 			l.pods[given.UID] = l.newPod(given)
+		}
+	}
+	l.stock = newStock(cluster.Devices, l.pods)
+	for _, n := range byName {
+		for name := range l.stock.extended {
+			if l.stock.asDevices(name, n.Node) {
+				n.pool.asDevices = append(n.pool.asDevices, name)
+			}
 		}
 	}
 	for _, group := range cluster.Groups {

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/torpor/torpor/internal/core/model"
 )
 
 // An outlook is how a waiter gets its room.
@@ -45,6 +47,8 @@ type plan struct {
 	behind bool
 	// outgrown means that it would fit, were it not for the other apps of its own group.
 	outgrown bool
+	// takesDevices means that some are booked for it.
+	takesDevices bool
 }
 
 // A search looks for one waiter's room.
@@ -52,29 +56,37 @@ type search struct {
 	*waiter
 	spots  []spot
 	around neighbours
+	ledger *ledger
 }
 
 func (l *ledger) newSearch(w *waiter) search {
-	s := search{waiter: w}
+	s := search{waiter: w, ledger: l}
 	var quotas []*pool
 	if w.unmade {
 		quotas = l.quotasOf(w.pod)
 	}
-	switch {
-	case w.unknown:
+	if w.unknown {
 		s.spots = []spot{{pools: quotas}}
-	case !w.needs.Devices:
-		s.around = l.neighboursOf(w.pod)
-		for _, n := range l.suitable(w) {
-			s.spots = append(s.spots, spot{n, append([]*pool{n.pool}, quotas...)})
-		}
+		return s
+	}
+	s.around = l.neighboursOf(w.pod)
+	for _, n := range l.suitable(w) {
+		s.spots = append(s.spots, spot{n, append([]*pool{n.pool}, quotas...)})
 	}
 	return s
 }
 
 func (s search) fits(at spot, gone absence) bool {
 	return !slices.ContainsFunc(at.pools, func(p *pool) bool { return len(p.short(s.pod, gone)) > 0 }) &&
-		(at.node == nil || s.around.allow(at.node, gone))
+		(at.node == nil || s.around.allow(at.node, gone)) && !s.lacksDevices(at, gone)
+}
+
+func (s search) lacksDevices(at spot, gone absence) bool {
+	if at.node == nil {
+		return false
+	}
+	_, fits := s.ledger.allocate(s.pod, at.node, gone)
+	return !fits
 }
 
 // fewest returns the tenants that must go for the waiter to fit at a spot, among those that may.
@@ -178,6 +190,9 @@ func (l *ledger) plan(s search) *plan {
 			p.short, p.quota = slices.Sorted(slices.Values(short)), one.quota
 		}
 	}
+	if p.short == nil && s.lacksDevices(p.spot, absence{}) {
+		p.short = []corev1.ResourceName{model.Devices}
+	}
 	return p
 }
 
@@ -209,6 +224,9 @@ func (s search) queue(p *plan, earlier []*plan) {
 		rival := slices.ContainsFunc(other.spot.pools, func(one *pool) bool {
 			return slices.ContainsFunc(short[one], func(name corev1.ResourceName) bool { return one.cost(other.pod)[name] > 0 })
 		})
+		rival = rival || other.takesDevices && slices.ContainsFunc(s.spots, func(at spot) bool {
+			return at.node == other.spot.node && s.lacksDevices(at, absence{})
+		})
 		if rival && other.tenant != s.tenant && (other.booked() || other.place > 0) {
 			ahead[other.Namespace+" "+other.nameFor(other.Namespace)], p.behind = true, p.behind || other.booked()
 		}
@@ -224,6 +242,7 @@ func (l *ledger) book(p *plan) {
 		t.booked = true
 	}
 	if p.spot.node != nil {
+		l.bookDevices(p)
 		l.place(p.pod, p.spot.node)
 	}
 	if p.outlook == later {

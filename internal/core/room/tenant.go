@@ -51,7 +51,7 @@ func (l *ledger) newTenant(group Group) *tenant {
 		if m.Workload.Size > 0 {
 			t.running = append(t.running, m)
 		}
-		t.leaving = t.leaving || m.Record.Request.Exists()
+		t.leaving = t.leaving || m.Record.Request.Exists() && !m.willPause()
 	}
 	for _, m := range group.Members {
 		for _, given := range m.Pods {
@@ -81,11 +81,11 @@ func (t *tenant) all(has func(Member) bool) bool {
 // takeStance finds whether and when the tenant gives way. asked is when it was last asked to.
 func (t *tenant) takeStance(asked, now time.Time) {
 	switch {
-	case t.leaving || t.HasJob || !t.all(func(m Member) bool { return m.keptUp(now) == "" }):
+	case t.leaving || t.HasJob || t.running[0].Record.Request.Exists() || !t.all(func(m Member) bool { return m.keptUp(now) == "" }):
 	case t.all(func(m Member) bool { return m.isWarm(now) }) && now.Sub(asked) >= askAgainAfter:
 		t.stance = warm
 		for _, m := range t.running {
-			t.since = lifecycle.Latest(t.since, m.Warm.LastUse)
+			t.since = lifecycle.Latest(t.since, m.lastUse())
 		}
 	case t.all(func(m Member) bool { return m.Settings.Turn > 0 }):
 		t.stance, t.since = takesTurns, asked
@@ -120,7 +120,23 @@ func (m Member) keptUp(now time.Time) string {
 	return cmp.Or(m.Settings.Invalid, m.Record.Rule.Message)
 }
 
+// willPause reports whether the request for its sleep may leave it its pods.
+func (m Member) willPause() bool {
+	return m.Settings.LightSleep.Exists() && !m.Record.Request.NeedsZero()
+}
+
+func (m Member) lastUse() time.Time {
+	if m.Record.IsPaused() {
+		return lifecycle.Latest(m.Record.Since, m.Record.QueuedWake().At)
+	}
+	return m.Warm.LastUse
+}
+
+// isWarm holds for a paused app even if it waits for a place. The app that has that place may be waiting for its room.
 func (m Member) isWarm(now time.Time) bool {
+	if m.Record.IsPaused() {
+		return m.Record.Seat.Tenure == stored.Vacated
+	}
 	watch, _ := m.Record.Watch()
 	return m.Warm.IdleFor > 0 && now.Sub(m.UnusedSince) >= m.Warm.IdleFor && (watch.FullyRedirected || m.Record.StartHasFailed()) &&
 		!m.Record.Evidence.Exists() && !m.Record.Starting()

@@ -95,7 +95,7 @@ func (l *ledger) waitersOf(m *Member, t *tenant) (found []*waiter) {
 		}
 		present = append(present, given)
 		// An app keeps its place while the scheduler has yet to look at its new pod.
-		if u != nil && p.node == nil && (lacksRoom(given) || queued && !u.Refused && !u.Gated || u.Refused && p.needs.Devices) {
+		if u != nil && p.node == nil && (lacksRoom(given) || queued && !u.Refused && !u.Gated) {
 			found = append(found, &waiter{pod: p, since: p.CreationTimestamp.Time})
 		}
 	}

@@ -29,10 +29,7 @@ func (w *waiter) nameFor(namespace string) string {
 
 // explain says what a waiter lacks, and what is in its way.
 func (l *ledger) explain(p *plan) string {
-	switch {
-	case p.needs.Devices && !p.unknown:
-		return "a node: its pods make claims through Dynamic Resource Allocation, and Torpor makes no room for those"
-	case p.outlook == passedOver:
+	if p.outlook == passedOver {
 		return "something other than resources: room was made for it, and its pod was still not scheduled"
 	}
 	return p.lack() + ": " + l.obstacle(p)
@@ -93,6 +90,8 @@ func (l *ledger) describe(t *tenant, namespace string) string {
 	keptUp := slices.IndexFunc(t.running, func(m Member) bool { return m.keptUp(l.now) != "" })
 	noTurn := t.running[max(slices.IndexFunc(t.running, func(m Member) bool { return m.Settings.Turn == 0 }), 0)]
 	switch {
+	case t.stance == takesTurns && !t.all(Member.serves):
+		return name(first) + " is starting, and has its turn after that"
 	case t.stance == takesTurns:
 		return name(first) + " has its turn"
 	case keptUp >= 0 && own:

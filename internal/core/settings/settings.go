@@ -81,6 +81,13 @@ type Settings struct {
 	// KeepWarm and Turn are 0 unless the owner has set them. A Turn sets StayInPath too.
 	KeepWarm, Turn time.Duration
 	Priority       int32
+	// Models are the names by which requests ask for it. They, LightSleep and Places each set StayInPath too.
+	Models     []string
+	LightSleep LightSleep
+	Places     Places
+	// PlaceTurn is how long it keeps its place while it is busy and others wait, and 0 for no limit.
+	PlaceTurn   time.Duration
+	givenPlaces bool
 	// HoldTimeout is 0 for the DLX's default.
 	HoldTimeout time.Duration
 	// WakeReplicas is 0 for the size before sleep.
@@ -150,17 +157,18 @@ func Read(workload, namespace metav1.ObjectMeta) Settings {
 			faults = append(faults, fmt.Sprintf("%s is %q: %s", key, fault.Cut(values[key], 100), fault.Cut(err.Error(), 400)))
 		}
 	}
+	faults = append(faults, s.completeModel(workload, values)...)
 	if s.Group != "" && len(s.Metrics) > 0 {
 		faults = append(faults, fmt.Sprintf("%s cannot judge an app of a group: give torpor/query in its place, or an empty %s",
 			metricsKey, GroupKey))
 	}
 	if s.SharesRoom() && len(s.Metrics) > 0 {
-		faults = append(faults, fmt.Sprintf("%s and %s need an app that is judged by its traffic: "+
-			"give torpor/query in place of %s, or set both to 0", keepWarmKey, turnKey, metricsKey))
+		faults = append(faults, fmt.Sprintf("%s, %s, %s and %s need an app that is judged by its traffic: "+
+			"give torpor/query in place of %s, or remove them", keepWarmKey, turnKey, PauseKey, PlacesKey, metricsKey))
 	}
 	s.Awake = s.Awake.Except(s.Holidays)
 	// The end of a turn holds new requests, and only the DLX can do that.
-	s.StayInPath = s.StayInPath || s.Turn > 0
+	s.StayInPath = s.StayInPath || s.HoldsRequests() || len(s.Models) > 0
 	s.OptedOut, s.Invalid = given && !s.Enabled, strings.Join(faults, "; ")
 	return s
 }
@@ -178,4 +186,9 @@ func (s *Settings) HeldUntil(now time.Time) (time.Time, string) {
 func (s *Settings) SleepsAfterHours() bool { return s.IdleAfter == Never && len(s.Awake) > 0 }
 
 // SharesRoom reports whether the app ever gives way to another.
-func (s *Settings) SharesRoom() bool { return s.KeepWarm > 0 || s.Turn > 0 }
+func (s *Settings) SharesRoom() bool { return s.KeepWarm > 0 || s.HoldsRequests() }
+
+// HoldsRequests reports whether the app may give way while callers are connected to it.
+func (s *Settings) HoldsRequests() bool {
+	return s.Turn > 0 || s.LightSleep.Exists() || s.Places.Exists()
+}

@@ -50,6 +50,9 @@ func NewClaim(workload types.UID, service, port, host string) PortClaim {
 	return PortClaim{workload, binary.BigEndian.Uint64(sum[:]) | 1}
 }
 
+// ModelsClaim returns that of a Service with torpor/models, which has the Service's own UID. All of its ports share it.
+func ModelsClaim(service types.UID) PortClaim { return NewClaim(service, "", "", "models") }
+
 // Into puts the table into its ConfigMap, in place of any version.
 //
 //nolint:gosec // Each number is a port.

@@ -98,6 +98,9 @@ type Record struct {
 	GaveWay   GaveWay   `json:"gaveWay,omitzero"`
 	Queue     Queue     `json:"queue,omitzero"`
 
+	PausedPods []PausedPod `json:"pausedPods,omitempty"`
+	Seat       Seat        `json:"seat,omitzero"`
+
 	Originals   []Original `json:"originals,omitempty"`
 	SizeGuessed time.Time  `json:"sizeGuessed,omitzero"`
 
@@ -154,6 +157,7 @@ type SleepRequest struct {
 
 	For         string `json:"for,omitempty"`
 	EndsTurn    bool   `json:"endsTurn,omitempty"`
+	ForPlace    bool   `json:"forPlace,omitempty"`
 	AwaitsProbe bool   `json:"awaitsProbe,omitempty"`
 	LosesData   bool   `json:"losesData,omitempty"`
 }

@@ -75,7 +75,7 @@ function apply(update) {
 }
 
 /** The phases, with those that most need a look first. @type {Phase[]} */
-export const phases = ["Failed", "Waking", "Awake", "Drowsy", "Closing", "Asleep", "Stopped"]
+export const phases = ["Failed", "Waking", "Awake", "Drowsy", "Closing", "Paused", "Asleep", "Stopped"]
 
 /** Returns the app that stands for several: of those in the first phase, the one with the most to say. @template {App} Some @param {Some[]} apps */
 export const leading = (apps) => apps.reduce((best, app) => ((phases.indexOf(app.phase) - phases.indexOf(best.phase) || best.next.length - app.next.length) < 0 ? app : best))

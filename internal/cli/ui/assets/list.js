@@ -18,7 +18,7 @@ function selector(text) {
 function row({ namespace, target, name, apps }) {
   const { phase, next } = leading(apps)
   const activity = activityOf(namespace, target)
-  const atZero = ["Asleep", "Stopped", "Failed"].includes(phase)
+  const atZero = ["Paused", "Asleep", "Stopped", "Failed"].includes(phase)
   const verb = atZero ? "Wake" : "Sleep"
   const pill = (/** @type {Member} */ app) => h("a", { className: `pill ${app.phase}`, href: linkTo(namespace, app.target), title: app.phase, ariaLabel: `${app.name}, ${app.phase}` }, app.name)
   return h("li", { className: "row" },

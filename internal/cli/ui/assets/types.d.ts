@@ -1,6 +1,6 @@
 // What the server sends. The Go types of the same names say what the fields mean.
 
-type Phase = "Awake" | "Drowsy" | "Closing" | "Asleep" | "Waking" | "Stopped" | "Failed"
+type Phase = "Awake" | "Drowsy" | "Closing" | "Paused" | "Asleep" | "Waking" | "Stopped" | "Failed"
 
 interface App {
   namespace: string
