@@ -32,7 +32,7 @@ NO_RACE := /(simulation|test/make)$$
 export RACE_TESTS = $(shell grep -ho '^func Test[A-Za-z_]*' $(addprefix test/e2e/,scaler_test.go withdraw_test.go turns_test.go) | cut -c 6- | paste -sd '|')
 
 .PHONY: help modules tidy build programs plugin test-plugins test-images rootfs image push dist reference images props deploy demo
-.PHONY: test quick verify unit native race node e2e gitops upgrade fuzz versions soak twins fronts bench replay clean
+.PHONY: test quick verify unit native race node e2e gitops upgrade fuzz versions soak twins fronts llama bench replay clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -167,6 +167,12 @@ twins: props ## Compare an enrolled app with a twin that is not, for SEEDS seeds
 
 fronts: props ## Run 20 cycles behind each kind of load balancer, policy and sidecar, with lags of 3 minutes, on fake nodes
 	hack/e2e.sh native '' -one-install -test.run '^TestNative_Front' -front-cycles 20 -front-lag 3m
+
+llama: props ## Run the recipe of five models with the real llama.cpp, on fake nodes and then on the real one
+	hack/image.sh bin/images/llama llama
+	hack/e2e.sh native '' -one-install -test.run '^TestLlama'
+	hack/push.sh torpor llama
+	hack/e2e.sh real '' -one-install -test.run '^TestLlamaFirstToken'
 
 bench: programs ## Measure Torpor beside its baselines; this replaces the local cluster
 	@hack/bench.sh '$(RUN)'

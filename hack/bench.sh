@@ -28,7 +28,7 @@ for name in OnTheNode OwnPartOfAWake Relay Held ManyApps GivingWay Plan Page Sha
   (cd test/bench && ../../hack/cluster/cluster.sh run ../../bin/bench.test -test.bench "$name" -test.benchtime 1x -test.timeout 60m) |
     grep --line-buffered -Ev '^(goos|goarch|pkg|cpu):|^PASS|ns/op$'
 done
-for name in Placeholder Stack; do
+for name in Placeholder Stack Switch; do
   [[ $name =~ $1 ]] || continue
   make --silent props >/dev/null
   hack/e2e.sh native '' -one-install -test.run "^TestCostOfA$name" 2>&1 | grep -E '^(\||--- FAIL)'

@@ -59,6 +59,15 @@ postgres() {
   echo 'postgres:x:65532:65532::/tmp:/bin/sh' >"$root/etc/passwd"
 }
 
+# llama lays out llama.cpp's server, and five generated models.
+llama() {
+  add "$(hack/tools.sh --path llama-server)"
+  for model in qwen gemma llama mistral phi; do
+    mkdir -p "$work/$arch/models/$model"
+    go run ./test/sample/cmd -model "$model" -gguf "$work/$arch/models/$model/$model.gguf"
+  done
+}
+
 haproxy() {
   local home
   home=$(dirname "$(hack/debian.sh haproxy)")
@@ -73,6 +82,7 @@ for arch in "${archs[@]}"; do
     redis) add "$(hack/tools.sh --path redis-server)" "$(hack/tools.sh --path redis-cli)"; options=(-entrypoint /bin/redis-server) ;;
     etcd) add "$(hack/tools.sh --path etcd)"; options=(-entrypoint /bin/etcd) ;;
     haproxy) haproxy; options=(-entrypoint /bin/haproxy) ;;
+    llama) llama; options=(-entrypoint /bin/llama-server) ;;
     postgres) postgres; options=(-entrypoint /bin/sh) ;;
     busybox) busybox; options=(-entrypoint /bin/sh) ;;
     pause) busybox; options=(-entrypoint '/bin/sleep 2147483647') ;;

@@ -12,6 +12,7 @@ case $1 in
   psql | pg_config) kit=postgres packages=(postgresql=18.6) ;;
   mysqld) kit=mysql packages=(mysql-server=9.6.0) ;;
   kube-apiserver) kit=kubernetes-$KUBERNETES packages=("kubernetes-server=$KUBERNETES") ;;
+  llama-server) kit=llama packages=('llama.cpp=9222=cpu*') ;;
   argocd) kit=argocd packages=(argocd-cli=3.4.3) ;;
   *) kit=cluster packages=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 kubernetes-helm=4.2.0 etcd coredns crane
     traefik=3.7.1 nginx=1.31.1 prometheus=2.34.0 redis-server=8.8.0) ;;

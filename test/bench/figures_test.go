@@ -23,6 +23,7 @@
 //     stopped, while it is called for the apps whose slices still list it.
 //   - Placeholder, 15 rounds on the native tier. Its method is at TestCostOfAPlaceholder in test/e2e.
 //   - Stack, 7 rounds on the native tier. Its method is at TestCostOfAStack there.
+//   - Switch, on the native tier too. Its method is at TestCostOfASwitch.
 //   - Limits. 260 apps have 100 ports each. The report is made up, and is stored on the real API server.
 package bench
 

@@ -18,6 +18,7 @@
 //   - TestAlone_: without t.Parallel, since it stops the control plane, restores etcd or breaks a kind. CI leaves out the
 //     one with a hundred slow shutdowns: run make native RUN=Hundred.
 //   - TestGitOps_: in make gitops, with Argo CD's own controller and Flux's library.
+//   - TestLlama: in make llama, with the real llama.cpp.
 //   - TestLastRelease: in make upgrade, which builds that release from git's history.
 //
 // make test needs root and QEMU for the real node. Without them it says what it has skipped, and with CI set it fails.

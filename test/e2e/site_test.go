@@ -43,7 +43,7 @@ func chooseTests() error {
 		skipped = []string{"^TestKubelet_"}
 	}
 	// These have targets of their own.
-	for _, name := range []string{"Soak", "GitOps", "LastRelease", "CostOf"} {
+	for _, name := range []string{"Soak", "GitOps", "LastRelease", "CostOf", "Llama"} {
 		if !isAskedFor(name) {
 			skipped = append(skipped, "^Test"+name)
 		}
@@ -78,6 +78,9 @@ func startNative(ctx context.Context) (*native.Cluster, error) {
 	}
 	if isAskedFor("LastRelease") {
 		images[image("last")] = imageLayout("last")
+	}
+	if isAskedFor("Llama") {
+		images[image("llama")] = imageLayout("llama")
 	}
 	cluster, err := native.Start(ctx, dir, images)
 	if err != nil {

@@ -59,7 +59,7 @@ func TestStoredFormatsAreReadWholeAndNewerOnesRefused(t *testing.T) {
 		"install-1": spec, "install-1-kinds": spec, "install-1-dns": spec,
 		"record-1-autoscaler": record, "install-1-switches": spec, "switched-1": switched, "switched-1-companion": switched,
 		"record-1-room": record, "record-1-queue": record, "record-1-behind": record, "record-1-damage": record, "record-1-history": record,
-		"record-1-calls": record, "install-1-defaults": spec,
+		"record-1-calls": record, "record-1-paused": record, "install-1-defaults": spec,
 		"record-1-resume": record, "record-1-proof": record, "install-1-placeholder": spec,
 		"helper-1": func(text string) (string, error) {
 			helper, err := stored.ReadHelper(new(noting("torpor/helper", text)))

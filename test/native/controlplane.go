@@ -87,7 +87,7 @@ func (p *controlPlane) startKubernetes(ctx context.Context) error {
 	if err := start("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--bind-address="+HostIP, "--advertise-address="+HostIP,
 		"--service-cluster-ip-range="+servicesV4+","+servicesV6, "--tls-cert-file="+certFile, "--tls-private-key-file="+keyFile,
 		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC", "--kubelet-preferred-address-types=InternalIP", "--enable-aggregator-routing",
-		"--feature-gates=HPAScaleToZero=true", "--kubelet-client-certificate="+certFile, "--kubelet-client-key="+keyFile,
+		"--feature-gates=HPAScaleToZero=true"+newGates(), "--kubelet-client-certificate="+certFile, "--kubelet-client-key="+keyFile,
 		"--service-account-key-file="+keyFile, "--service-account-signing-key-file="+keyFile, "--service-account-issuer=https://kubernetes.default.svc",
 	); err != nil {
 		return err
@@ -98,11 +98,20 @@ func (p *controlPlane) startKubernetes(ctx context.Context) error {
 		return err
 	}
 	shared := []string{"--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"}
+	shared = append(shared, "--feature-gates="+strings.TrimPrefix(newGates(), ","))
 	return errors.Join(start("coredns", "-conf", "Corefile"), start("kube-scheduler", shared...), start("kube-controller-manager", append(shared,
 		"--root-ca-file="+certFile, "--node-monitor-period=1s", "--node-monitor-grace-period="+nodeGrace.String(), "--node-eviction-rate=100",
 		// The nodes of the tests that have ended are dead too. With 55% of a small cluster dead, no pod would be evicted.
 		"--unhealthy-zone-threshold=1",
 		"--horizontal-pod-autoscaler-sync-period=2s", "--horizontal-pod-autoscaler-downscale-stabilization=1s")...))
+}
+
+// newGates returns those that only the default version is sure to have, each after a comma.
+func newGates() string {
+	if os.Getenv(controlPlaneKey) != "" {
+		return ""
+	}
+	return ",DRAExtendedResource=true"
 }
 
 func (p *controlPlane) stopKubernetes() {

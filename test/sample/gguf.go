@@ -8,9 +8,9 @@ import (
 	"os"
 )
 
-// The shape of a generated model. Its weights take 27 MB.
+// The shape of a generated model. Its weights take 14 MB.
 const (
-	modelWidth, modelLayers, modelHeads = 256, 8, 4
+	modelWidth, modelLayers, modelHeads = 256, 4, 4
 	// The special tokens come first, then one for each byte, and then the model's word.
 	wordToken, vocabulary = 3 + 256, 3 + 256 + 1
 	// ggufAlign is the format's default for the start of each tensor.

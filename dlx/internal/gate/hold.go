@@ -216,7 +216,8 @@ func (b *Budget) take(places, has int64) bool {
 func (b *Budget) Charge(count *atomic.Int64, places, priority int64) bool {
 	if places <= 0 {
 		b.add(places)
-	} else if !b.take(places, count.Load()/priority) {
+	} else if !b.take(places, (count.Load()+places-1)/priority) {
+		// All that it asks for counts, or one large charge could take what is kept for a higher priority.
 		return false
 	}
 	count.Add(places)

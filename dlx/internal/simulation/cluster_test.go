@@ -74,6 +74,9 @@ type world struct {
 	// withoutAgreement is the fault that the simulation must find.
 	withoutAgreement bool
 	neighbour
+	// pool is nil unless the app shares places with the apps of other worlds.
+	pool *pool
+	server
 	excuses
 	tally
 	everStopped bool
@@ -203,6 +206,7 @@ func (w *world) runKubelet(pick int) {
 	default:
 		pod.Ready = true
 		w.pods[i] = &pod
+		w.load(&pod)
 	}
 }
 

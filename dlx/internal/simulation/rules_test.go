@@ -59,6 +59,7 @@ func (w *world) checkWrite(step lifecycle.Step) {
 		w.stepsBack++
 	case before == nil || before.Phase() != stored.PhaseClosing:
 		w.fail("rule 2: a write to zero did not come from Closing")
+	case before.IsPaused():
 	case !before.StartHasFailed() && !before.RequestAccepted():
 		w.fail("rule 3: an app went to zero that nobody had found idle")
 	case w.workload.risky || w.workload.optedOut:
@@ -132,7 +133,7 @@ func (w *world) checkRest() {
 	case w.workload.optedOut && (r != nil || position != routing.PodsOnly || size == 0 && !w.workload.byHand):
 		w.fail("rule 4: an app that has opted out is not restored")
 	case w.workload.optedOut:
-	case r == nil || r.Request.ID != "" || r.Phase() == stored.PhaseClosing || r.Phase() == stored.PhaseWaking && !r.StartHasFailed():
+	case r == nil || r.Request.ID != "" || r.ShownPhase() == stored.PhaseClosing || r.AwaitsStart() && w.pool != nil || r.Phase() == stored.PhaseWaking && !r.StartHasFailed():
 		w.fail("the app is stranded between phases")
 	case r.Phase() == stored.PhaseAsleep && (size != 0 || position == routing.PodsOnly || w.workload.risky):
 		w.fail("rules 1 and 6: a sleeping app runs, cannot be woken, or is at risk")

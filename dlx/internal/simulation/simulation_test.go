@@ -100,6 +100,11 @@ func outsideMoves() []move {
 func (w *world) round() {
 	w.passTime()
 	w.proxy, w.holder = cache{w.view, w.now}, cache{w.view, w.now}
+	w.work()
+}
+
+// work gives every part one turn.
+func (w *world) work() {
 	w.reconcile()
 	w.checkRules()
 	w.runCompanionsController(true)

@@ -37,6 +37,7 @@ func (w *world) observe(seen view) lifecycle.Observation {
 		}},
 	}
 	w.addCompanion(&o, seen.second)
+	w.addPool(&o)
 	if stored.risky {
 		o.Risks = []risk.Risk{{Name: "shared-service"}}
 	}
@@ -116,7 +117,7 @@ func (holder) Disown(context.Context, bool) error              { return nil }
 func (w holder) ReadPool(context.Context) (lifecycle.Pool, error) { return w.pool.read(w.world), nil }
 
 func (w holder) CallPods(_ context.Context, call lifecycle.PodCall) error {
-	w.pool.begin(w.world, call)
+	w.begin(call)
 	return nil
 }
 

@@ -48,6 +48,14 @@ func anyFlags(yield func(stored.Record) bool) {
 func TestAnyMixOfFlagsIsReadAsALegalState(t *testing.T) {
 	t.Parallel()
 	states := map[string]bool{}
+	paused := Record{state: Paused{Wake: stored.WakeCause{At: ago(0)}}, Since: ago(time.Minute)}
+	if s := paused.Stored(); reflect.DeepEqual(FromStored(s), paused) {
+		states[fmt.Sprintf("%T", paused.State())] = true
+		s.ClosingID, s.SleepRequest.ID = "any", "any"
+		if !FromStored(s).EndsTurn() {
+			t.Error("a Torpor that knows no light sleep would not hold the callers of ", s)
+		}
+	}
 	for given := range anyFlags {
 		r := FromStored(given)
 		states[fmt.Sprintf("%T", r.State())] = true

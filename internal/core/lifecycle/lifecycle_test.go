@@ -54,7 +54,7 @@ func at(phase stored.Phase) Observation {
 func (s Step) short() string {
 	switch s.Action {
 	case Save:
-		text := string(s.Record.Phase())
+		text := string(s.Record.ShownPhase())
 		if s.Size != nil {
 			text += fmt.Sprint(" at ", *s.Size)
 		}
@@ -77,6 +77,8 @@ func (s Step) short() string {
 		return "drop placeholder"
 	case DropSparePlaceholder:
 		return "drop spare"
+	case CallPods:
+		return map[bool]string{false: "pause pods", true: "resume pods"}[s.Call.Resume]
 	case Wait, SaveHelper, Disown:
 	}
 	return "wait " + s.After.String()

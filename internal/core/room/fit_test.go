@@ -98,8 +98,8 @@ func TestOnlyANodeThatThePodCouldRunOnIsFreed(t *testing.T) {
 			r.add("twin", "a", 0).pod.Labels["app"] = "new"
 			w.with("topologySpreadConstraints: [{maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: DoNotSchedule, labelSelector: {}, matchLabelKeys: [app]}]")
 		}, onlyB},
-		"a host port":    {func(r *rig, w *workload) { r.add("ingress", "a", 0).with(port); w.with(port) }, onlyB},
-		"a device claim": {func(_ *rig, w *workload) { w.with("resourceClaims: [{name: gpu}]") }, neither},
+		"a host port":            {func(r *rig, w *workload) { r.add("ingress", "a", 0).with(port); w.with(port) }, onlyB},
+		"a missing device claim": {func(_ *rig, w *workload) { w.with("resourceClaims: [{name: gpu}]") }, neither},
 	} {
 		scenes = append(scenes, scene{name, []int64{1, 1}, func(r *rig) {
 			r.add("old", "a", 1).warm(9 * minute)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -72,7 +73,7 @@ func newRig(t *testing.T, gpus ...int64) *rig {
 	return r
 }
 
-func read[T corev1.PodSpec | corev1.Node | corev1.ResourceQuota | corev1.PersistentVolume | corev1.PersistentVolumeClaim](r *rig, text string, into *T) *T {
+func read[T resourcev1.ResourceSlice | resourcev1.DeviceClass | resourcev1.ResourceClaim | resourcev1.ResourceClaimTemplate | corev1.PodSpec | corev1.Node | corev1.ResourceQuota | corev1.PersistentVolume | corev1.PersistentVolumeClaim](r *rig, text string, into *T) *T {
 	r.t.Helper()
 	if err := yaml.UnmarshalStrict([]byte(text), into); err != nil {
 		r.t.Fatal(err)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/torpor/torpor/internal/core/keepawake"
 	"github.com/torpor/torpor/internal/core/settings"
+	"github.com/torpor/torpor/internal/core/stored"
 )
 
 func TestTurnEndsOnlyForAnAppThatWaits(t *testing.T) {
@@ -162,13 +163,29 @@ func TestWaiterIsToldWhatIsInItsWayAndNoNameOfAnotherNamespace(t *testing.T) {
 	}
 }
 
-func TestClaimOfADeviceIsNamedAsNotHandled(t *testing.T) {
+func TestAppThatIsStillLoadingIsNotSaidToHaveItsTurn(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, 0)
-	waiter := r.add("new", "", 0).woken(0).with("resourceClaims: [{name: gpu}]").refused("0/1 nodes are available: 1 cannot allocate all claims.")
-	if r.want(""); !strings.Contains(waiter.Record.Queue.Describe(), "Dynamic Resource Allocation") {
+	r := newRig(t, 1)
+	loading := r.add("loading", "a", 1).woken(time.Second).turn(minute)
+	loading.pod.Status.Conditions = nil
+	waiter := r.add("new", "", 1).woken(0)
+	if r.want(""); !strings.HasSuffix(waiter.Record.Queue.For, "deployment/loading is starting, and has its turn after that") {
 		t.Error("it is told: ", waiter.Record.Queue.Describe())
 	}
+}
+
+func TestPausedAppGivesUpItsRoomEvenWhileItWaitsForAPlace(t *testing.T) {
+	t.Parallel()
+	paused := func(w *workload, tenure stored.Tenure) {
+		w.Settings.LightSleep.Server = settings.VLLM
+		w.recorded(stored.Record{
+			Phase: stored.PhaseClosing, ClosingID: stored.PausedID, Seat: stored.Seat{Tenure: tenure}, QueuedWake: stored.WakeCause{At: w.rig.now},
+		})
+	}
+	play(t, []scene{
+		{"vacated", []int64{1}, func(r *rig) { paused(r.add("old", "a", 1), stored.Vacated); r.add("new", "", 1) }, "old for new"},
+		{"being resumed", []int64{1}, func(r *rig) { paused(r.add("old", "a", 1), stored.Claimed); r.add("new", "", 1) }, ""},
+	})
 }
 
 func TestQueueHoldsWhileAGroupStartsInOrder(t *testing.T) {

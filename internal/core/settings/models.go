@@ -126,7 +126,7 @@ func LeadsToModels(service metav1.ObjectMeta) (bool, error) {
 
 // ShareClaim takes in that the app's pods name a ResourceClaim. That is their pool, and has one place unless they say more.
 func (s *Settings) ShareClaim(name string) {
-	if s.LightSleep.Exists() && !s.givenPlaces {
+	if s.LightSleep.Exists() && !s.OwnPlaces {
 		s.Places.Count = 1
 	}
 	if s.Places.Exists() {
@@ -146,14 +146,14 @@ func (s *Settings) completeModel(workload metav1.ObjectMeta, values labels.Set) 
 	if light.Exists() && !values.Has(keepWarmKey) {
 		s.KeepWarm = defaultPausedFor
 	}
-	if s.PlaceTurn = s.Turn; !values.Has(turnKey) {
-		s.PlaceTurn = defaultPlaceTurn
+	if values.Has(turnKey) {
+		s.PlaceTurn = s.Turn
 	}
 	// The other apps of a Namespace take no places.
 	if !light.Exists() && !metav1.HasAnnotation(workload, PlacesKey) && !metav1.HasLabel(workload, PlacesKey) {
 		s.Places = Places{}
 	}
-	s.Models, s.givenPlaces = OwnModels(workload), values.Has(PlacesKey)
+	s.Models, s.OwnPlaces = OwnModels(workload), values.Has(PlacesKey)
 	return faults
 }
 

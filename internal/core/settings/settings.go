@@ -86,8 +86,9 @@ type Settings struct {
 	LightSleep LightSleep
 	Places     Places
 	// PlaceTurn is how long it keeps its place while it is busy and others wait, and 0 for no limit.
-	PlaceTurn   time.Duration
-	givenPlaces bool
+	PlaceTurn time.Duration
+	// OwnPlaces means that the owner has set Places, if only to no limit.
+	OwnPlaces bool
 	// HoldTimeout is 0 for the DLX's default.
 	HoldTimeout time.Duration
 	// WakeReplicas is 0 for the size before sleep.
@@ -127,7 +128,7 @@ type Settings struct {
 // Read reads a workload's settings, with its namespace's as defaults.
 func Read(workload, namespace metav1.ObjectMeta) Settings {
 	s := Settings{
-		IdleAfter: 15 * time.Minute, StartTimeout: 30 * time.Minute, MaxHeld: 10000,
+		IdleAfter: 15 * time.Minute, StartTimeout: 30 * time.Minute, MaxHeld: 10000, PlaceTurn: defaultPlaceTurn,
 		BusyBytes: 1024, EarlyProbe: ProbeExactly, IgnoreAgents: defaultAgents(),
 	}
 	values := gather(workload, namespace)

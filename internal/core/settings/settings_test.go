@@ -28,6 +28,9 @@ func readOne(key, value string) Settings {
 func TestSettingsMeanWhatTheyLookLike(t *testing.T) {
 	t.Parallel()
 	idleAfter := func(d time.Duration) func(*Settings) { return func(s *Settings) { s.IdleAfter = d } }
+	paused := func(server Server) func(*Settings) {
+		return func(s *Settings) { s.LightSleep.Server, s.KeepWarm, s.StayInPath = server, time.Hour, true }
+	}
 	busyProbe := func(port intstr.IntOrString, path string) func(*Settings) {
 		return func(s *Settings) { s.BusyProbe = BusyProbe{port, path} }
 	}
@@ -52,7 +55,16 @@ func TestSettingsMeanWhatTheyLookLike(t *testing.T) {
 		{"keep-warm", "0s", func(*Settings) {}},
 		{"keep-warm", "False", func(*Settings) {}},
 		{"keep-warm", "", func(*Settings) {}},
-		{"turn", "2 min", func(s *Settings) { s.Turn, s.StayInPath = 2*time.Minute, true }},
+		{"turn", "2 min", func(s *Settings) { s.Turn, s.PlaceTurn, s.StayInPath = 2*time.Minute, 2*time.Minute, true }},
+		{"turn", "0", func(s *Settings) { s.PlaceTurn = 0 }},
+		{"model", ` "Qwen/Qwen3-8B", qwen3:8b,`, func(s *Settings) { s.Models, s.StayInPath = []string{"Qwen/Qwen3-8B", "qwen3:8b"}, true }},
+		{"pause", " vLLM ", paused(VLLM)},
+		{"pause", "llama-cpp", paused(LlamaCPP)},
+		{"pause", "Llama.CPP", paused(LlamaCPP)},
+		{"pause", "off", func(*Settings) {}},
+		{"places", " 2,", func(s *Settings) { s.Places, s.OwnPlaces, s.StayInPath = Places{Count: 2}, true, true }},
+		{"places", "GPU-a = 2", func(s *Settings) { s.Places, s.OwnPlaces, s.StayInPath = Places{"gpu-a", 2}, true, true }},
+		{"places", "0", func(s *Settings) { s.OwnPlaces = true }},
 		{"priority", " +10 ", func(s *Settings) { s.Priority = 10 }},
 		{"wake-replicas", " 3,", func(s *Settings) { s.WakeReplicas = 3 }},
 		{"busy-bytes", "4 KiB", func(s *Settings) { s.BusyBytes, s.OwnBusyBytes = 4096, true }},
@@ -99,6 +111,11 @@ func TestUnreadableSettingIsNamedWithTheWayOut(t *testing.T) {
 		{"keep-warm", "30", "give a unit"},
 		{"turn", "forever", "give a duration"},
 		{"turn", "2ms", "a second or more"},
+		{"pause", "true", "give vllm or llama.cpp, or else"},
+		{"pause", "http://shop:8000/sleep", "a port of the pod"},
+		{"pause", ":8000/sleep {all", "any JSON"},
+		{"resume", "/wake_up", "a port of the pod"},
+		{"places", "-1", "such as gpu-a=2"},
 		{"priority", "high", "such as -1"},
 		{"enabled", "maybe", "give true or false"},
 		{"wake-replicas", "0", "above zero"},

@@ -30,7 +30,19 @@ func main() {
 	work := flag.String("work", "", "address of a Redis to keep busy")
 	queue := flag.String("queue", "", "address of a Redis to take jobs from; :8081 says whether it has one")
 	release := flag.String("release", "", "the name that /note gives, which keeps a text in /data")
+	var model sample.Model
+	flag.StringVar(&model.Name, "model", "", "name of the model to serve, as vLLM would")
+	flag.DurationVar(&model.Pause, "pause", 0, "how long that takes to pause")
+	flag.DurationVar(&model.Resume, "resume", 0, "how long it takes to resume")
+	flag.StringVar(&model.Device, "device", "", "address of the device that it uses")
+	gguf := flag.String("gguf", "", "file to write that model to, for llama.cpp")
 	flag.Parse()
+	if *gguf != "" {
+		if err := sample.WriteModel(*gguf, model.Name); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	if *get != "" {
 		fetch(*get)
 		return
@@ -57,6 +69,9 @@ func main() {
 	tiers.Handle("/note", sample.Note(*release, "/data/note"))
 	if *store+*api+*release+*database != "" {
 		web.Handler = tiers
+	}
+	if model.Name != "" {
+		web.Handler = model.Load(web.Handler)
 	}
 	if *work != "" {
 		go sample.Work(*work)
