@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -24,15 +25,16 @@ import (
 const (
 	lookEvery = time.Second
 	heartbeat = 10 * time.Second
-	// reportPause follows a report. It gathers the agreements of apps that go to sleep together.
-	reportPause   = 20 * time.Millisecond
-	reportTimeout = 5 * time.Second
+	// reportPause follows each report past a burst. It gathers the agreements of apps that go to sleep together.
+	reportPause, reportBurst = 20 * time.Millisecond, 3
+	reportTimeout            = 5 * time.Second
 )
 
 // A reporter publishes the replica's report: at once for ports and agreements, soon for use, and as a heartbeat.
 type reporter struct {
 	*replica
 	urgent              kube.Signal
+	pace                *rate.Limiter
 	published, draining atomic.Bool
 
 	started, lastAt time.Time
@@ -40,7 +42,7 @@ type reporter struct {
 }
 
 func newReporter(r *replica) *reporter {
-	return &reporter{replica: r, urgent: kube.NewSignal(), started: time.Now()}
+	return &reporter{replica: r, urgent: kube.NewSignal(), pace: rate.NewLimiter(rate.Every(reportPause), reportBurst), started: time.Now()}
 }
 
 func (r *reporter) run(ctx context.Context) {
@@ -60,7 +62,7 @@ func (r *reporter) run(ctx context.Context) {
 			return
 		case <-tick.C:
 		case <-r.urgent:
-			time.Sleep(time.Until(r.lastAt.Add(reportPause)))
+			time.Sleep(time.Duration(max(1-r.pace.Tokens(), 0) * float64(reportPause)))
 		}
 	}
 }
@@ -69,6 +71,7 @@ func (r *reporter) update(ctx context.Context, pod *model.Pod) {
 	defer r.cache.Work.Begin("the report")()
 	report, news := r.compose(pod)
 	if news || time.Since(r.lastAt) >= heartbeat {
+		r.pace.Allow()
 		err := r.publish(ctx, pod, report)
 		if err == nil {
 			r.last, r.lastAt = report, time.Now()
@@ -88,7 +91,7 @@ func (r *reporter) compose(pod *model.Pod) (report stored.Report, news bool) {
 	news = report.Pod != r.last.Pod || !slices.Equal(report.Ports, r.last.Ports)
 	for uid, s := range r.apps.all() {
 		view := s.gate.View()
-		if view.Record == nil || !view.Record.Runs() {
+		if view.Record == nil || !view.Record.Runs() || view.Record.IsPaused() {
 			continue
 		}
 		use, agreed := s.gate.Use()

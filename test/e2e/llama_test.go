@@ -73,7 +73,7 @@ func TestLlamaServesFiveModelsOnTwoPlacesAndLosesNoRequest(t *testing.T) {
 	}
 	for _, s := range apps {
 		now := s.state()
-		if t.Logf("%s has had %d turns", s.Name, now.Savings.Wakes); len(now.pods) != 1 || now.Savings.Wakes < 3 || strings.Contains(now.LastSleep.Because, "failed") {
+		if len(now.pods) != 1 || len(now.Savings.Starts) < 3 || strings.Contains(now.LastSleep.Because, "failed") {
 			t.Errorf("%s has not kept its pod over several turns: %v", s.Name, now.Record)
 		}
 	}

@@ -155,7 +155,7 @@ func TestNative_FiveModelsOnTwoPlacesLoseNoRequestThroughACrashOfTheLeader(t *te
 	await()
 	wantMostUsers(t, device, 2)
 	for _, s := range apps {
-		if now := s.state(); now.workload.Size != 1 || len(now.pods) != 1 || now.pods[0].Restarts > 0 || now.Savings.Wakes < 3 {
+		if now := s.state(); now.workload.Size != 1 || len(now.pods) != 1 || now.pods[0].Restarts > 0 || len(now.Savings.Starts) < 3 {
 			t.Errorf("%s has not kept its pod over several turns: %v", s.Name, now.Record)
 		}
 	}

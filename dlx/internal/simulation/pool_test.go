@@ -50,6 +50,8 @@ type server struct {
 	// calls have reached the pods, which carry them out in order. The last one may be the present leader's.
 	calls   []lifecycle.PodCall
 	outcome lifecycle.Outcome
+	// written is the record after the leader's last write.
+	written *lifecycle.Record
 	// past is a view that a new leader may start from.
 	past cache
 }
@@ -100,7 +102,7 @@ func (p *pool) read(own *world) (rivals lifecycle.Pool) {
 }
 
 func (w *world) begin(call lifecycle.PodCall) {
-	if w.pool.fault != trustsRecord && w.holder.workload.record != w.workload.record {
+	if w.pool.fault != trustsRecord && w.holder.workload.record != w.written && w.holder.workload.record != w.workload.record {
 		w.holder.workload = w.workload
 		return
 	}
@@ -109,6 +111,8 @@ func (w *world) begin(call lifecycle.PodCall) {
 	for _, pod := range call.Pods {
 		if call.Resume {
 			w.load(pod) // It takes the memory as it begins.
+		} else {
+			w.past = w.holder // No view is worse to start from.
 		}
 	}
 }
@@ -165,7 +169,7 @@ func (w *world) crashPod(replace bool) {
 func (p *pool) changeLeader() {
 	for _, w := range p.worlds {
 		w.crash()
-		if w.outcome = (lifecycle.Outcome{}); w.past.workload.record != nil {
+		if w.outcome, w.written = (lifecycle.Outcome{}), nil; w.past.workload.record != nil {
 			w.holder.workload = w.past.workload
 		}
 	}
@@ -231,7 +235,7 @@ func poolMoves() []move {
 		move{"one app's parts run", 24, func(w *world, _ int) { w.holder = cache{w.view, w.now}; w.work(); w.answer(false) }},
 		move{"a caller comes", 12, (*world).arrive},
 		move{"the pods answer a call", 8, func(w *world, pick int) { w.answer(pick < 4) }},
-		move{"a cache falls behind", 6, func(w *world, _ int) { w.past = cache{w.view, w.now} }},
+		move{"a cache falls behind", 3, func(w *world, _ int) { w.past = cache{w.view, w.now} }},
 		move{"the leader crashes", 2, func(w *world, _ int) { w.pool.changeLeader() }},
 		move{"a pod crashes", 1, func(w *world, pick int) { w.crashPod(pick%2 == 0) }},
 		move{"someone asks for sleep", 1, func(w *world, _ int) { w.requestSleep(true) }},

@@ -78,6 +78,7 @@ func (w holder) Save(_ context.Context, step lifecycle.Step) error {
 	if w.holder.workload = w.workload; !saved {
 		return errConflict
 	}
+	w.written = w.workload.record
 	return nil
 }
 

@@ -50,6 +50,8 @@ type memory struct {
 	heard       *hearsay
 	wakeRefusal kube.Refusal
 	lastCall    atomic.Pointer[lifecycle.Outcome]
+	// written is the text of the record after this leader's last write.
+	written string
 }
 
 // Run returns when ctx ends.

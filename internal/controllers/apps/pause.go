@@ -46,12 +46,15 @@ func (c *look) ReadPool(ctx context.Context) (lifecycle.Pool, error) {
 	return pool, reading.Wait()
 }
 
-// CallPods first makes sure of the record. A call has no precondition, and this leader's cache may lag the last one's writes.
+// CallPods first makes sure of the record. A call has no precondition, and this leader's cache may lag the last one's writes
+// until it has made one of its own.
 func (c *look) CallPods(ctx context.Context, call lifecycle.PodCall) error {
 	w, own := c.seen.Workload, c.seen.Settings
-	current, err := c.reread(ctx, w)
-	if current == nil || current.Annotations[stored.RecordKey] != w.Annotations[stored.RecordKey] {
-		return err // The change brings the next look.
+	if record := w.Annotations[stored.RecordKey]; record != c.memory.written {
+		current, err := c.reread(ctx, w)
+		if current == nil || current.Annotations[stored.RecordKey] != record {
+			return err // The change brings the next look.
+		}
 	}
 	outcome := &c.memory.lastCall
 	outcome.Store(&lifecycle.Outcome{Key: call.Key})

@@ -21,6 +21,8 @@ const (
 	refusalLasts = 10 * time.Minute
 	// mostMutations is how many writes in a row may change the pod template, before the next has to wait as long.
 	mostMutations = 3
+	// switchLasts is how long an app with light sleep is left alone after it has changed its state.
+	switchLasts = time.Second
 )
 
 // A refusal says why the server will not have an app redirected, or a companion's switch set.
@@ -43,7 +45,9 @@ func (m *Memory) Plan(seen Observation, pace *rate.Limiter, now time.Time) []Ste
 	switch {
 	case step.Action == Wait && seen.LacksHelper && seen.Enrolled && !seen.Settings.DryRun && m.CannotRedirect(seen.Record, now) == "":
 		step.Action = SaveHelper
-	case step.Action == Wait && !step.Quiet && !seen.switches():
+	case step.Action == Wait && seen.switchLeft(now) > 0:
+		step.After = min(cmp.Or(step.After, switchLasts), seen.switchLeft(now))
+	case step.Action == Wait && !step.Quiet:
 		step.Action = Disown // It comes last, so that it delays no wake.
 	case step.Action == Save && seen.Workload.Size > 0 && m.mutations >= mostMutations && now.Sub(m.mutatedAt) < refusalLasts:
 		return []Step{readdress(seen)}
@@ -55,10 +59,12 @@ func (m *Memory) Plan(seen Observation, pace *rate.Limiter, now time.Time) []Ste
 	return []Step{step}
 }
 
-// switches reports whether a write to the app would be in the way of a pause or a resume that someone waits for.
-func (seen *Observation) switches() bool {
-	r := seen.Record
-	return r != nil && (r.Request.ForPlace || r.IsPaused() && (r.AwaitsStart() || r.Seat.Tenure != stored.Vacated))
+// switchLeft returns for how long a write to the app could still be in the way of a pause, a resume or a first answer.
+func (seen *Observation) switchLeft(now time.Time) time.Duration {
+	if r := seen.Record; r != nil && seen.Settings.LightSleep.Exists() && !r.Since.After(now) {
+		return switchLasts - now.Sub(r.Since)
+	}
+	return 0
 }
 
 func requestID(r *Record) string {

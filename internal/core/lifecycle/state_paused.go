@@ -77,11 +77,17 @@ func (seen *Observation) pauses() bool {
 // NeedsZero reports whether a pause would not do.
 func (r SleepRequest) NeedsZero() bool { return r.Manual || r.For != "" && !r.ForPlace }
 
-// pauseOrStop ends a Closing that every DLX pod has agreed to. Only pods that are ready can be asked to pause.
+// mayPause reports whether a Closing ends in a pause. Only pods that are ready can be asked for one.
+func (d *decision) mayPause() bool {
+	r, size := d.record, d.Workload.Size
+	return d.pauses() && !r.Request.NeedsZero() && !d.PastHours && !r.Starting() &&
+		model.Count(d.trusted(), (*model.Pod).Serving) == size && model.Count(d.Pods, (*model.Pod).Exists) == size
+}
+
+// pauseOrStop ends a Closing that every DLX pod has agreed to.
 func (d *decision) pauseOrStop(because string) Step {
 	r, w := d.record, d.Workload
-	if !d.pauses() || r.Request.NeedsZero() || d.PastHours || r.Starting() ||
-		model.Count(d.trusted(), (*model.Pod).Serving) != w.Size || model.Count(d.Pods, (*model.Pod).Exists) != w.Size {
+	if !d.mayPause() {
 		return d.scaleToZero(because)
 	}
 	r = r.enter(Paused{}, d.now)
@@ -172,6 +178,9 @@ func (d *decision) resumeWoken(cause stored.WakeCause) Step {
 	r = d.started().Record
 	if _, watched := r.Watch(); watched {
 		r.state = Drowsy{Watch{FullyRedirected: d.proxyOnly()}}
+	}
+	if cause.ByCaller {
+		r.LastVisit = stored.Visit{At: d.now, By: cause.By} // That saves the DLX a write.
 	}
 	return save(r).saying("Resumed", "Resumed for "+cause.Describe())
 }
