@@ -27,7 +27,8 @@ func (p place) applyRecipe(edits ...string) (e *endpoint, apps []*subject, names
 	text := regexp.MustCompile(`(?m)^ *(volumes|volumeMounts): .*\n`).ReplaceAllString(string(recipe), "")
 	// The image lacks the libraries that MKL would load for a large batch, and two cores do not bear a thread for each.
 	edits = append(edits, "REGISTRY/llama.cpp", image("llama"), "nvidia.com/gpu", string(p.addGPUs(5).name),
-		"[--host,", `[--ubatch-size, "16", --threads, "1", --host,`)
+		"[--host,", `[--ubatch-size, "16", --threads, "1", --host,`,
+		"readinessProbe:", "env: [{name: HOME, value: /tmp}]\n          readinessProbe:")
 	p.create(strings.NewReplacer(edits...).Replace(text))
 	names = []string{"qwen", "gemma", "llama", "mistral", "phi"}
 	for _, name := range names {

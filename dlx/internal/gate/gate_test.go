@@ -250,3 +250,11 @@ func TestFloodedAppsLeaveRoomForAnother(t *testing.T) {
 		t.Errorf("three floods got %d, %d and %d places", first, second, third)
 	}
 }
+
+func TestOneLargeChargeLeavesRoomForAHigherPriority(t *testing.T) {
+	t.Parallel()
+	budget, account := NewBudget(900), Account{}
+	if budget.Charge(&account.Bytes, 900, 1) || !budget.Charge(&account.Bytes, 800, 1) || !budget.Charge(&account.Bytes, 50, 4) {
+		t.Errorf("the account has %d of 900", account.Bytes.Load())
+	}
+}

@@ -101,6 +101,13 @@ func (p *pool) read(own *world) (rivals lifecycle.Pool) {
 	return rivals
 }
 
+// noteWrite keeps some views of a pause, since none is worse for a new leader to start from.
+func (w *world) noteWrite() {
+	if w.written = w.workload.record; w.written != nil && w.written.IsPaused() && !w.written.AwaitsStart() && w.writes%3 > 0 {
+		w.past = w.holder
+	}
+}
+
 func (w *world) begin(call lifecycle.PodCall) {
 	if w.pool.fault != trustsRecord && w.holder.workload.record != w.written && w.holder.workload.record != w.workload.record {
 		w.holder.workload = w.workload
@@ -111,8 +118,6 @@ func (w *world) begin(call lifecycle.PodCall) {
 	for _, pod := range call.Pods {
 		if call.Resume {
 			w.load(pod) // It takes the memory as it begins.
-		} else {
-			w.past = w.holder // No view is worse to start from.
 		}
 	}
 }

@@ -78,7 +78,7 @@ func (w holder) Save(_ context.Context, step lifecycle.Step) error {
 	if w.holder.workload = w.workload; !saved {
 		return errConflict
 	}
-	w.written = w.workload.record
+	w.noteWrite()
 	return nil
 }
 
