@@ -30,6 +30,7 @@ for name in OnTheNode OwnPartOfAWake Relay Held ManyApps GivingWay Plan Page Sha
 done
 for name in Placeholder Stack Switch; do
   [[ $name =~ $1 ]] || continue
+  hack/cluster/cluster.sh down
   make --silent props >/dev/null
   hack/e2e.sh native '' -one-install -test.run "^TestCostOfA$name" 2>&1 | grep -E '^(\||--- FAIL)'
 done

@@ -131,7 +131,7 @@ func TestNative_PoliciesHoldForTheModelThatIsReached(t *testing.T) {
 	stranger.awaitModels(public.Name)
 	friend.awaitModels(names...)
 	stranger.ask(public.Name)
-	stranger.refusal(private.Name, http.StatusForbidden)
+	wantText(t, stranger.refusal(private.Name, http.StatusForbidden).Message, "NetworkPolicy")
 	if now := private.state(); now.LastWake.Exists() {
 		t.Error("a caller that is shut out has woken the model: ", now.Record)
 	}
@@ -250,4 +250,18 @@ func TestNative_PausedAppGivesUpItsRoomAndIsRestoredWithANewPod(t *testing.T) {
 	s.awaitPaused()
 	p.torpor("disable", s.Name)
 	e.ask(names[0])
+}
+
+// A node's autoscaler acts on the scheduler's verdict, so that must never fall.
+func TestNative_PlacesMakeRoomBeforeThePodExists(t *testing.T) {
+	t.Parallel()
+	p := newNamespace(t)
+	e := p.addEndpoint()
+	_, names := e.deployModels(2, p.addGPUs(1).take(1), serves(), setting("places", "1"))
+	for round := range 4 {
+		e.ask(names[round%2])
+	}
+	if events := p.kubectl("get", "events"); strings.Count(events, "Successfully assigned") < 3 || strings.Contains(events, "FailedScheduling") {
+		t.Error("the scheduler's Events are\n", events)
+	}
 }

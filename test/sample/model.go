@@ -120,7 +120,7 @@ func (m *Model) transcribe(w http.ResponseWriter, r *http.Request) {
 	_, file, err := r.FormFile("file")
 	if m.admit(w, r.FormValue("model"), err) != nil {
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = fmt.Fprintf(w, `{"text": "%s has heard %d bytes"}`, m.Name, file.Size)
+		_, _ = fmt.Fprintf(w, `{"text": "%s has heard %d bytes"}`, m.Name, file.Size) //nolint:gosec // It quotes no caller.
 	}
 }
 

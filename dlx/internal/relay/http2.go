@@ -211,7 +211,7 @@ func (a *answer) writeHTTP2(w http.ResponseWriter, r *http.Request) {
 	maps.Copy(w.Header(), a.header)
 	if !isGRPC(r) {
 		w.WriteHeader(a.status)
-		_, _ = io.WriteString(w, a.text) // The caller may have left.
+		_, _ = io.WriteString(w, a.text) //nolint:gosec // A caller's words are only ever in JSON, with nosniff.
 		return
 	}
 	w.Header().Set("Content-Type", "application/grpc")

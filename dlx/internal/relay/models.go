@@ -99,7 +99,8 @@ func naming(all []openai.Model) string {
 }
 
 func tooLarge() *answer {
-	return failure(http.StatusRequestEntityTooLarge, "request_too_large", fmt.Sprintf("The body is over %d MiB: send less", longestWhole>>20))
+	return failure(http.StatusRequestEntityTooLarge, "request_too_large",
+		fmt.Sprintf("The body is over %d MiB: send less", longestWhole>>20))
 }
 
 func inJSON(status int, text string) *answer {

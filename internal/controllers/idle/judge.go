@@ -71,7 +71,9 @@ func (j *Judge) Review(ctx context.Context, apps []*app.App) ([]Sleeper, error) 
 		j.warm.Store(&WarmApps{})
 		return nil, ErrStale
 	}
-	running := slices.DeleteFunc(slices.Clone(apps), func(a *app.App) bool { return a.Record == nil || a.Workload.Size == 0 || a.Record.IsPaused() })
+	running := slices.DeleteFunc(slices.Clone(apps), func(a *app.App) bool {
+		return a.Record == nil || a.Workload.Size == 0 || a.Record.IsPaused()
+	})
 	for _, source := range j.sources {
 		end := j.Work.Begin("the gathering of evidence")
 		source.Gather(ctx, j.Cluster, running, time.Now())

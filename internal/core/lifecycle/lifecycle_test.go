@@ -41,6 +41,8 @@ func at(phase stored.Phase) Observation {
 		r.state, seen.Routes[0].Position = Stopped{}, routing.PodsOnly
 	case stored.PhaseDrowsy:
 		r.state = Drowsy{fullyRedirected()}
+	case stored.PhasePaused:
+		r.state, r.Seat.Tenure, r.PausedPods = Paused{}, stored.Vacated, asPaused(seen.Pods)
 	case stored.PhaseClosing:
 		r.state, r.Since, r.Request = Closing{fullyRedirected(), ago(time.Minute), "token"}, ago(time.Second), SleepRequest{ID: "request"}
 	case stored.PhaseAsleep:

@@ -22,11 +22,7 @@ func pausable(phase stored.Phase) Observation {
 }
 
 // paused has been so for an hour.
-func paused() Observation {
-	seen := pausable(stored.PhaseDrowsy)
-	seen.Record.state, seen.Record.Seat.Tenure, seen.Record.PausedPods = Paused{}, stored.Vacated, asPaused(seen.Pods)
-	return seen
-}
+func paused() Observation { return pausable(stored.PhasePaused) }
 
 func TestClosingEndsInAPauseOnlyIfThatWillDo(t *testing.T) {
 	t.Parallel()

@@ -30,7 +30,7 @@ func (r Record) enter(state State, now time.Time) Record {
 		r.Savings = r.Savings.Wake(now).Mark(stored.Up, now)
 	case stored.PhaseAsleep:
 		r.Savings = r.Savings.Mark(stored.Sleeping, now)
-	case stored.PhaseClosing:
+	case stored.PhaseClosing, stored.PhasePaused:
 	}
 	if state.Phase() != stored.PhaseAsleep {
 		r.Seat.Tenure = ""

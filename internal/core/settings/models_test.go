@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,8 +11,8 @@ import (
 
 func noted(pairs ...string) metav1.ObjectMeta {
 	meta := metav1.ObjectMeta{}
-	for i := 0; i < len(pairs); i += 2 {
-		metav1.SetMetaDataAnnotation(&meta, "torpor/"+pairs[i], pairs[i+1])
+	for pair := range slices.Chunk(pairs, 2) {
+		metav1.SetMetaDataAnnotation(&meta, "torpor/"+pair[0], pair[1])
 	}
 	return meta
 }

@@ -250,8 +250,9 @@ func readText(workload metav1.ObjectMeta) (*Record, error) {
 	switch record.Phase {
 	case PhaseAwake, PhaseDrowsy, PhaseClosing, PhaseAsleep, PhaseWaking, PhaseStopped:
 		return &record, nil
+	default:
+		return nil, nil
 	}
-	return nil, nil
 }
 
 // isSound reports whether Torpor can go on from a record, which anyone may have edited: it has no sum that is about to

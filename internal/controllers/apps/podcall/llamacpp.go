@@ -27,6 +27,8 @@ type routerModel struct {
 
 func (m routerModel) unloaded() bool { return m.Status.Value == "unloaded" }
 
+func (m routerModel) serves() bool { return !m.unloaded() && m.Status.Value != "loading" }
+
 // callRouter unloads every model, or loads the app's first. The router loads any other for its first request.
 func (s server) callRouter(ctx context.Context, request settings.PodRequest, resume bool, names []string) error {
 	asked := map[string]bool{}
@@ -36,7 +38,7 @@ func (s server) callRouter(ctx context.Context, request settings.PodRequest, res
 			return err
 		}
 		if resume {
-			left = slices.DeleteFunc(firstNamed(left, names), func(m routerModel) bool { return !m.unloaded() && m.Status.Value != "loading" })
+			left = slices.DeleteFunc(firstNamed(left, names), routerModel.serves)
 		} else {
 			left = slices.DeleteFunc(left, routerModel.unloaded)
 		}
