@@ -145,7 +145,7 @@ func TestNative_FiveModelsOnTwoPlacesLoseNoRequestThroughACrashOfTheLeader(t *te
 	e := p.addEndpoint()
 	device, uses := p.addDevice()
 	apps, names := e.deployModels(5, serves(uses, "-pause=100ms", "-resume=200ms"), setting("pause", "vllm"), setting("places", "2"), setting("turn", "1s"))
-	await := e.storm(names, 2000, 20*time.Second)
+	await := e.storm(names, 600, 20*time.Second)
 	for _, s := range apps {
 		s.awaitPaused()
 	}

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -74,7 +75,8 @@ func forecast(a *app.App, around surroundings, idleSince, now time.Time) outlook
 	case lifecycle.Waking, lifecycle.SteppingBack:
 		return outlook{text: "callers are held until a pod is ready"}
 	}
-	switch byGroup := keptUpByGroup(a, group); {
+	ruled := ruleInGroup(a, group)
+	switch byGroup := cmp.Or(ruled, keptUpByGroup(a, group)); {
 	case invalid.Exists():
 		return staysUp(invalid)
 	case r.Awaits != "":
@@ -88,7 +90,7 @@ func forecast(a *app.App, around surroundings, idleSince, now time.Time) outlook
 	case a.Settings.DryRun && !r.DryRun.From.IsZero():
 		return staysUp(keepawake.DryRun.Because("torpor/dry-run is set. Without it, the app would have been asleep for up to " +
 			settings.FormatDuration(now.Sub(r.DryRun.From)) + " by now (" + DryRunLimit + ")"))
-	case r.KeptAwake().Exists():
+	case r.Rule.Exists() || r.Evidence.Exists() && ruled == "":
 		return staysUp(r.KeptAwake())
 	case byGroup != "":
 		return outlook{"stays up with its group: " + byGroup, keepawake.Group.Because(byGroup)}
@@ -220,8 +222,6 @@ func keptUpByGroup(own *app.App, g app.Group) string {
 	for _, a := range g.Apps {
 		switch r, name := a.Record, a.Workload.String(); {
 		case a.Workload.UID == own.Workload.UID || r == nil || a.Workload.Size == 0:
-		case r.Rule.Exists():
-			return name + ": " + r.Rule.Message
 		case a.Settings.IdleAfter == settings.Never && own.Settings.IdleAfter != settings.Never:
 			return name + ": its torpor/idle-after is never"
 		case r.Evidence.Exists():
@@ -230,6 +230,16 @@ func keptUpByGroup(own *app.App, g app.Group) string {
 			return name + " " + r.Queue.Describe()
 		case r.Starting():
 			return name + " is still starting"
+		}
+	}
+	return ""
+}
+
+// ruleInGroup names a rule that keeps another member up. Evidence passes by itself, so this is the more useful to know.
+func ruleInGroup(own *app.App, g app.Group) string {
+	for _, a := range g.Apps {
+		if a.Workload.UID != own.Workload.UID && a.Record != nil && a.Workload.Size > 0 && a.Record.Rule.Exists() {
+			return a.Workload.String() + ": " + a.Record.Rule.Message
 		}
 	}
 	return ""

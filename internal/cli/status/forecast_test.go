@@ -27,16 +27,20 @@ func TestJSONHasACodeExactlyWhileAnAppStaysUp(t *testing.T) {
 		change func(*given)
 		want   keepawake.Code
 	}{
-		"quiet":          {func(*given) {}, ""},
-		"asleep":         {func(g *given) { g.Phase, g.Invalid = stored.PhaseAsleep, "bad" }, ""},
-		"on its way":     {func(g *given) { g.SleepRequest.ID = "request" }, ""},
-		"in use":         {func(g *given) { g.Open = 1 }, keepawake.InUse},
-		"a bad setting":  {func(g *given) { g.Invalid = "bad" }, keepawake.BadSetting},
-		"never":          {func(g *given) { g.IdleAfter = settings.Never }, keepawake.Never},
-		"a rollout":      {func(g *given) { g.StartBegan = now }, keepawake.Starting},
-		"a Job":          {func(g *given) { g.Jobs = []*model.Workload{{}} }, keepawake.Group},
-		"a rule":         {func(g *given) { g.KeptAwakeByRule, g.RuleCode = "no DLX", keepawake.NoDLX }, keepawake.NoDLX},
-		"evidence":       {func(g *given) { g.KeptAwakeByEvidence, g.EvidenceCode = "above 0", keepawake.Query }, keepawake.Query},
+		"quiet":         {func(*given) {}, ""},
+		"asleep":        {func(g *given) { g.Phase, g.Invalid = stored.PhaseAsleep, "bad" }, ""},
+		"on its way":    {func(g *given) { g.SleepRequest.ID = "request" }, ""},
+		"in use":        {func(g *given) { g.Open = 1 }, keepawake.InUse},
+		"a bad setting": {func(g *given) { g.Invalid = "bad" }, keepawake.BadSetting},
+		"never":         {func(g *given) { g.IdleAfter = settings.Never }, keepawake.Never},
+		"a rollout":     {func(g *given) { g.StartBegan = now }, keepawake.Starting},
+		"a Job":         {func(g *given) { g.Jobs = []*model.Workload{{}} }, keepawake.Group},
+		"a rule":        {func(g *given) { g.KeptAwakeByRule, g.RuleCode = "no DLX", keepawake.NoDLX }, keepawake.NoDLX},
+		"evidence":      {func(g *given) { g.KeptAwakeByEvidence, g.EvidenceCode = "above 0", keepawake.Query }, keepawake.Query},
+		"a member's rule before that": {func(g *given) {
+			member := &app.App{Workload: &model.Workload{Size: 1}, Record: &lifecycle.Record{Rule: keepawake.NoDLX.Because("no DLX")}}
+			member.Workload.UID, g.Apps, g.KeptAwakeByEvidence = "other", []*app.App{member}, "above 0"
+		}, keepawake.Group},
 		"warm":           {func(g *given) { g.WarmSince, g.KeepWarm = now, time.Hour }, keepawake.Warm},
 		"warm, and used": {func(g *given) { g.WarmSince, g.KeepWarm, g.LastUse = now.Add(-time.Second), time.Hour, now }, ""},
 		"a newer reason": {func(g *given) { g.KeptAwakeByRule, g.RuleCode = "it is new", "new" }, "new"},
