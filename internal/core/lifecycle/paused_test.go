@@ -48,6 +48,22 @@ func TestClosingEndsInAPauseOnlyIfThatWillDo(t *testing.T) {
 	}
 }
 
+func TestNoPauseBeginsWithoutAHoldOnReleases(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		observed bool
+		unproven stored.Unproven
+		pauses   bool
+	}{{true, "", true}, {false, "", true}, {true, stored.InRollout, true}, {false, stored.InRollout, false}} {
+		seen := pausable(stored.PhaseClosing)
+		seen.Workload.Observed, seen.Workload.Revision, seen.Record.Release.Unproven = c.observed, "7", c.unproven
+		seen.Record.Release.Revision = "7"
+		if r := Next(seen, ago(0)).Record; r.IsPaused() != c.pauses || c.pauses && r.Resume.Revision != "7" {
+			t.Errorf("%+v: paused is %t, with the hold %+v", c, r.IsPaused(), r.Resume)
+		}
+	}
+}
+
 func TestPausedAppGoesToZeroOnAnySurprise(t *testing.T) {
 	t.Parallel()
 	if got := Next(paused(), ago(0)).short(); got != "wait 1h0m0s" {

@@ -88,9 +88,15 @@ func (d *decision) toRollout(r Record, wasRedirected bool) Record {
 // lingerPatience is how long a pod is waited for past its grace. By then its node is gone, and Kubernetes would replace it too.
 const lingerPatience = time.Minute
 
-// holdReleases notes the release that an app at zero has, once that is certain.
+// knowsRevision reports whether the workload's revision is that of its template. Each write of the record leaves the
+// controller behind for a moment, which changes nothing about a release that has rolled out.
+func (d *decision) knowsRevision(r Record) bool {
+	return d.Workload.Observed || r.Release.Unproven == "" && r.Release.Template == d.Workload.Template
+}
+
+// holdReleases notes the release that an app has at zero or in a pause, once that is certain.
 func (d *decision) holdReleases(r Record) Record {
-	if w := d.Workload; !r.Resume.Exists() && w.Observed && w.Revision != "" && !d.Settings.DryRun {
+	if w := d.Workload; !r.Resume.Exists() && d.knowsRevision(r) && w.Revision != "" && !d.Settings.DryRun {
 		r.Resume = stored.Resume{Revision: w.Revision, Served: r.Release.Unproven == "" || d.serving()}
 	}
 	return r

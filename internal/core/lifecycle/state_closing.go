@@ -57,7 +57,7 @@ func (s Closing) advance(d *decision) Step {
 
 func (d *decision) mayGoToZero(s Closing) bool {
 	return d.settled() && d.awaitedDLX(s.ID, d.agreed) == "" && !d.record.Request.AwaitsProbe &&
-		(d.Workload.Observed || d.mayPause()) && d.mayStop() && d.companionsRest()
+		(d.Workload.Observed || d.mayPause() && d.knowsRevision(d.record)) && d.mayStop() && d.companionsRest()
 }
 
 // awaitZeroFrom leaves the write to zero to an autoscaler that would not start the app from Torpor's.
