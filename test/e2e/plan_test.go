@@ -79,6 +79,8 @@ func TestPlanWatchesHowIdleEachWorkloadIs(t *testing.T) {
 	p := newNamespace(t)
 	quiet, busy := p.deploy(notEnrolled), p.deploy(notEnrolled)
 	quiet.awaitDirect()
+	// A new link's IPv6 announcements and its first neighbour probe, 5 s after a call, are traffic too.
+	settled := time.Now().Add(6 * time.Second)
 	busy.awaitDirect()
 	defer busy.steady(keepAlive(), 200*time.Millisecond, 8<<10).stop()
 	wantText(t, p.torporFails(1, "plan", "--watch", "1m", p.developer()), "may not get nodes/proxy")
@@ -86,6 +88,7 @@ func TestPlanWatchesHowIdleEachWorkloadIs(t *testing.T) {
 	if isNative() {
 		span = "45s"
 	}
+	awaitClock(t, settled)
 	plan := p.plan("--watch", span)
 	if q, b := plan[quiet.Name].Idleness, plan[busy.Name].Idleness; q == nil || b == nil || q.IdleShare != 1 || b.AsleepShare != 0 {
 		t.Errorf("the quiet one has %+v, and the busy one %+v", q, b)
