@@ -117,14 +117,20 @@ func TestPodsThatALimitRangeForbidsFailTheStart(t *testing.T) {
 	for _, of := range []string{"Deployment", "StatefulSet"} {
 		t.Run(of, func(t *testing.T) {
 			t.Parallel()
-			s := newNamespace(t).deploy(asleep, kind(of), container(func(c *corev1.Container) {
-				c.Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1Gi")}
-			}))
+			large := corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1Gi")}}
+			s := newNamespace(t).deploy(asleep, kind(of), container(func(c *corev1.Container) { c.Resources.Limits = large.Limits }))
 			s.create(`{apiVersion: v1, kind: LimitRange, metadata: {name: small}, spec: {limits: [{type: Container, max: {memory: 100Mi}}]}}`)
 			s.wantRefusal(diagnose.Forbidden)
 			s.awaitEvent("StartFailed", "maximum memory usage")
 			s.wantShown("maximum memory usage", `torpor_wakes_total{outcome="forbidden"}`)
 			s.kubectl("delete", "limitrange", "small")
+			eventually(t, "the API server has forgotten the LimitRange", func() bool {
+				trial := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "trial"}, Spec: corev1.PodSpec{Containers: []corev1.Container{
+					{Name: "trial", Image: image("sample"), Resources: large},
+				}}}
+				_, err := clients.Typed.Core.Pods(s.namespace).Create(t.Context(), trial, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+				return !strings.Contains(fmt.Sprint(err), "maximum memory usage")
+			})
 			s.call()
 		})
 	}

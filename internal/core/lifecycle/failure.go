@@ -193,8 +193,9 @@ func (r Record) wakeWasRefused() bool {
 
 // ReadHearsay reads the Events about a start that was first seen at some time.
 func ReadHearsay(all []corev1.Event, start time.Time) Hearsay {
-	// An Event's time is to the second, and by another clock.
-	heard, newest := Hearsay{NoNodeComes: true}, start.Add(-2*time.Second)
+	// An Event's time is cut to the second, so a refusal from the start's own second may be of the start before. One that
+	// still holds is repeated, as the controller tries again.
+	heard, newest := Hearsay{NoNodeComes: true}, start
 	for _, event := range all {
 		switch at := diagnose.LastSeen(event); {
 		case event.Reason == "FailedCreate" && at.After(newest):

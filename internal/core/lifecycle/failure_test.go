@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/internal/core/diagnose"
@@ -134,6 +135,17 @@ func TestBrokenReleaseGoesToZeroOnlyAfterItsDeadline(t *testing.T) {
 		seen.Record.Release, seen.Workload.RolledOut, seen.Workload.Deadline = Release{Seen: ago(c.age), Unproven: stored.InRollout}, false, c.deadline
 		if got := Next(seen, ago(0)).Record.Rule; (got.Code == keepawake.Starting) != c.stays {
 			t.Errorf("a stalled release %s is kept up by %v", name, got)
+		}
+	}
+}
+
+func TestRefusalOfTheStartBeforeDoesNotFailTheNext(t *testing.T) {
+	t.Parallel()
+	second := ago(0).Truncate(time.Second)
+	for after, fails := range map[time.Duration]bool{-time.Second: false, 0: false, time.Second: true} {
+		refusal := corev1.Event{Reason: "FailedCreate", Message: "the pod is forbidden", LastTimestamp: metav1.NewTime(second.Add(after))}
+		if heard := ReadHearsay([]corev1.Event{refusal}, second.Add(time.Second/2)); heard.Refusal.Final != fails {
+			t.Errorf("a refusal from %s after the start's second gives %+v", after, heard.Refusal)
 		}
 	}
 }
