@@ -124,10 +124,12 @@ func TestNative_SharedDatabaseWakesWithEitherAppAndStaysUpForOne(t *testing.T) {
 	db, apart := p.deployPostgres(0, asleep, probedEvery(1)), p.deploy(asleep)
 	near := p.deploy(asleep, inPath, probedEvery(1), args("-stop", "0", "-database", db.Name+":5432"))
 	// Nothing in its template names the database, as with a Secret.
-	far := team.deploy(asleep, inPath, probedEvery(1), args("-stop", "0", "-database", db.address+":5432"))
+	far := team.deploy(asleep, gated, inPath, probedEvery(1), args("-stop", "0", "-database", db.address+":5432"))
 
 	asleep := [](func() []int32){near.history(), apart.history()}
-	far.page("42")
+	answered := callLater(t, far.address+"/echo", 1)
+	far.ungate()
+	answered()
 	db.await("knows its caller", func(now state) bool { return len(now.Callers) == 1 })
 	why := p.torpor("why", db.Name)
 	if wantText(t, why, "an app of another namespace"); strings.Contains(why+p.kubectl("get", "statefulsets,events", "-o", "yaml"), far.Name) ||
@@ -137,10 +139,12 @@ func TestNative_SharedDatabaseWakesWithEitherAppAndStaysUpForOne(t *testing.T) {
 	stopped := p.torporLater("sleep", db.Name)
 	team.torpor("sleep", far.Name)
 	stopped()
+	answered = callLater(t, far.address+"/echo", 1)
+	caller := far.current().UID
+	db.await("wakes before its caller has a running pod", func(now state) bool { return now.LastWake.For == caller && now.serving() == 1 })
+	far.ungate()
+	answered()
 	far.page("42")
-	if woken := db.state().LastWake; woken.For != far.current().UID {
-		t.Errorf("the database was woken by %s, and not with its caller", woken.By)
-	}
 	near.wantSizes(asleep[0], 0)
 	apart.wantSizes(asleep[1], 0)
 
