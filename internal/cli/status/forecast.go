@@ -75,8 +75,8 @@ func forecast(a *app.App, around surroundings, idleSince, now time.Time) outlook
 	case lifecycle.Waking, lifecycle.SteppingBack:
 		return outlook{text: "callers are held until a pod is ready"}
 	}
-	ruled := ruleInGroup(a, group)
-	switch byGroup := cmp.Or(ruled, keptUpByGroup(a, group)); {
+	weightier := weightierInGroup(a, group)
+	switch byGroup := cmp.Or(weightier, keptUpByGroup(a, group)); {
 	case invalid.Exists():
 		return staysUp(invalid)
 	case r.Awaits != "":
@@ -90,7 +90,7 @@ func forecast(a *app.App, around surroundings, idleSince, now time.Time) outlook
 	case a.Settings.DryRun && !r.DryRun.From.IsZero():
 		return staysUp(keepawake.DryRun.Because("torpor/dry-run is set. Without it, the app would have been asleep for up to " +
 			settings.FormatDuration(now.Sub(r.DryRun.From)) + " by now (" + DryRunLimit + ")"))
-	case r.Rule.Exists() || r.Evidence.Exists() && ruled == "":
+	case r.KeptAwake().Exists() && weightier == "":
 		return staysUp(r.KeptAwake())
 	case byGroup != "":
 		return outlook{"stays up with its group: " + byGroup, keepawake.Group.Because(byGroup)}
@@ -235,12 +235,25 @@ func keptUpByGroup(own *app.App, g app.Group) string {
 	return ""
 }
 
-// ruleInGroup names a rule that keeps another member up. Evidence passes by itself, so this is the more useful to know.
-func ruleInGroup(own *app.App, g app.Group) string {
+// weightierInGroup names what keeps another member up, if that is more useful to know than the app's own reason.
+func weightierInGroup(own *app.App, g app.Group) (text string) {
+	most := weight(own.Record)
 	for _, a := range g.Apps {
-		if a.Workload.UID != own.Workload.UID && a.Record != nil && a.Workload.Size > 0 && a.Record.Rule.Exists() {
-			return a.Workload.String() + ": " + a.Record.Rule.Message
+		if a.Record != nil && a.Workload.Size > 0 && a.Workload.UID != own.Workload.UID && weight(a.Record) > most {
+			most, text = weight(a.Record), a.Workload.String()+": "+a.Record.KeptAwake().Message
 		}
 	}
-	return ""
+	return text
+}
+
+// weight ranks what keeps an app up. A rule lasts, while evidence passes by itself. Traffic that nothing explains says least, as
+// it may be the work of another member.
+func weight(r *lifecycle.Record) int {
+	switch {
+	case r.Rule.Exists():
+		return 2
+	case r.Evidence.Exists() && r.Evidence.Code != keepawake.Traffic:
+		return 1
+	}
+	return 0
 }

@@ -41,6 +41,10 @@ func TestJSONHasACodeExactlyWhileAnAppStaysUp(t *testing.T) {
 			member := &app.App{Workload: &model.Workload{Size: 1}, Record: &lifecycle.Record{Rule: keepawake.NoDLX.Because("no DLX")}}
 			member.Workload.UID, g.Apps, g.KeptAwakeByEvidence = "other", []*app.App{member}, "above 0"
 		}, keepawake.Group},
+		"a member's work before stray traffic": {func(g *given) {
+			member := &app.App{Workload: &model.Workload{Size: 1}, Record: &lifecycle.Record{Evidence: keepawake.BusyProbe.Because("at work")}}
+			member.Workload.UID, g.Apps, g.KeptAwakeByEvidence, g.EvidenceCode = "other", []*app.App{member}, "traffic", keepawake.Traffic
+		}, keepawake.Group},
 		"warm":           {func(g *given) { g.WarmSince, g.KeepWarm = now, time.Hour }, keepawake.Warm},
 		"warm, and used": {func(g *given) { g.WarmSince, g.KeepWarm, g.LastUse = now.Add(-time.Second), time.Hour, now }, ""},
 		"a newer reason": {func(g *given) { g.KeptAwakeByRule, g.RuleCode = "it is new", "new" }, "new"},
