@@ -130,6 +130,7 @@ func TestNative_SharedDatabaseWakesWithEitherAppAndStaysUpForOne(t *testing.T) {
 	answered := callLater(t, far.address+"/echo", 1)
 	far.ungate()
 	answered()
+	far.page("42")
 	db.await("knows its caller", func(now state) bool { return len(now.Callers) == 1 })
 	why := p.torpor("why", db.Name)
 	if wantText(t, why, "an app of another namespace"); strings.Contains(why+p.kubectl("get", "statefulsets,events", "-o", "yaml"), far.Name) ||
