@@ -60,6 +60,21 @@ func TestAppAtZeroKeepsWhatIsLeftOfItsRecord(t *testing.T) {
 	}
 }
 
+func TestRestoredAppHoldsNoReleaseBackUntilItsControllerHasMadeTheLastOne(t *testing.T) {
+	t.Parallel()
+	seen := withText(recordText(stored.PhaseAsleep))
+	seen.Workload.Revision = "1"
+	for _, observed := range []bool{false, false, true} {
+		seen.Workload.Observed = observed
+		if step := Next(seen, ago(0)); step.Action == Save {
+			seen.Record = &step.Record
+		}
+		if seen.Record.Resume.Exists() != observed {
+			t.Fatalf("the controller has observed it: %t, and the record is %s", observed, seen.Record)
+		}
+	}
+}
+
 func TestRecordCutAnywhereGivesItsSizeOrAWarning(t *testing.T) {
 	t.Parallel()
 	text := strings.Replace(recordText(stored.PhaseAsleep), `"size":3`, `"size":12`, 1)

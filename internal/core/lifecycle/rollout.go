@@ -89,9 +89,11 @@ func (d *decision) toRollout(r Record, wasRedirected bool) Record {
 const lingerPatience = time.Minute
 
 // knowsRevision reports whether the workload's revision is that of its template. Each write of the record leaves the
-// controller behind for a moment, which changes nothing about a release that has rolled out.
+// controller behind for a moment, which changes nothing about a release that has rolled out. But a backup brings a revision
+// without its ReplicaSet, which the controller must first be seen to have made.
 func (d *decision) knowsRevision(r Record) bool {
-	return d.Workload.Observed || r.Release.Unproven == "" && r.Release.Template == d.Workload.Template
+	w := d.Workload
+	return w.Observed || r.Release.Unproven == "" && r.Release.Revision == w.Revision && r.Release.Template == w.Template
 }
 
 // holdReleases notes the release that an app has at zero or in a pause, once that is certain.
