@@ -22,9 +22,10 @@ ticks() { awk '$1 == "cpu" {print $2 + $3 + $4 + $7 + $8, $9}' /proc/stat; }
 # Repeats each failed test with the last of what it said, which the cluster's logs have pushed far up by then.
 failures() {
   awk '/^=== (RUN|CONT|NAME) / { test = $3 }
+    { $0 = substr($0, 1, 200) }
     /^        / && more-- > 0 { said[test, count[test]] = said[test, count[test]] "\n" $0; next }
     { more = 0 }
-    /^ +[a-z0-9_]+_test.go:[0-9]+: / && !/: (get|logs) [^ ]+:$/ { said[test, ++count[test]] = $0; more = 8 }
+    /^ +[a-z0-9_]+_test.go:[0-9]+: / && !/: (get|logs) [^ ]+:$/ { said[test, ++count[test]] = $0; more = 2 }
     /^ *--- FAIL: / { print; for (i = count[$3] - 4; i <= count[$3]; i++) if (i > 0) print said[$3, i] }' "$log"
 }
 report() {

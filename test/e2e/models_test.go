@@ -18,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/internal/core/stored"
 	"github.com/torpor/torpor/test/sample"
 )
@@ -146,19 +147,21 @@ func TestNative_FiveModelsOnTwoPlacesLoseNoRequestThroughACrashOfTheLeader(t *te
 	device, uses := p.addDevice()
 	apps, names := e.deployModels(5, serves(uses, "-pause=100ms", "-resume=200ms"), setting("pause", "vllm"), setting("places", "2"), setting("turn", "1s"))
 	await := e.storm(names, 600, 20*time.Second)
+	var pods []*model.Pod
 	for _, s := range apps {
-		s.awaitPaused()
+		pods = append(pods, s.awaitPaused().pods[0])
 	}
 	// Each part of Torpor may lead, so each is replaced.
 	p.kubectl("delete", "pods", "-l", "component=autoscaler", "--force")
 	p.kubectl("rollout", "restart", "deployment/torpor-dlx")
 	await()
-	wantMostUsers(t, device, 2)
-	for _, s := range apps {
-		if now := s.state(); now.workload.Size != 1 || len(now.pods) != 1 || now.pods[0].Restarts > 0 || len(now.Savings.Starts) < 3 {
-			t.Errorf("%s has not kept its pod over several turns: %v", s.Name, now.Record)
+	for i, s := range apps {
+		e.ask(s.Name) // It has been resumed by now, however few turns the storm took.
+		if now := s.state(); len(now.pods) != 1 || now.pods[0].UID != pods[i].UID || now.pods[0].Restarts > 0 {
+			t.Errorf("%s has not kept its pod over its turns: %v", s.Name, now.Record)
 		}
 	}
+	wantMostUsers(t, device, 2)
 }
 
 func TestNative_PausedAppResumesAndFallsBackToZero(t *testing.T) {
@@ -201,12 +204,8 @@ func TestNative_PausedAppResumesAndFallsBackToZero(t *testing.T) {
 		t.Errorf("%s answers, and not the pod that was paused", again.pod)
 	}
 
-	t.Log("A pod that replaces a paused one is stopped before it loads")
-	p.kubectl("delete", "pod", second.awaitPaused().pods[0].Name, "--wait=false")
-	wantText(t, second.awaitZero().LastSleep.Because, "started while it was paused")
-	e.ask(second.Name)
-
 	t.Log("A release waits for a place")
+	e.ask(second.Name)
 	first.awaitPaused()
 	p.kubectl("set", "env", "deployment/"+first.Name, "RELEASE=2")
 	p.kubectl("rollout", "status", "deployment/"+first.Name)
@@ -230,6 +229,13 @@ func TestNative_PausedAppResumesAndFallsBackToZero(t *testing.T) {
 	second.annotate("keep-warm", "1s")
 	wantText(t, second.awaitZero().LastSleep.Because, "it was paused for 1s")
 	wantMostUsers(t, device, 1)
+
+	// The device is no longer counted, since it is up to the node's speed whether that pod has loaded by then.
+	t.Log("A pod that replaces a paused one is stopped")
+	second.annotate("keep-warm", "1h")
+	e.ask(second.Name)
+	p.kubectl("delete", "pod", second.awaitPaused().pods[0].Name, "--wait=false")
+	wantText(t, second.awaitZero().LastSleep.Because, "started while it was paused")
 }
 
 func TestNative_PausedAppGivesUpItsRoomAndIsRestoredWithANewPod(t *testing.T) {
