@@ -25,7 +25,7 @@ failures() {
     { $0 = substr($0, 1, 200) }
     /^        / && more-- > 0 { said[test, count[test]] = said[test, count[test]] "\n" $0; next }
     { more = 0 }
-    /^ +[a-z0-9_]+_test.go:[0-9]+: / && !/: (get|logs) [^ ]+:$/ { said[test, ++count[test]] = $0; more = 2 }
+    /^ +[a-z0-9_]+_test.go:[0-9]+: / && !/: (get|logs) [^ ]+:$/ { said[test, ++count[test]] = $0; more = 6 }
     /^ *--- FAIL: / { print; for (i = count[$3] - 4; i <= count[$3]; i++) if (i > 0) print said[$3, i] }' "$log"
 }
 report() {

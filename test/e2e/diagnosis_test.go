@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -33,6 +34,17 @@ func (s *subject) why() status.Explanation {
 	var e status.Explanation
 	check(s.t, json.Unmarshal([]byte(text), &e))
 	return e
+}
+
+// awaitWhy waits until torpor why says all of parts at once. The evidence behind it comes a reading at a time.
+func (s *subject) awaitWhy(parts ...string) {
+	s.t.Helper()
+	var said string
+	defer func() { s.t.Helper(); wantText(s.t, said, parts...) }() // It shows what is missing if the wait gives up.
+	eventually(s.t, "torpor why explains "+s.Name, func() bool {
+		said = s.torpor("why", s.Name)
+		return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(said, part) })
+	})
 }
 
 func (a answer) refuses(status int, cause string) bool {

@@ -188,6 +188,6 @@ func TestKubelet_BusyConnectionFromBeforeTheRedirectVetoesSleep(t *testing.T) {
 	busy := s.steady(direct, 200*time.Millisecond, 8<<10)
 	busy.awaitPath(t, false)
 	s.await("is seen to be busy", func(now state) bool { return now.Phase == stored.PhaseAwake && now.KeptAwakeByEvidence != "" })
-	wantText(t, s.torpor("why", s.Name), "torpor/busy-bytes")
+	s.awaitWhy("torpor/busy-bytes")
 	s.wantSizes(sizes, 1)
 }

@@ -106,8 +106,8 @@ func TestStackSleepsByOneLabelAndStartsAllAtOnce(t *testing.T) {
 		}
 	}
 	eventually(t, "the CronJob runs again", func() bool { return !p.suspended("tick") })
-	wantText(t, p.torpor("why", s.api.Name), "by the wake of deployment/"+s.web.Name, "Called by:", "cronjob/tick", "statefulset/"+s.db.Name)
-	eventually(t, "why names who keeps the database up", func() bool { return strings.Contains(p.torpor("why", s.db.Name), "in use, by deployment/"+s.api.Name) })
+	s.api.awaitWhy("by the wake of deployment/"+s.web.Name, "Called by:", "cronjob/tick", "statefulset/"+s.db.Name)
+	s.db.awaitWhy("in use, by deployment/" + s.api.Name)
 	summary := p.torpor("why", "namespace/"+p.namespace)
 	if wantText(t, summary, "has 5 apps", "deployment/"+s.web.Name+", ", "(Reviewer/1)"); strings.Count(summary, "\n") > 14 {
 		t.Error("the summary is too long")
@@ -172,7 +172,7 @@ func TestNative_AllThatAUsedAppCallsStaysUp(t *testing.T) {
 	web.page("Hello from " + last.Name)
 	last.awaitKeptUp(keepawake.Called)
 	api.awaitKeptUp(keepawake.Called)
-	wantText(t, p.torpor("why", api.Name), "deployment/"+web.Name+" calls it, and is up")
+	api.awaitWhy("deployment/" + web.Name + " calls it, and is up")
 	apart.awaitZero()
 	last.staysUpFor(2 * settle)
 	visitor.stop()

@@ -89,7 +89,7 @@ func TestUseThatBypassesTheDLXKeepsAnAppUpUntilItEnds(t *testing.T) {
 			stop := c.use(s, pod.IPs[0])
 			s.torpor("enable", s.Name)
 			s.awaitKeptUp(keepawake.Traffic)
-			wantText(t, s.torpor("why", s.Name), "pod "+pod.Name+" has traffic that bypasses Torpor's proxy")
+			s.awaitWhy("pod " + pod.Name + " has traffic that bypasses Torpor's proxy")
 			s.staysUpFor(20 * time.Second)
 			stop()
 			s.await("is asleep", func(now state) bool { return now.Phase == stored.PhaseAsleep })
@@ -151,7 +151,7 @@ func TestWorkerFinishesItsJobBeforeItsGroupSleeps(t *testing.T) {
 			p.kubectl("annotate", "namespace", p.namespace, "torpor/idle-after=4s", "torpor/accept=headless")
 			p.kubectl("label", "namespace", p.namespace, "torpor/enabled=true")
 			worker.awaitKeptUp(code)
-			wantText(t, p.torpor("why", queue.Name), "stays up with its group", "pod "+worker.Name)
+			queue.awaitWhy("stays up with its group", "pod "+worker.Name)
 			for _, command := range []string{"status", "doctor"} {
 				out, _ := execute(t.Context(), "", root+"bin/torpor", "-n", p.namespace, command)
 				if strings.Contains(out, "set torpor/busy-probe or torpor/query") == (code == keepawake.BusyProbe) {
@@ -211,7 +211,7 @@ func TestKubelet_ExecAndPortForwardKeepAnAppUp(t *testing.T) {
 	stopForward, stopExec := forward(), ticker()
 	s.torpor("enable", s.Name)
 	s.awaitKeptUp(keepawake.Session)
-	wantText(t, s.torpor("why", s.Name), "kubectl exec", "kubectl port-forward")
+	s.awaitWhy("kubectl exec", "kubectl port-forward")
 	stopExec()
 	awaitOnly("kubectl port-forward", "kubectl exec")
 	forward()()
@@ -229,7 +229,7 @@ func TestKubelet_TorporsExecAndPortForwardWakeAnApp(t *testing.T) {
 	s := newNamespace(t).deploy(asleep, busyboxServer("hostname >index.html"))
 	wantText(t, s.torporFails(7, "exec", s.Name, "--", "sh", "-c", "exit 7"), "exit code 7")
 	wantText(t, s.run("$typed; words", root+"bin/torpor", "exec", "-i", s.Name, "--", "cat"), "$typed; words")
-	wantText(t, s.torpor("why", s.Name), "by torpor exec", "torpor/awake-until")
+	s.awaitWhy("by torpor exec", "torpor/awake-until")
 
 	forward := background(t.Context(), root+"bin/torpor", "-n", s.namespace, "port-forward", s.Name, ":http")
 	out, err := forward.StdoutPipe()
