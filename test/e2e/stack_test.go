@@ -232,6 +232,8 @@ func TestNative_AppThatIsStartedInVainIsNotStartedAgain(t *testing.T) {
 	router.call()
 	model.awaitRedirected()
 	model.await("has started", func(now state) bool { return now.Phase == stored.PhaseDrowsy && now.FullyRedirected })
+	// The DLX serves a pod before it is Ready, and a start that a sleep cuts short says nothing of what the app calls.
+	router.await("has started", func(now state) bool { return !now.Started.IsZero() })
 	p.torpor("sleep", router.Name)
 	model.await("has noted it", func(now state) bool { return len(now.Callers) == 1 && now.Callers[0].Unseen })
 	p.torpor("sleep", model.Name)
