@@ -126,7 +126,7 @@ func TestAppThatKEDATakesToZeroWakesOnAConnectionAndOnItsTrigger(t *testing.T) {
 		eventually(t, "KEDA is kept from undoing a wake", func() bool { return k.note(keepsPodsKey) != "" })
 	}
 	sleep()
-	s.awaitWhy("or when its autoscaler starts it")
+	wantText(t, s.torpor("why", s.Name), "or when its autoscaler starts it")
 	k.active.Store(true)
 	s.await("runs", func(now state) bool { return now.Phase == stored.PhaseAwake })
 	k.awaitUntouched()

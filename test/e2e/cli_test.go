@@ -62,7 +62,7 @@ func TestUnreadableSettingKeepsAnAppUpAndStillLetsItWake(t *testing.T) {
 	s.call()
 	s.awaitDirect()
 	wantText(t, s.torporFails(1, "sleep", s.Name), "stays up", `torpor/hold-timeout is "15"`)
-	s.awaitWhy(`torpor/hold-timeout is "15"`, "torpor/idel-after", "POST /echo from")
+	wantText(t, s.torpor("why", s.Name), `torpor/hold-timeout is "15"`, "torpor/idel-after", "POST /echo from")
 }
 
 func TestStatusListsAndFollowsApps(t *testing.T) {

@@ -108,7 +108,7 @@ func TestDamageWhileTorporIsDownIsRepairedOrReported(t *testing.T) {
 	cutEarly.awaitEvent("DamagedRecord", "Torpor has taken 1")
 	cutEarly.awaitAsleep()
 	wantText(t, p.torpor("status", cutEarly.Name), "Warning:", "Torpor has taken 1")
-	cutEarly.awaitWhy("Warning:", "Torpor has taken 1")
+	wantText(t, p.torpor("why", cutEarly.Name), "Warning:", "Torpor has taken 1")
 
 	unmarked.awaitEvent("Repaired", "service/"+unmarked.Name)
 	unmarked.awaitAsleep()

@@ -47,7 +47,7 @@ func TestWebhookIsDeliveredOnceAfterItsSenderHasLeft(t *testing.T) {
 		}
 		s.ungate()
 		s.await("has counted both", func(now state) bool { return now.Departures.Delivered == 1 && now.Departures.Lost == 1 })
-		s.awaitWhy("1 lost and 1 delivered")
+		wantText(t, s.torpor("why", s.Name), "1 lost and 1 delivered")
 		var log string
 		eventually(t, "the pod logs the request", func() bool {
 			log = s.torpor("logs", s.Name, "--follow=false")

@@ -94,7 +94,7 @@ func TestNode_EnvironmentSleepsWhileWatchedAndOneRequestBringsItBack(t *testing.
 	p.kubectl("label", "namespace", p.namespace, "torpor/enabled=true")
 	web.await("is at risk", func(now state) bool { return now.KeptAwakeByRule != "" })
 	worker.await("has started", func(now state) bool { return now.Phase != "" && now.StartBegan.IsZero() })
-	worker.awaitWhy("stays up with its group", "risk udp")
+	wantText(t, p.torpor("why", worker.Name), "stays up with its group", "risk udp")
 	p.kubectl("annotate", "namespace", p.namespace, "torpor/accept=udp")
 
 	for _, s := range all {
@@ -130,7 +130,7 @@ func TestDryRunEstimatesSleepAndChangesNothing(t *testing.T) {
 	s := newNamespace(t).deploy(setting("dry-run", "true"), setting("idle-after", "5s"))
 	sizes, version := s.history(), s.stored("").ResourceVersion
 	s.await("would have been asleep", func(now state) bool { return !now.DryRun.From.IsZero() })
-	s.awaitWhy("would have been asleep")
+	wantText(t, s.torpor("why", s.Name), "would have been asleep")
 	s.awaitDirect()
 	s.steady(keepAlive(), 500*time.Millisecond, 8<<10)
 	s.await("would have woken", func(now state) bool { return now.DryRun.Wakes > 0 })

@@ -77,7 +77,7 @@ func (w trip) cycle(cycles int, cause string) {
 	t.Helper()
 	w.awaitFor("answers", func() bool { return w.caller.echo(t.Context(), w.address+"/echo", 16).err == nil })
 	w.await("has its way", func(now state) bool { return strings.Contains(now.Routing.Because, cause) })
-	w.awaitWhy("placeholder, since ", cause)
+	wantText(t, w.torpor("why", w.Name), "placeholder, since ", cause)
 	stop, calls := w.watch(), 0
 	call := func() {
 		if calls++; t.Failed() {
@@ -197,7 +197,7 @@ func TestNative_FrontWithAPolicyThatShutsTheDLXOut(t *testing.T) {
 	p.kubectl("patch", "networkpolicy", "own", "--type=merge", "-p", `{"spec": {"ingress": [{"from": [{"podSelector": {"matchLabels": {"role": "friend"}}}]}]}}`)
 	now := s.await("is kept up", func(now state) bool { return now.RuleCode == keepawake.Unreachable && len(now.MissingPolicies) > 0 })
 	wantText(t, now.LastWake.By, "must prove the way")
-	s.awaitWhy("neither Torpor's proxy nor its placeholder reaches its pods", "port 8080", "kind: NetworkPolicy")
+	wantText(t, s.torpor("why", s.Name), "neither Torpor's proxy nor its placeholder reaches its pods", "port 8080", "kind: NetworkPolicy")
 }
 
 func TestNative_FrontWithASidecarThatTakesOnlyItsPeersTLS(t *testing.T) {
@@ -233,7 +233,7 @@ func TestNative_DoorThatShowsNothingKeepsTheAppUpUntilItDoes(t *testing.T) {
 	s.addIngress(netip.AddrPort{})
 	s.torpor("enable", s.Name)
 	s.await("waits for its door", func(now state) bool { return now.Awaits != "" })
-	s.awaitWhy("stays up: ingress/" + s.Name + " has no address to call")
+	wantText(t, s.torpor("why", s.Name), "stays up: ingress/"+s.Name+" has no address to call")
 	s.staysUpFor(2 * settle)
 	s.publishIngress(at)
 	s.awaitZero()

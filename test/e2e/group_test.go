@@ -91,7 +91,7 @@ func TestGroupStartsAndStopsInOrderWithItsCronJobs(t *testing.T) {
 
 	p.kubectl("create", "job", "by-hand", "--from=cronjob/backup")
 	eventually(t, "the Job has a pod", func() bool { return len(listPods(t, p.namespace, "job-name=by-hand")) > 0 })
-	api.awaitWhy("job/by-hand is running")
+	wantText(t, p.torpor("why", api.Name), "job/by-hand is running")
 	wantText(t, p.torporFails(1, "sleep", "group/preview"), "job/by-hand is running")
 	p.kubectl("delete", "job", "by-hand", "--cascade=foreground")
 

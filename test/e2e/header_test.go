@@ -114,7 +114,7 @@ func TestRejectedSnippetKeepsTheAppUp(t *testing.T) {
 	flow := s.steady(oneShot(), 200*time.Millisecond, 16)
 	s.torpor("enable", s.Name)
 	wantText(t, s.torporFails(1, "sleep", s.Name), "snippets are disabled")
-	s.awaitWhy("snippets are disabled", "ingress/"+s.Name)
+	wantText(t, s.torpor("why", s.Name), "snippets are disabled", "ingress/"+s.Name)
 	flow.awaitAnswers(t, 3)
 	if now := s.state(); now.Phase != stored.PhaseAwake {
 		t.Errorf("it is %s", now.Phase)

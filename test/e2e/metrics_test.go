@@ -63,7 +63,7 @@ func TestPrometheusQueryKeepsAnAppAwakeAndWakesIt(t *testing.T) {
 		s.annotate("query", c[0])
 		s.await("is kept up: "+c[1], func(now state) bool { return strings.Contains(now.KeptAwakeByEvidence, c[1]) })
 	}
-	s.awaitWhy("torpor/query is above 0")
+	wantText(t, s.torpor("why", s.Name), "torpor/query is above 0")
 	s.wantSizes(sizes, 1)
 	beside.set(queue, "0")
 	s.awaitZero()
@@ -72,7 +72,7 @@ func TestPrometheusQueryKeepsAnAppAwakeAndWakesIt(t *testing.T) {
 	if now := s.await("has a query that fails", func(now state) bool { return now.QueryFault != "" }); now.Phase != stored.PhaseAsleep {
 		t.Error("the error has woken it")
 	}
-	s.awaitWhy("its query wakes nothing: Prometheus refuses")
+	wantText(t, s.torpor("why", s.Name), "its query wakes nothing: Prometheus refuses")
 	out, _ := execute(t.Context(), "", root+"bin/torpor", "doctor", "-n", s.namespace)
 	wantText(t, out, "its query neither wakes it nor lets it sleep")
 	beside.set(queue, "1")

@@ -186,7 +186,7 @@ func TestTorporBacksOffFromAControllerThatUndoesSleep(t *testing.T) {
 		s.kubectl("patch", "deployment", s.Name, "--field-manager=gitops", "-p", `{"spec":{"replicas":1}}`)
 	}
 	s.await("is left up", func(now state) bool { return now.KeptAwakeByRule != "" && now.serving() == 1 })
-	s.awaitWhy("gitops undid 3 sleeps in a row")
+	wantText(t, s.torpor("why", s.Name), "gitops undid 3 sleeps in a row")
 	s.awaitEvent("BackingOff", "gitops")
 }
 

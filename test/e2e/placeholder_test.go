@@ -57,7 +57,7 @@ func TestNode_PlaceholderTakesAnAppThroughOneCycle(t *testing.T) {
 	standing := s.sleepByPlaceholder()
 	wantText(t, s.kubectl("get", "endpoints", s.Name), standing.IPs[0]+":8080")
 	wantText(t, s.kubectl("logs", "deployment/"+s.Name), "Torpor's placeholder for deployment/"+s.Name)
-	s.awaitWhy("placeholder, since its torpor/routing says so", "leads to its placeholder")
+	wantText(t, s.torpor("why", s.Name), "placeholder, since its torpor/routing says so", "leads to its placeholder")
 
 	flow := s.steady(oneShot(), 200*time.Millisecond, 16)
 	s.awaitHandedBack()

@@ -51,7 +51,7 @@ func TestPlanForeseesWhatEnrolmentDoesAndWritesNothing(t *testing.T) {
 	}
 	wantText(t, p.torpor("plan"), "no: loses-data", "no: no-waker", "Cure:", "1 of 3 could sleep", "730.00 EUR a month")
 	wantText(t, p.torpor("plan", "--as=reader", "--cpu-price", "1"), "1 of 3 could sleep", "1460.00 a month", "may not read other namespaces")
-	alone.awaitWhy("is not enrolled, and would stay up if it were", "torpor/query", "torpor enable deployment/"+alone.Name)
+	wantText(t, p.torpor("why", alone.Name), "is not enrolled, and would stay up if it were", "torpor/query", "torpor enable deployment/"+alone.Name)
 	wantText(t, p.torpor("enable", "namespace/"+p.namespace, "--dry-run"), "1 of 3 could sleep")
 	wantText(t, p.torpor("enable", api.Name, alone.Name, "--group", "shop", "--dry-run"), "2 of 2 could sleep")
 	if names := p.torpor("plan", "-A", "-l", "app in ("+api.Name+","+alone.Name+")", "-o", "name"); names != "deployment/"+api.Name+"\n" {

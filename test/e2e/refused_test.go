@@ -34,7 +34,7 @@ func (s *subject) wantRefusal(cause diagnose.Class) {
 func (s *subject) wantShown(text, series string) {
 	s.t.Helper()
 	eventually(s.t, "status says "+text, func() bool { return strings.Contains(s.torpor("status", s.Name), text) })
-	s.awaitWhy(text)
+	wantText(s.t, s.torpor("why", s.Name), text)
 	out, err := execute(s.t.Context(), "", root+"bin/torpor", "doctor", "-n", s.namespace)
 	if wantText(s.t, out, text); err == nil {
 		s.t.Error("doctor has succeeded")
@@ -196,7 +196,7 @@ func TestWarningGoesWithItsCause(t *testing.T) {
 	service := yaml(m.services[0])
 	s := newNamespace(t).deploy(noService, func(own *manifest) { own.ObjectMeta, own.template = m.ObjectMeta, m.template })
 	s.awaitEvent("KeptUp", "no-waker")
-	s.awaitWhy("no-waker")
+	wantText(t, s.torpor("why", s.Name), "no-waker")
 	s.create(service)
 	s.awaitEvent("Resolved", "no-waker")
 	if out := s.torpor("why", s.Name, "-o", "json"); strings.Contains(out, "no-waker") {

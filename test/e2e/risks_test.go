@@ -97,7 +97,7 @@ func TestEveryRiskIsRefusedAndNamed(t *testing.T) {
 			}
 			named := "risk " + string(c.name) + ":"
 			s.await("is kept up", func(now state) bool { return strings.Contains(now.KeptAwakeByRule, named) })
-			s.awaitWhy(named)
+			wantText(t, s.torpor("why", s.Name), named)
 			wantKeptUp(t, newScaler(t, p.namespace).SetScale(resources(s.Name), 0), named)
 
 			s.annotate("idle-after", "1s")

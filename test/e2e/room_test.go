@@ -121,7 +121,7 @@ func TestNative_LongestIdleAppGivesWayToAPodOfAnyNamespace(t *testing.T) {
 
 	second.call()
 	first.awaitAsleep()
-	first.awaitWhy("Last gave way:", "to deployment/"+second.Name)
+	wantText(t, p.torpor("why", first.Name), "Last gave way:", "to deployment/"+second.Name)
 	favoured.wantSizes(favouredSizes, 1)
 }
 
@@ -136,7 +136,7 @@ func TestNative_AppThatBlocksAStartIsNamedAndGivesWayOnceItIsWarm(t *testing.T) 
 		eventually(t, "the DLX answers for "+waiter.Name, func() bool { return peek(t.Context(), waiter.address).phase == stored.PhaseWaking })
 		answered := callLater(t, waiter.address+"/echo", 3)
 		waiter.awaitQueue("deployment/" + holder.Name)
-		waiter.awaitWhy("number 1 in the queue for "+string(g.name), "deployment/"+holder.Name+" has the room, and no torpor/keep-warm")
+		wantText(t, p.torpor("why", waiter.Name), "number 1 in the queue for "+string(g.name), "deployment/"+holder.Name+" has the room, and no torpor/keep-warm")
 		waiter.awaitEvent("WaitingForRoom", holder.Name)
 
 		holder.annotate("keep-warm", "1h")

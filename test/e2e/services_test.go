@@ -64,7 +64,7 @@ func TestServiceThatSelectsByALabelFromOutsideTheTemplateIsARisk(t *testing.T) {
 	s.kubectl("label", "pods", "-l", "app="+s.Name, "leader="+s.Name)
 	leader := byLabel("-leader", map[string]string{"leader": s.Name})
 	s.awaitRule(keepawake.Risk)
-	s.awaitWhy("risk pod-label", "service/"+leader)
+	wantText(t, s.torpor("why", s.Name), "risk pod-label", "service/"+leader)
 	s.kubectl("delete", "service", leader)
 
 	s.annotate("stay-in-path", "true")

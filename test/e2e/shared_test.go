@@ -107,7 +107,7 @@ func TestNamespaceIsEnrolledAsAGroupWithItsWorkers(t *testing.T) {
 	site, engine, mailer := p.deploy(notEnrolled), p.deploy(notEnrolled, fakeReady), p.deploy(notEnrolled, fakeReady, noService)
 	p.enrol("1h")
 	mailer.await("is kept up", func(now state) bool { return now.KeptAwakeByRule != "" })
-	mailer.awaitWhy("risk no-waker", "the same torpor/group")
+	wantText(t, p.torpor("why", mailer.Name), "risk no-waker", "the same torpor/group")
 
 	wantText(t, p.torporFails(1, "enable", "namespace/"+p.namespace, "--idle-after", "15"), "give a unit")
 	wantText(t, p.torpor("enable", "namespace/"+p.namespace, "--group", p.namespace), "is enrolled as group/"+p.namespace, "after 1h")

@@ -106,7 +106,7 @@ func TestStackSleepsByOneLabelAndStartsAllAtOnce(t *testing.T) {
 		}
 	}
 	eventually(t, "the CronJob runs again", func() bool { return !p.suspended("tick") })
-	s.api.awaitWhy("by the wake of deployment/"+s.web.Name, "Called by:", "cronjob/tick", "statefulset/"+s.db.Name)
+	wantText(t, p.torpor("why", s.api.Name), "by the wake of deployment/"+s.web.Name, "Called by:", "cronjob/tick", "statefulset/"+s.db.Name)
 	s.db.awaitWhy("in use, by deployment/" + s.api.Name)
 	summary := p.torpor("why", "namespace/"+p.namespace)
 	if wantText(t, summary, "has 5 apps", "deployment/"+s.web.Name+", ", "(Reviewer/1)"); strings.Count(summary, "\n") > 14 {
@@ -172,7 +172,7 @@ func TestNative_AllThatAUsedAppCallsStaysUp(t *testing.T) {
 	web.page("Hello from " + last.Name)
 	last.awaitKeptUp(keepawake.Called)
 	api.awaitKeptUp(keepawake.Called)
-	api.awaitWhy("deployment/" + web.Name + " calls it, and is up")
+	wantText(t, p.torpor("why", api.Name), "deployment/"+web.Name+" calls it, and is up")
 	apart.awaitZero()
 	last.staysUpFor(2 * settle)
 	visitor.stop()

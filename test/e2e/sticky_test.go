@@ -58,7 +58,7 @@ func TestStickyCallerKeepsItsPod(t *testing.T) {
 				t.Errorf("the caller has passed only %v", replicas)
 			}
 			if name == "traefik" {
-				s.awaitWhy("For kubectl port-forward, name deployment/" + s.Name)
+				wantText(t, s.torpor("why", s.Name), "For kubectl port-forward, name deployment/"+s.Name)
 				s.awaitEvent("Drowsy", "kubectl port-forward")
 				s.torpor("sleep", s.Name)
 				session()

@@ -48,7 +48,7 @@ func TestNative_TurnEndsOnceOpenWorkHasAndTheLongestWaiterGoesFirst(t *testing.T
 	flow.awaitAnswers(t, 1)
 	holder.annotate("turn", "1s")
 	closing := holder.await("holds its callers", func(now state) bool { return now.Phase == stored.PhaseClosing })
-	holder.awaitWhy("its turn is over", "gives way to deployment/"+waiters[0].Name)
+	wantText(t, p.torpor("why", holder.Name), "its turn is over", "gives way to deployment/"+waiters[0].Name)
 	check(t, socket.Write(t.Context(), websocket.MessageText, []byte("still there")))
 	_, _, err = socket.Read(patient(t))
 	check(t, err)

@@ -229,7 +229,7 @@ func TestKubelet_TorporsExecAndPortForwardWakeAnApp(t *testing.T) {
 	s := newNamespace(t).deploy(asleep, busyboxServer("hostname >index.html"))
 	wantText(t, s.torporFails(7, "exec", s.Name, "--", "sh", "-c", "exit 7"), "exit code 7")
 	wantText(t, s.run("$typed; words", root+"bin/torpor", "exec", "-i", s.Name, "--", "cat"), "$typed; words")
-	s.awaitWhy("by torpor exec", "torpor/awake-until")
+	wantText(t, s.torpor("why", s.Name), "by torpor exec", "torpor/awake-until")
 
 	forward := background(t.Context(), root+"bin/torpor", "-n", s.namespace, "port-forward", s.Name, ":http")
 	out, err := forward.StdoutPipe()
