@@ -154,8 +154,11 @@ func (w *wire) failure(status int, code, message string) {
 
 func TestPortAnswersInOpenAIsShapeAndWakesNoModelForThat(t *testing.T) {
 	t.Parallel()
-	m := newModels(t, func(r *rig) { r.settings.LightSleep.Server = settings.VLLM })
-	m.b.target.Admits = func(netip.Addr) bool { return false }
+	m := &twoModels{
+		a: newRig(t, func(r *rig) { r.settings.LightSleep.Server = settings.VLLM }),
+		b: newRig(t, func(r *rig) { r.target.Admits = func(netip.Addr) bool { return false } }),
+	}
+	m.port = m.a.open(Router{Models: m})
 	m.port.dial().send("GET /v1/models HTTP/1.1\r\nHost: a\r\n\r\n").response(http.StatusOK, `{"id":"b","object":"model"`)
 	m.port.dial().send("GET /v1/models/a HTTP/1.1\r\nHost: a\r\n\r\n").response(http.StatusOK, `{"id":"a","object":"model"`)
 	m.port.dial().send("GET /health HTTP/1.1\r\nHost: a\r\n\r\n").response(http.StatusOK, "ok")

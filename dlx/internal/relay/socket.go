@@ -33,10 +33,13 @@ type socket struct {
 	read  func(fd uintptr) bool
 	limit int
 	err   error
+	// write is writeOnce, bound likewise. unsent is its argument and result.
+	write  func(fd uintptr) bool
+	unsent []byte
 }
 
 func (s *socket) init(tcp *net.TCPConn, opened charge) {
-	s.TCPConn, s.charge, s.read = tcp, opened, s.readOnce
+	s.TCPConn, s.charge, s.read, s.write = tcp, opened, s.readOnce, s.writeOnce
 	s.raw, _ = tcp.SyscallConn() // Fails only for a nil connection.
 }
 
@@ -66,7 +69,7 @@ func (s *socket) readOnce(fd uintptr) bool {
 		s.data = s.buffer[:copy(s.buffer[:], s.data)]
 	}
 	have := len(s.data)
-	n, err := read(fd, s.buffer[have:min(have+s.limit, len(s.buffer))])
+	n, err := receive(fd, s.buffer[have:min(have+s.limit, len(s.buffer))])
 	switch {
 	case errors.Is(err, syscall.EAGAIN):
 		if have <= little {
@@ -120,10 +123,23 @@ func (s *socket) shrink() {
 }
 
 // pass writes the first n bytes of data to another socket.
-func (s *socket) pass(n int, to *socket) error {
-	_, err := to.Write(s.data[:n])
-	s.data = s.data[n:]
+func (s *socket) pass(n int, to *socket) (err error) {
+	s.unsent, s.data = s.data[:n], s.data[n:]
+	if n > 0 {
+		err = to.raw.Write(s.write)
+	}
+	if err == nil && len(s.unsent) > 0 {
+		_, err = to.Write(s.unsent) // It waits for room, or meets the failure.
+	}
+	s.unsent = nil
 	return err
+}
+
+func (s *socket) writeOnce(fd uintptr) bool {
+	if n, err := transmit(fd, s.unsent); err == nil {
+		s.unsent = s.unsent[n:]
+	}
+	return true
 }
 
 // passHead passes on a message's head, which may have been edited, with as much of its body as is there. It reports

@@ -7,10 +7,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// read never blocks, so it spares the scheduler the work around a system call that might.
-func read(fd uintptr, into []byte) (int, error) {
+// receive and transmit never block, so they spare the scheduler the work around a system call that might. Unlike read and
+// write, they also skip the kernel's checks for files.
+
+func receive(fd uintptr, into []byte) (int, error) { return transfer(unix.SYS_RECVFROM, fd, into, 0) }
+
+func transmit(fd uintptr, data []byte) (int, error) {
+	return transfer(unix.SYS_SENDTO, fd, data, unix.MSG_NOSIGNAL)
+}
+
+func transfer(call, fd uintptr, bytes []byte, flags uintptr) (int, error) {
 	for {
-		n, _, errno := syscall.RawSyscall(syscall.SYS_READ, fd, uintptr(unsafe.Pointer(&into[0])), uintptr(len(into)))
+		n, _, errno := syscall.RawSyscall6(call, fd, uintptr(unsafe.Pointer(&bytes[0])), uintptr(len(bytes)), flags, 0, 0)
 		switch errno {
 		case 0:
 			return int(n), nil

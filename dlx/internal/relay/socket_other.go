@@ -6,7 +6,9 @@ import "syscall"
 
 // The DLX runs on Linux. These let it build on a contributor's other Unix, where a held caller's leaving goes unnoticed.
 
-func read(fd uintptr, into []byte) (int, error) { return syscall.Read(int(fd), into) }
+func receive(fd uintptr, into []byte) (int, error) { return syscall.Read(int(fd), into) }
+
+func transmit(fd uintptr, data []byte) (int, error) { return syscall.Write(int(fd), data) }
 
 func (s *socket) peer() (finished, broken bool, unread int) {
 	return false, s.raw.Control(func(uintptr) {}) != nil, 0
