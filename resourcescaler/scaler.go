@@ -20,6 +20,7 @@ import (
 	"github.com/torpor/torpor/internal/cluster/leases"
 	"github.com/torpor/torpor/internal/cluster/lookup"
 	"github.com/torpor/torpor/internal/controllers"
+	"github.com/torpor/torpor/internal/core/allocate"
 	"github.com/torpor/torpor/internal/core/app"
 	"github.com/torpor/torpor/internal/core/install"
 	"github.com/torpor/torpor/internal/process/logs/jsonlog"
@@ -68,7 +69,7 @@ func New(kubeconfigPath, namespace string) (scalertypes.ResourceScaler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.member = controllers.Join(clients, serves, metrics, log)
+	s.member = controllers.Join(clients, serves, allocate.New(), metrics, log)
 	return s, nil
 }
 

@@ -1,6 +1,7 @@
 package actions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,12 +29,14 @@ const firstLook = 2 * time.Second
 func (c *Client) setEnabled(ctx context.Context, ref workload.Ref, on bool, annotations map[string]string,
 	check func(before, after *app.App) error) (*app.App, error) {
 	var after *app.App
-	err := kube.Retry{}.Do(ctx, func(ctx context.Context) error {
-		before, err := c.Find(ctx, ref)
-		if err != nil {
-			return err
+	err := c.retry(ctx, func(ctx context.Context) (err error) {
+		before, defaults := c.found.take(ref)
+		if before == nil {
+			before, err = c.Find(ctx, ref)
+			if err == nil {
+				defaults, err = c.Defaults(ctx, ref.Namespace)
+			}
 		}
-		defaults, err := c.Defaults(ctx, ref.Namespace)
 		if err != nil {
 			return err
 		}
@@ -55,10 +58,7 @@ func (c *Client) setEnabled(ctx context.Context, ref workload.Ref, on bool, anno
 		after.Workload, err = kube.Write(ctx, c.Clients, &w, write)
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return after, kube.DisownWorkload(ctx, c.Clients, after.Workload)
+	return after, err
 }
 
 // Enable enrols a workload with these annotations. It returns what stands in the way of sleep, as warnings.
@@ -80,7 +80,8 @@ func (c *Client) Enable(ctx context.Context, ref workload.Ref, annotations map[s
 	warnings := a.Settings.Unknown
 	err = c.unserved(ctx, a.Workload)
 	if err != nil {
-		return a, append(warnings, err.Error()), nil
+		// No controller will do it.
+		return a, append(warnings, err.Error()), kube.DisownWorkload(ctx, c.Clients, a.Workload)
 	}
 	reason := c.firstRule(ctx, a)
 	if reason != "" {
@@ -131,7 +132,8 @@ func (c *Client) Disable(ctx context.Context, ref workload.Ref) (*app.App, error
 	if err != nil {
 		return nil, err
 	}
-	return a, c.awaitRestored(ctx, a)
+	err = c.awaitRestored(ctx, a)
+	return a, cmp.Or(err, c.retry(ctx, func(ctx context.Context) error { return kube.Disown(ctx, c.Clients, kube.TargetOf(a.Workload)) }))
 }
 
 func (c *Client) awaitRestored(ctx context.Context, a *app.App) error {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/torpor/torpor/internal/cluster/kube"
@@ -19,11 +21,14 @@ import (
 )
 
 const (
-	// patience is how long the controller may leave its move unmade. It allows for a change of the Lease's holder.
-	patience = 30 * time.Second
+	// patience is how long the controller may leave its move unmade. It allows for a change of the Lease's holder. A move that
+	// meets a conflict goes to the end of the controller's queue, so each other app of the command adds to that.
+	patience, patienceForEach = 30 * time.Second, 200 * time.Millisecond
 	// defaultWait bounds a wait whose context has no deadline.
 	defaultWait = 30 * time.Minute
 )
+
+var errUnattended = errors.New("no controller acts")
 
 // A snapshot is an app at one moment of a wait.
 type snapshot struct {
@@ -46,6 +51,8 @@ func (s snapshot) String() string {
 		}
 		if s.record.Awaits != "" {
 			text += ", and " + s.record.Awaits
+		} else if awaited := s.record.SleepAwaits(); awaited != "" {
+			text += ", and its sleep waits for " + awaited
 		}
 	}
 	if finding := model.Diagnose(s.Workload, s.pods); finding.Detail != "" {
@@ -70,37 +77,44 @@ func (c *Client) follow(ctx context.Context, w *model.Workload, goal string, jud
 		ctx, cancel = context.WithTimeout(ctx, defaultWait)
 		defer cancel()
 	}
-	unattended := fmt.Errorf("%s: Torpor has not acted for %s: check its pods, or restore every app with torpor release --all",
-		w.Title(), patience)
 	watching, stop := context.WithCancelCause(ctx)
+	defer c.Waits.End(w.Title())
+	// due is when it last became the controller's turn, and nil while it is not. others is the most that have waited beside it.
+	var due atomic.Pointer[time.Time]
+	var guarding sync.WaitGroup
+	defer guarding.Wait()
 	defer stop(nil)
-	watchdog := time.AfterFunc(defaultWait, func() { stop(unattended) })
-	defer watchdog.Stop()
-	last, lastTurn := snapshot{Workload: w}, othersTurn
-	watchdog.Stop()
-	err := kube.WatchUntil(watching, c.Clients, w, func(w *model.Workload, pods []*model.Pod) (bool, error) {
+	guarding.Go(func() {
+		for others := 0; kube.Pause(watching, patience/10); {
+			others = max(others, c.Waits.Count()-1)
+			allowed := patience + time.Duration(others)*patienceForEach
+			if since := due.Load(); since != nil && time.Since(*since) >= allowed {
+				stop(fault.Explain(errUnattended, fmt.Sprintf(
+					"%s: Torpor has not acted for %s: check its pods, or restore every app with torpor release --all", w.Title(), allowed)))
+			}
+		}
+	})
+	last := snapshot{Workload: w}
+	err := c.watcher.Until(watching, c.Clients, w, func(w *model.Workload, pods []*model.Pod) (bool, error) {
 		record, err := lifecycle.ReadRecord(w.ObjectMeta)
 		if err != nil {
 			return false, err
 		}
 		last = snapshot{w, record, pods}
 		now, err := judge(last)
-		if now != controllersTurn {
-			watchdog.Stop()
-		} else if lastTurn != controllersTurn {
-			watchdog.Reset(patience)
+		if now == controllersTurn {
+			due.CompareAndSwap(nil, new(time.Now()))
+		} else {
+			due.Store(nil)
 		}
-		lastTurn = now
-		if c.Progress != nil && now != finished {
-			c.Progress(w.String() + ": " + last.String())
-		}
+		c.Waits.Set(w.Title(), last.String())
 		return now == finished, err
 	})
 	switch {
 	case err == nil || watching.Err() == nil:
 		return err
-	case errors.Is(context.Cause(watching), unattended):
-		return unattended
+	case errors.Is(context.Cause(watching), errUnattended):
+		return context.Cause(watching)
 	}
 	finding := model.Diagnose(last.Workload, last.pods)
 	return &workload.WaitError{
@@ -111,7 +125,11 @@ func (c *Client) follow(ctx context.Context, w *model.Workload, goal string, jud
 
 // recorded returns an enrolled app once it has a record.
 func (c *Client) recorded(ctx context.Context, ref workload.Ref) (*app.App, error) {
-	a, err := c.Enrolled(ctx, ref)
+	var err error
+	a, _ := c.found.take(ref)
+	if a == nil || !a.Known() {
+		a, err = c.Enrolled(ctx, ref)
+	}
 	switch {
 	case err != nil:
 		return nil, err

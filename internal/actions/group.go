@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/torpor/torpor/internal/cluster/kube"
 	"github.com/torpor/torpor/internal/cluster/lookup"
 	"github.com/torpor/torpor/internal/core/app"
 	"github.com/torpor/torpor/internal/core/fault"
@@ -32,7 +31,7 @@ func (c *Client) EachMember(ctx context.Context, ref workload.Ref, do Action) ([
 		a, err := do(ctx, ref)
 		return []*app.App{a}, err
 	}
-	apps, _, err := c.Members(ctx, ref)
+	apps, err := c.Resolve(ctx, ref)
 	// A member without a record would refuse the others' sleep.
 	for i := 0; err == nil && i < len(apps); i++ {
 		if apps[i].Record == nil {
@@ -78,11 +77,11 @@ func all(ctx context.Context, apps []*app.App, do Action) error {
 // EnableGroup enrols the workloads that name a group. It returns them, and what stands in the way of their sleep.
 func (c *Client) EnableGroup(ctx context.Context, group workload.Ref,
 	annotations map[string]string) (apps []*app.App, warnings []string, err error) {
-	survey, err := c.Survey(ctx, group.Namespace)
+	survey, err := c.survey(ctx, group.Namespace)
 	if err != nil {
 		return nil, nil, err
 	}
-	apps = slices.DeleteFunc(survey.Workloads,
+	apps = slices.DeleteFunc(slices.Clone(survey.Workloads),
 		func(a *app.App) bool { return !a.Enrollable() || a.Settings.Group != group.Name || group.Name == "" })
 	if len(apps) == 0 {
 		return nil, nil, fmt.Errorf("no workload in %s has the %s %q: give each member that label first",
@@ -103,7 +102,7 @@ func (c *Client) EnableGroup(ctx context.Context, group workload.Ref,
 
 // DisableGroup opts out every app of a group, and returns them once they are restored.
 func (c *Client) DisableGroup(ctx context.Context, group workload.Ref) ([]*app.App, error) {
-	apps, _, err := c.Members(ctx, group)
+	apps, err := c.Resolve(ctx, group)
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +113,7 @@ func (c *Client) DisableGroup(ctx context.Context, group workload.Ref) ([]*app.A
 
 func (c *Client) editNamespace(ctx context.Context, name string, change func(*metav1.ObjectMeta) error) error {
 	namespaces := c.Clients.Typed.Core.Namespaces()
-	return kube.Retry{}.Do(ctx, func(ctx context.Context) error {
+	return c.retry(ctx, func(ctx context.Context) error {
 		namespace, err := namespaces.Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return fault.Wrap(err, "read namespace "+name)
@@ -190,10 +189,13 @@ func (c *Client) DisableNamespace(ctx context.Context, name string) error {
 		return err
 	}
 	apps, err = c.Apps(ctx, name)
-	for _, a := range apps {
-		if err == nil && !a.Settings.Enabled {
-			err = c.awaitRestored(ctx, a)
+	failures := make([]error, len(apps))
+	var waiting sync.WaitGroup
+	for i, a := range apps {
+		if !a.Settings.Enabled {
+			waiting.Go(func() { failures[i] = c.awaitRestored(ctx, a) })
 		}
 	}
-	return err
+	waiting.Wait()
+	return cmp.Or(err, errors.Join(failures...))
 }

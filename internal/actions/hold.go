@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
 
-	"github.com/torpor/torpor/internal/cluster/lookup"
 	"github.com/torpor/torpor/internal/core/app"
 	"github.com/torpor/torpor/internal/core/lifecycle"
 	"github.com/torpor/torpor/internal/core/model"
@@ -23,6 +22,21 @@ import (
 const shortHold, renewEvery = 3 * time.Minute, time.Minute
 
 func holdValue(until time.Time) *string { return new(until.UTC().Format(time.RFC3339)) }
+
+func describeHold(a *app.App) string {
+	return "the hold of " + a.Workload.Title() + " until " + *holdValue(a.Settings.AwakeUntil)
+}
+
+// describeHolds describes those of an app's group that the command has not come across yet.
+func (c *Client) describeHolds(ctx context.Context, a *app.App) (holds []string) {
+	group, _ := c.GroupOf(ctx, a) // It has the app itself all the same.
+	for _, member := range group {
+		if member.Settings.AwakeUntil.After(time.Now()) && c.found.isFirst(describing, member.Workload) {
+			holds = append(holds, describeHold(member))
+		}
+	}
+	return holds
+}
 
 // EndHold ends an app's hold, and leaves it awake or asleep as it is.
 func (c *Client) EndHold(ctx context.Context, ref workload.Ref) (*app.App, error) {
@@ -42,10 +56,11 @@ func (c *Client) EndHold(ctx context.Context, ref workload.Ref) (*app.App, error
 	if err != nil {
 		return nil, err
 	}
-	_, err = c.write(ctx, a.Workload, func(_ *model.Workload, _ lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
-		annotations[settings.AwakeUntilKey] = ended
-		return lifecycle.Step{}, nil
-	})
+	_, _, err = c.write(ctx, a.Workload,
+		func(_ *model.Workload, _ lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
+			annotations[settings.AwakeUntilKey] = ended
+			return lifecycle.Step{}, nil
+		})
 	return a, err
 }
 
@@ -56,15 +71,15 @@ func (c *Client) replaceSharedHold(ctx context.Context, a *app.App, value *strin
 	if old == "" || old == ptr.Deref(value, "") || !a.Settings.AwakeUntil.After(time.Now()) {
 		return nil
 	}
-	found, survey, err := c.Members(ctx, lookup.Ref(a.Workload))
+	group, err := c.GroupOf(ctx, a)
 	if err != nil {
 		return err
 	}
-	for _, other := range survey.GroupOf(found[0]).Apps {
-		if other.Workload.UID == a.Workload.UID || other.Workload.Annotations[settings.AwakeUntilKey] != old {
+	for _, other := range group[1:] {
+		if other.Workload.Annotations[settings.AwakeUntilKey] != old || !c.found.isFirst(replacing, other.Workload) {
 			continue
 		}
-		_, err := c.write(ctx, other.Workload,
+		_, _, err := c.write(ctx, other.Workload,
 			func(w *model.Workload, _ lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
 				if w.Annotations[settings.AwakeUntilKey] == old {
 					annotations[settings.AwakeUntilKey] = value
@@ -99,14 +114,15 @@ func (c *Client) WhileUp(ctx, waking context.Context, ref workload.Ref, by strin
 }
 
 func (c *Client) renew(ctx context.Context, a *app.App) {
-	_, err := c.write(ctx, a.Workload, func(w *model.Workload, r lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
-		// Whoever has asked for its sleep meanwhile has the last word.
-		held, until := settings.Read(w.ObjectMeta, metav1.ObjectMeta{}).AwakeUntil, time.Now().Add(shortHold)
-		if r.Runs() && !r.Request.Manual && until.Sub(held) > renewEvery/2 {
-			annotations[settings.AwakeUntilKey] = holdValue(until)
-		}
-		return lifecycle.Step{}, nil
-	})
+	_, _, err := c.write(ctx, a.Workload,
+		func(w *model.Workload, r lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
+			// Whoever has asked for its sleep meanwhile has the last word.
+			held, until := settings.Read(w.ObjectMeta, metav1.ObjectMeta{}).AwakeUntil, time.Now().Add(shortHold)
+			if r.Runs() && !r.Request.Manual && (until.Sub(held) > renewEvery/2 || held.Equal(r.EndedHold)) {
+				annotations[settings.AwakeUntilKey] = holdValue(until)
+			}
+			return lifecycle.Step{}, nil
+		})
 	if err != nil && ctx.Err() == nil && c.Warn != nil {
 		c.Warn(fmt.Sprint("it may fall asleep, since its hold cannot be renewed: ", err))
 	}

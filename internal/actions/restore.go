@@ -128,11 +128,11 @@ func (c *Client) restore(ctx context.Context, in *install.Install) error {
 			c.Warn("objects of one kind are not restored, since Torpor cannot " + unread)
 		}
 	}()
+	subject := "the install in " + in.Namespace
+	defer c.Waits.End(subject)
 	return awaitQuiet(ctx, func() (bool, error) {
 		left, hopeless := unrestored(cached.Cluster)
-		if c.Progress != nil {
-			c.Progress(fmt.Sprintf("%d left to restore in the install in %s", len(left), in.Namespace))
-		}
+		c.Waits.Set(subject, fmt.Sprintf("%d left to restore", len(left)))
 		switch {
 		case hopeless || ctx.Err() != nil:
 			return false, fmt.Errorf("%d not restored: %s; fix that, and run torpor release --all again", len(left),

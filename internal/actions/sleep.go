@@ -14,7 +14,6 @@ import (
 	"github.com/torpor/torpor/internal/core/lifecycle"
 	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/internal/core/risk"
-	"github.com/torpor/torpor/internal/core/settings"
 	"github.com/torpor/torpor/internal/core/stored"
 	"github.com/torpor/torpor/pkg/workload"
 )
@@ -37,7 +36,8 @@ func (e *KeptUpError) Is(target error) bool {
 
 // SleepOptions say who asks for sleep, and how hard.
 type SleepOptions struct {
-	// Manual means that a person asks, who thereby overrules the app's hours and accepts the risks that can be accepted.
+	// Manual means that a person asks, who thereby overrules the app's hours and accepts the risks that can be accepted. The
+	// holds of the app's group end as it goes to zero.
 	Manual bool
 	// LosesData accepts that risk too.
 	LosesData bool
@@ -66,22 +66,28 @@ func (c *Client) Sleep(ctx context.Context, ref workload.Ref, options SleepOptio
 			return nil, &KeptUpError{w.Title(), reason.Message}
 		}
 	}
+	c.sleeps.Add(1)
+	defer c.sleeps.Add(-1)
 	rule := a.Record.Rule
 	request := lifecycle.SleepRequest{ID: rand.Text()[:12], Manual: options.Manual, LosesData: options.LosesData, IdleFor: options.IdleFor}
-	record, err := c.write(ctx, w, func(w *model.Workload, r lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
+	written, record, err := c.write(ctx, w, func(w *model.Workload, r lifecycle.Record, _ map[string]*string) (lifecycle.Step, error) {
 		if w.Size == 0 && !r.Runs() {
 			return lifecycle.Step{}, nil
 		}
 		if options.Outdated != nil && options.Outdated(w, &r) {
 			return lifecycle.Step{}, &KeptUpError{w.Title(), "it has been woken or updated since it was judged idle"}
 		}
-		if options.Manual {
-			annotations[settings.AwakeUntilKey] = nil
-		}
 		return lifecycle.RequestSleep(r, request), nil
 	})
-	if err == nil {
+	var holds []string
+	if err == nil && options.Manual && c.Warn != nil && record.Request.Exists() {
+		holds = c.describeHolds(ctx, a)
+	}
+	if a.Workload = written; err == nil {
 		err = c.followSleep(ctx, a, record.Request.ID, options)
+	}
+	for i := 0; err == nil && i < len(holds); i++ {
+		c.Warn("the sleep has ended " + holds[i])
 	}
 	if err == nil && rule.Code == keepawake.Risk && c.Warn != nil {
 		c.Warn("it sleeps in spite of " + rule.Message)
@@ -138,17 +144,18 @@ func judgeSleep(s snapshot, request string) (turn, error) {
 
 // withdraw takes back a request that nobody waits for any more, so that the app does not sleep at some later surprise.
 func (c *Client) withdraw(ctx context.Context, w *model.Workload, request string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	// An interrupt brings all of a command's sleeps here at once, and they take turns.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second+time.Duration(c.sleeps.Load())*50*time.Millisecond)
 	defer cancel()
 	// The wait's own error is the one to report.
-	_, _ = c.write(ctx, w, func(_ *model.Workload, r lifecycle.Record, _ map[string]*string) (lifecycle.Step, error) {
+	_, _, _ = c.write(ctx, w, func(_ *model.Workload, r lifecycle.Record, _ map[string]*string) (lifecycle.Step, error) {
 		return lifecycle.Withdraw(r, request, time.Now()), nil
 	})
 }
 
 // RecordEvidence records what a source of evidence has against sleep, for torpor why.
 func (c *Client) RecordEvidence(ctx context.Context, a *app.App, reason keepawake.Reason) error {
-	_, err := c.write(ctx, a.Workload, func(_ *model.Workload, r lifecycle.Record, _ map[string]*string) (lifecycle.Step, error) {
+	_, _, err := c.write(ctx, a.Workload, func(_ *model.Workload, r lifecycle.Record, _ map[string]*string) (lifecycle.Step, error) {
 		return lifecycle.RecordEvidence(r, reason), nil
 	})
 	return err

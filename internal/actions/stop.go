@@ -17,7 +17,7 @@ func (c *Client) StopIfAsleep(ctx context.Context, ref workload.Ref) (bool, erro
 	if err != nil || a.Record == nil || a.Workload.Size == 0 && a.Record.Phase() != stored.PhaseAsleep {
 		return false, nil //nolint:nilerr // It is no app, or the account may use only its scale subresource.
 	}
-	_, err = c.write(ctx, a.Workload, func(w *model.Workload, r lifecycle.Record, _ map[string]*string) (lifecycle.Step, error) {
+	written, _, err := c.write(ctx, a.Workload, func(w *model.Workload, r lifecycle.Record, _ map[string]*string) (lifecycle.Step, error) {
 		if w.Size > 0 {
 			return lifecycle.Step{}, fmt.Errorf("%s has just been woken by %s: run this again", w.Title(), r.LastWake.Describe())
 		}
@@ -26,7 +26,7 @@ func (c *Client) StopIfAsleep(ctx context.Context, ref workload.Ref) (bool, erro
 	if err != nil {
 		return true, err
 	}
-	return true, c.follow(ctx, a.Workload, "its Services to be handed back", func(s snapshot) (turn, error) {
+	return true, c.follow(ctx, written, "its Services to be handed back", func(s snapshot) (turn, error) {
 		switch r := s.record; {
 		case r != nil && r.Sleep().ByAutoscaler:
 			return finished, fmt.Errorf("%s is still asleep, since its autoscaler would undo a stop: pause that at zero", s.Title())

@@ -46,20 +46,23 @@ func (c *Client) Wake(ctx context.Context, ref workload.Ref, options WakeOptions
 			return nil, err
 		}
 	}
-	before, err := c.write(ctx, a.Workload,
+	written, before, err := c.write(ctx, a.Workload,
 		func(w *model.Workload, r lifecycle.Record, annotations map[string]*string) (lifecycle.Step, error) {
 			if w.Finished() {
 				return lifecycle.Step{}, fmt.Errorf("%s has finished (%s), so it cannot wake: create a new Job", w.Title(), w.Job.End)
 			}
 			if !options.Until.IsZero() {
-				annotations[settings.AwakeUntilKey] = holdValue(options.Until)
+				annotations[settings.AwakeUntilKey] = holdValue(r.NewHold(options.Until))
 			}
 			return lifecycle.WakeByCommand(r, w.Size, options.Size, options.By, time.Now()), nil
 		})
 	if err != nil {
 		return nil, err
 	}
-	return a, c.follow(ctx, a.Workload, "it to wake", func(s snapshot) (turn, error) {
+	if held := a.Settings.AwakeUntil; !options.Until.IsZero() && held.After(options.Until) && c.Warn != nil {
+		c.Warn("this shortens " + describeHold(a))
+	}
+	return a, c.follow(ctx, written, "it to wake", func(s snapshot) (turn, error) {
 		a.Workload = s.Workload
 		if at := slices.IndexFunc(s.pods, s.serves); at >= 0 && s.Size > 0 && options.Reached != nil {
 			options.Reached(s.pods[at].Name)

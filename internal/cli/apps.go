@@ -175,7 +175,8 @@ func (c *cli) sleep() *cobra.Command {
 		Use: "sleep" + targets, Short: "Put apps to sleep now, unless they are in use",
 		Example: "  torpor sleep shop\n  torpor sleep group/preview --force\n  torpor sleep -A -l team=web",
 		Long: "Put an app to sleep now, with its group, and wait until its pods are gone. If the app stays up, this fails and says why.\n" +
-			"It overrules torpor/awake and torpor/awake-until, and accepts for this one sleep the risks that can be accepted.\n" +
+			"It overrules torpor/awake, ends the holds (torpor/awake-until) of all that it puts to sleep, and says so.\n" +
+			"It accepts for this one sleep the risks that can be accepted.\n" +
 			"It does not delete data that ends with a pod, unless you give --accept loses-data.\n" +
 			"A kubelet ignores a shorter grace for a pod that it has begun to stop. " +
 			"If one is still there after 20 s, --force removes it\n" +

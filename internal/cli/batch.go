@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/torpor/torpor/internal/cluster/lookup"
@@ -22,8 +21,8 @@ import (
 
 // This file makes one change to many targets.
 
-// partiesAtOnce bounds the watches that a command has open.
-const partiesAtOnce = 100
+// appsInWhole is what a group or a namespace counts for, before its apps are known.
+const appsInWhole = 10
 
 // An outcome is the JSON of a command that has changed an app, a group or a namespace.
 type outcome struct {
@@ -47,28 +46,24 @@ type outcomes struct {
 // A change does to one target what a command is for.
 type change func(context.Context, workload.Ref) (outcome, error)
 
-// A party is targets that are changed at the same time. The members of a group must be, or one's hold refuses another's sleep.
-type party []workload.Ref
-
-// parties returns the targets of a command. takes says which workloads the flags may choose.
-func (c *choice) parties(ctx context.Context, k *call, args []string, takes func(*app.App) bool) ([]party, error) {
+// targets returns those of a command. takes says which workloads the flags may choose.
+func (c *choice) targets(ctx context.Context, k *call, args []string, takes func(*app.App) bool) ([]workload.Ref, error) {
 	ofNamespaces := len(args) == 1 && c.given() && lookup.IsNamespace(workload.Ref{Kind: args[0]})
 	if ofNamespaces {
 		args = nil
 	}
 	selector, err := c.parse(args)
-	var all []party
+	var all []workload.Ref
 	switch {
 	case err != nil:
 		return nil, err
 	case len(args) > 0:
-		var named party
 		for _, arg := range args {
-			if !slices.Contains(named, k.ref(arg)) {
-				named = append(named, k.ref(arg))
+			if !slices.Contains(all, k.ref(arg)) {
+				all = append(all, k.ref(arg))
 			}
 		}
-		return []party{named}, nil
+		return all, nil
 	case ofNamespaces:
 		list, err := k.Clients.Typed.Core.Namespaces().List(ctx, metav1.ListOptions{LabelSelector: c.selector})
 		if err != nil {
@@ -76,7 +71,7 @@ func (c *choice) parties(ctx context.Context, k *call, args []string, takes func
 		}
 		for _, namespace := range list.Items {
 			if !install.IsSystem(namespace.Name) {
-				all = append(all, party{{Kind: "namespace", Name: namespace.Name}})
+				all = append(all, workload.Ref{Kind: "namespace", Name: namespace.Name})
 			}
 		}
 		if len(all) == 0 {
@@ -90,16 +85,12 @@ func (c *choice) parties(ctx context.Context, k *call, args []string, takes func
 	} else if unseen := survey.Unseen(); unseen != "" {
 		k.Warn(unseen)
 	}
-	places := map[*app.App]int{}
+	k.Remember(survey)
 	for _, a := range survey.Workloads {
-		if !takes(a) || !selector.Matches(a.Labels()) || c.everywhere && !a.Known() && install.IsSystem(a.Workload.Namespace) {
-			continue
+		spared := c.everywhere && !a.Known() && install.IsSystem(a.Workload.Namespace)
+		if takes(a) && selector.Matches(a.Labels()) && !spared {
+			all = append(all, lookup.Ref(a.Workload))
 		}
-		first := append(slices.Clip(survey.GroupOf(a).Apps), a)[0]
-		if _, placed := places[first]; !placed {
-			places[first], all = len(all), append(all, nil)
-		}
-		all[places[first]] = append(all[places[first]], lookup.Ref(a.Workload))
 	}
 	if len(all) == 0 {
 		return nil, errors.New("no app matches: check the labels and the namespace with torpor status")
@@ -107,47 +98,40 @@ func (c *choice) parties(ctx context.Context, k *call, args []string, takes func
 	return all, nil
 }
 
-// each makes a change to every target that the names or the flags choose, and reports each as it ends.
+// each makes a change to every target that the names or the flags choose, and reports each as it ends. Their waits overlap.
 func (c *choice) each(ctx context.Context, k *call, args []string, takes func(*app.App) bool, do change) error {
-	parties, err := c.parties(ctx, k, args, takes)
+	refs, err := c.targets(ctx, k, args, takes)
 	if err != nil {
 		return err
 	}
 	k.alone = len(args) == 1 && !c.given()
 	if k.alone {
-		o, err := do(ctx, parties[0][0])
+		o, err := do(ctx, refs[0])
 		if err != nil {
 			return err
 		}
 		return show(k, o, o.text, model.KindName(o.Kind, o.Name))
 	}
-	all := outcomes{make([]outcome, len(slices.Concat(parties...)))}
-	var done, failed atomic.Int32
-	if progress := k.Progress; progress != nil {
-		k.Progress = func(text string) { progress(fmt.Sprintf("%d of %d done; %s", done.Load(), len(all.Items), text)) }
-	}
-	var working errgroup.Group
-	working.SetLimit(partiesAtOnce)
-	rest := all.Items
-	for _, targets := range parties {
-		results := rest[:len(targets)]
-		rest = rest[len(targets):]
-		working.Go(func() error {
-			var together sync.WaitGroup
-			for i, ref := range targets {
-				together.Go(func() {
-					results[i] = k.try(ctx, ref, do)
-					if results[i].Error != "" {
-						failed.Add(1)
-					}
-					done.Add(1)
-				})
+	all := outcomes{make([]outcome, len(refs))}
+	var failed atomic.Int32
+	var working sync.WaitGroup
+	k.total.Store(int64(len(refs)))
+	for i, ref := range refs {
+		apps := 1
+		if lookup.IsWhole(ref) {
+			apps = appsInWhole
+		}
+		done := k.Admit(ctx, apps)
+		working.Go(func() {
+			defer done()
+			all.Items[i] = k.try(ctx, ref, do)
+			if all.Items[i].Error != "" {
+				failed.Add(1)
 			}
-			together.Wait()
-			return nil
+			k.done.Add(1)
 		})
 	}
-	err = working.Wait()
+	working.Wait()
 	if k.output.isData() {
 		err = show(k, all, "")
 	}

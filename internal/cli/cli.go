@@ -3,26 +3,23 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/torpor/torpor/internal/actions"
 	"github.com/torpor/torpor/internal/cluster/kube"
-	"github.com/torpor/torpor/internal/core/fault"
 	"github.com/torpor/torpor/internal/core/settings"
 	"github.com/torpor/torpor/pkg/workload"
 )
@@ -70,6 +67,8 @@ type call struct {
 	printing sync.Mutex
 	// progressing means that the terminal's last line is a progress line.
 	progressing bool
+	// done and total count the targets of a change to many.
+	done, total atomic.Int64
 }
 
 func (c *cli) connect(cmd *cobra.Command) (*call, error) {
@@ -94,17 +93,7 @@ func (c *cli) connect(cmd *cobra.Command) (*call, error) {
 	if k.Client, err = actions.New(clients); err != nil {
 		return nil, err
 	}
-	k.Warn = func(text string) { k.warn([]string{text}) }
-	if fd, ok := terminal(cmd.ErrOrStderr()); ok {
-		began := time.Now()
-		k.Progress = func(text string) {
-			width, _, _ := term.GetSize(fd)
-			k.printing.Lock()
-			defer k.printing.Unlock()
-			k.progressing = true
-			cmd.PrintErr("\r\x1b[K" + fault.Cut(fmt.Sprintf("[%s] %s", settings.FormatDuration(time.Since(began)), text), max(width, 40)-1))
-		}
-	}
+	k.Warn = func(text string) { k.warn([]string{withLocalTimes(text)}) }
 	return k, nil
 }
 
@@ -115,7 +104,7 @@ func (c *cli) run(timeout *duration, body func(context.Context, *call, []string)
 		if err != nil {
 			return err
 		}
-		defer func() { _ = k.print(io.Discard, "") }()
+		defer k.showProgress()()
 		ctx := cmd.Context()
 		if timeout != nil {
 			var cancel context.CancelFunc

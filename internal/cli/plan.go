@@ -6,7 +6,6 @@ import (
 	"encoding/csv"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,11 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/torpor/torpor/internal/cli/status"
-	"github.com/torpor/torpor/internal/cluster/cache"
 	"github.com/torpor/torpor/internal/cluster/lookup"
 	"github.com/torpor/torpor/internal/controllers/idle"
 	"github.com/torpor/torpor/internal/core/app"
-	"github.com/torpor/torpor/internal/core/install"
 	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/internal/process/command"
 	"github.com/torpor/torpor/pkg/workload"
@@ -83,48 +80,27 @@ func (f *planFlags) make(ctx context.Context, k *call, args []string) (plan stat
 	if err = cmp.Or(err, f.check()); err != nil {
 		return plan, err
 	}
-	cached, forbidden, err := cache.OpenForPlan(ctx, k.Clients, scope, func(a *app.App) bool {
-		return chosen(a) && (!a.Settings.OptedOut || isNamed(a, k, args))
-	})
+	planner, err := status.OpenPlanner(ctx, k.Clients, scope, chosen, func(a *app.App) bool { return isNamed(a, k, args) })
 	if err != nil {
 		return plan, err
 	}
-	defer cached.Close()
-	list := func() (apps []*app.App) {
-		for _, uid := range cached.Workloads() {
-			if a := cached.App(uid); a != nil && chosen(a) {
-				apps = append(apps, a)
-			}
-		}
-		slices.SortFunc(apps, func(a, b *app.App) int { return model.Compare(a.Workload, b.Workload) })
-		return apps
-	}
+	defer planner.Close()
 	if len(f.given) > 0 {
-		for _, a := range list() {
-			cached.PretendSettings(a.Workload, f.given)
+		for _, a := range planner.Chosen() {
+			planner.PretendSettings(a.Workload, f.given)
 		}
 	}
-	apps := list()
-	planner := status.Planner{Cluster: cached.Cluster}
 	archive, err := status.OpenArchive(ctx, k.Clients, scope, nil)
 	if err == nil {
 		planner.Prices, err = f.pricesOf(ctx, k, archive)
 	}
-	if err == nil && f.watch != 0 && len(apps) > 0 {
-		planner.Watched, err = f.measure(ctx, k, cached, list)
-		apps = list()
+	if err == nil && f.watch != 0 && len(planner.Chosen()) > 0 {
+		planner.Watched, err = f.measure(ctx, k, planner)
 	}
 	if err != nil {
 		return plan, err
 	}
-	plan = planner.Plan(apps)
-	if len(forbidden) > 0 {
-		plan.Notes = append(plan.Notes, "this account may not read "+strings.Join(forbidden, ", ")+", so an obstacle may be missing")
-	}
-	if unread := cached.Unread(); unread != "" {
-		plan.Notes = append(plan.Notes, "an obstacle may be missing, since this cannot "+unread)
-	}
-	return plan, nil
+	return planner.Plan(), nil
 }
 
 func isNamed(a *app.App, k *call, args []string) bool {
@@ -135,12 +111,12 @@ func isNamed(a *app.App, k *call, args []string) bool {
 func (c *choice) toEnrol(ctx context.Context, k *call, args []string) (scope string, chosen func(*app.App) bool, err error) {
 	ofNamespaces := len(args) == 1 && c.given() && lookup.IsNamespace(workload.Ref{Kind: args[0]})
 	if ofNamespaces {
-		parties, err := c.parties(ctx, k, args, nil)
+		namespaces, err := c.targets(ctx, k, args, nil)
 		if err != nil {
 			return "", nil, err
 		}
 		args = nil
-		for _, ref := range slices.Concat(parties...) {
+		for _, ref := range namespaces {
 			args = append(args, ref.String())
 		}
 		c = &choice{}
@@ -153,11 +129,8 @@ func (c *choice) toEnrol(ctx context.Context, k *call, args []string) (scope str
 		if scope != metav1.NamespaceAll {
 			_, err = k.Defaults(ctx, scope)
 		}
-		return scope, func(a *app.App) bool {
-			namespace := a.Workload.Namespace
-			inScope := namespace == scope || scope == metav1.NamespaceAll && (a.Known() || !install.IsSystem(namespace))
-			return inScope && (a.Enrollable() || a.Known()) && (selector.Empty() || selector.Matches(a.Labels()))
-		}, err
+		unnamed := status.Unnamed(scope)
+		return scope, func(a *app.App) bool { return unnamed(a) && (selector.Empty() || selector.Matches(a.Labels())) }, err
 	}
 	var tests []func(*app.App) bool
 	for i, arg := range args {
@@ -189,21 +162,18 @@ func (c *choice) toEnrol(ctx context.Context, k *call, args []string) (scope str
 }
 
 // measure watches until the time is up or the command is interrupted.
-func (f *planFlags) measure(
-	ctx context.Context, k *call, cached *cache.Cache, list func() []*app.App,
-) (map[types.UID]idle.Idleness, error) {
+func (f *planFlags) measure(ctx context.Context, k *call, planner *status.Planner) (map[types.UID]idle.Idleness, error) {
 	watch, err := idle.NewWatch(ctx, k.Clients)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(f.watch))
 	defer cancel()
+	defer k.Waits.End("the plan")
 	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
-		apps := list()
-		if k.Progress != nil {
-			k.Progress(fmt.Sprintf("watching %d workloads for %s", len(apps), &f.watch))
-		}
-		watch.Round(ctx, cached.Cluster, apps)
+		apps := planner.Chosen()
+		k.Waits.Set("the plan", fmt.Sprintf("it watches %d workloads for %s", len(apps), &f.watch))
+		watch.Round(ctx, planner.Cluster, apps)
 	}, idle.WatchEvery)
 	return watch.Found, nil
 }

@@ -99,14 +99,13 @@ func (f *scaleFlags) run(ctx context.Context, k *call, args []string) error {
 		text = fmt.Sprintf("%s in %s was asleep, and is now stopped: traffic does not wake it", ref, ref.Namespace)
 	}
 	if f.wait {
-		if k.Progress != nil {
-			k.Progress(text + ": waiting for its pods")
-		}
+		k.Waits.Set(text, "its pods have yet to follow")
 		wait := k.Workloads.WaitRollout
 		if result.To == 0 {
 			wait = k.Workloads.WaitGone
 		}
 		err := wait(ctx, ref)
+		k.Waits.End(text)
 		if err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/torpor/torpor/internal/controllers/makeroom"
 	"github.com/torpor/torpor/internal/controllers/ports"
 	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/room"
 )
 
 // Lead runs the loops of the install's leader, whenever this process holds the Lease. Every DLX and autoscaler pod
@@ -31,7 +32,7 @@ func Lead(ctx context.Context, env *loop.Env, metrics *apps.Metrics) {
 }
 
 // Judge runs the loops of the autoscaler, until ctx ends.
-func Judge(ctx context.Context, env *loop.Env, judge *idle.Judge, serves string) {
+func Judge(ctx context.Context, env *loop.Env, judge *idle.Judge, allocator room.Allocator, serves string) {
 	loop.All(ctx, judge.Run, judge.WakeForQueries, func(ctx context.Context) {
 		// Two makers of room would undo each other's queue, since each goes by its own memory and verdicts. One that judges
 		// only a part of the install would take the other apps for busy, and so stays out.
@@ -40,7 +41,7 @@ func Judge(ctx context.Context, env *loop.Env, judge *idle.Judge, serves string)
 		}
 		elect(ctx, env, leases.RoomLeaseName, func(term context.Context) {
 			loop.All(term,
-				func(ctx context.Context) { makeroom.Run(ctx, env, judge) },
+				func(ctx context.Context) { makeroom.Run(ctx, env, judge, allocator) },
 				func(ctx context.Context) { booksavings.Run(ctx, env) },
 			)
 		})

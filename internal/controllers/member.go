@@ -12,6 +12,7 @@ import (
 	"github.com/torpor/torpor/internal/controllers/idle"
 	"github.com/torpor/torpor/internal/controllers/loop"
 	"github.com/torpor/torpor/internal/core/install"
+	"github.com/torpor/torpor/internal/core/room"
 	"github.com/torpor/torpor/internal/process/logs"
 )
 
@@ -20,7 +21,8 @@ const longestJoinPause = 5 * time.Minute
 // A Member is a process that is a part of an install, and is no DLX. An account that may only write on workloads never
 // manages to join. Its commands still work while another process is the leader.
 type Member struct {
-	serves string
+	serves    string
+	allocator room.Allocator
 	// tried is closed once the first attempt to join has ended. judges passes on the one that StartJudging has made.
 	tried  chan struct{}
 	judges chan *idle.Judge
@@ -36,9 +38,9 @@ type attempt struct {
 }
 
 // Join joins the install that serves a namespace, in the background, and takes part in its election until Close.
-func Join(clients *kube.Clients, serves string, metrics *apps.Metrics, log logs.Logger) *Member {
+func Join(clients *kube.Clients, serves string, allocator room.Allocator, metrics *apps.Metrics, log logs.Logger) *Member {
 	ctx, stop := context.WithCancel(context.Background())
-	m := &Member{serves: serves, tried: make(chan struct{}), judges: make(chan *idle.Judge, 1), stop: stop}
+	m := &Member{serves: serves, allocator: allocator, tried: make(chan struct{}), judges: make(chan *idle.Judge, 1), stop: stop}
 	m.latest.Store(&attempt{})
 	tried := sync.OnceFunc(func() { close(m.tried) })
 	m.running.Go(func() {
@@ -64,7 +66,7 @@ func Join(clients *kube.Clients, serves string, metrics *apps.Metrics, log logs.
 func (m *Member) judge(ctx context.Context) {
 	select {
 	case judge := <-m.judges:
-		Judge(ctx, m.Present(), judge, m.serves)
+		Judge(ctx, m.Present(), judge, m.allocator, m.serves)
 	case <-ctx.Done():
 	}
 }

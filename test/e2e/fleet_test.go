@@ -159,3 +159,65 @@ func TestThirteenMonthsOfTotalsAreKeptAndNoMore(t *testing.T) {
 		t.Errorf("after the damage, which costs the ten days since the last booking, it has saved %s hours, with %v", got, faults)
 	}
 }
+
+func (s *subject) heldUntil() time.Time {
+	s.t.Helper()
+	var shown struct{ Items []status.App }
+	check(s.t, json.NewDecoder(strings.NewReader(s.torpor("status", s.Name, "-o", "json"))).Decode(&shown))
+	return shown.Items[0].HeldUntil
+}
+
+func TestNative_HoldsEndWithTheSleepOfTheirGroupAndNotBefore(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	p, grouped := newNamespace(t), setting("group", "shop")
+	p.kubectl("annotate", "namespace", p.namespace, settings.AwakeUntilKey+"=2100-01-01T00:00:00Z")
+	all := []*subject{
+		p.deploy(fakeReady, noService, grouped, emptyDir("/data")), p.deploy(fakeReady, noService, grouped),
+		p.deploy(fakeReady, noService, grouped), p.deploy(fakeReady, noService, grouped),
+	}
+	own, others, ended, inherited := all[0], all[1], all[2], all[3]
+	wantText(t, p.torpor("wake", own.Name, "--for", "3h"), "Warning: this shortens the hold of deployment/"+own.Name)
+	p.torpor("wake", others.Name, "--for", "5h")
+	p.torpor("wake", ended.Name, "--for", "0")
+
+	wantText(t, p.torporFails(1, "sleep", own.Name), "delete its data")
+	if own.heldUntil().IsZero() || others.heldUntil().IsZero() || !ended.heldUntil().IsZero() || inherited.heldUntil().IsZero() {
+		t.Fatal("a sleep that was refused has changed a hold")
+	}
+	out := p.torpor("sleep", "group/shop", "--accept", "loses-data")
+	for _, s := range all {
+		if says := strings.Contains(out, "has ended the hold of deployment/"+s.Name); says != (s != ended) {
+			t.Errorf("of %s, the sleep says: %s", s.Name, out)
+		}
+	}
+	p.torpor("wake", "group/shop")
+	for _, s := range all {
+		if until := s.heldUntil(); !until.IsZero() {
+			t.Errorf("%s is held until %s after a sleep", s.Name, until)
+		}
+	}
+}
+
+func TestNative_WaitsOfManyAppsOverlapAndAreNamedInALog(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	p := newNamespace(t)
+	all := []*subject{p.deploy(notEnrolled, governed)}
+	for range 11 {
+		all = append(all, p.deploy(notEnrolled, fakeReady, noService))
+	}
+	for _, command := range []string{"enable", "sleep", "wake", "disable"} {
+		out, err := executeWithProgress(t.Context(), "", root+"bin/torpor", command, "--all", "-n", p.namespace)
+		check(t, err)
+		for _, s := range all {
+			wantText(t, out, s.Name+" in "+p.namespace+" is ")
+		}
+		switch command {
+		case "enable":
+			all[0].awaitHandedBack()
+		case "sleep":
+			wantText(t, out, "Waiting: statefulset/"+all[0].Name, "its sleep waits for callers to forget the addresses of service/"+all[0].governor)
+		}
+	}
+}

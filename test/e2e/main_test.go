@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -130,8 +131,15 @@ func helmInstallFrom(ctx context.Context, chart, imageName, home string, values 
 	return err
 }
 
-// execute returns a program's output. Its error has the output too.
+var progressLine = regexp.MustCompile(`(?m)^Waiting: .*\n`)
+
+// execute returns a program's output, without the lines that torpor prints only if a wait takes long. Its error has all of it.
 func execute(ctx context.Context, input, program string, args ...string) (string, error) {
+	out, err := executeWithProgress(ctx, input, program, args...)
+	return progressLine.ReplaceAllString(out, ""), err
+}
+
+func executeWithProgress(ctx context.Context, input, program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience+2*time.Second)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -83,4 +84,13 @@ func TestPageShowsTheClassOfAFailure(t *testing.T) {
 	if wantText(t, string(a.body), "its image could not be pulled"); strings.Contains(string(a.body), "absent") {
 		t.Error("the page names the image")
 	}
+	url := "http://" + s.address + "/page?item=42#reviews"
+	page := openTab(t, url)
+	page.text("window.old = true")
+	page.click("Try again")
+	eventually(t, "the page is loaded again", func() bool {
+		again, _ := chromedp.Run(page.ctx, chromedp.Evaluate[bool]("!window.old")) // It fails while the page loads.
+		return again
+	})
+	page.wantValue("location.href", url)
 }

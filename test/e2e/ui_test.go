@@ -3,101 +3,16 @@
 package e2e
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 
 	"github.com/torpor/torpor/internal/core/keepawake"
 	"github.com/torpor/torpor/internal/core/settings"
 )
-
-// A tab is a page in Chromium. An exception or a breach of the page's policy fails its test.
-type tab struct {
-	t   *testing.T
-	ctx context.Context
-}
-
-func openTab(t *testing.T, url string) tab {
-	t.Helper()
-	ctx, stop := chromedp.NewExecAllocator(t.Context(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(cmp.Or(os.Getenv("E2E_CHROMIUM"), "chromium")), chromedp.NoSandbox, chromedp.Flag("no-proxy-server", true), chromedp.WSURLReadTimeout(patience))...)
-	ctx, _ = chromedp.NewContext(ctx)
-	messages := chromedp.Console(ctx)
-	var reading sync.WaitGroup
-	t.Cleanup(reading.Wait)
-	t.Cleanup(stop)
-	reading.Go(func() {
-		for message, err := range messages {
-			if err == nil && (message.Type == chromedp.ConsoleException || strings.Contains(message.Text, "Content Security Policy")) {
-				t.Error("the page has a fault: ", message.Text)
-			}
-		}
-	})
-	page := tab{t, ctx}
-	page.do(chromedp.Navigate(url))
-	return page
-}
-
-func (page tab) do(steps ...chromedp.Action[chromedp.Void]) {
-	page.t.Helper()
-	check(page.t, chromedp.Do(page.ctx, steps...))
-}
-
-// text returns the value of an expression.
-func (page tab) text(expression string) string {
-	page.t.Helper()
-	value, err := chromedp.Run(page.ctx, chromedp.Evaluate[string]("String("+expression+")"))
-	if err != nil {
-		page.t.Fatal(err)
-	}
-	return value
-}
-
-func (page tab) await(texts ...string) {
-	page.t.Helper()
-	var shown string
-	defer func() {
-		if page.t.Failed() {
-			page.t.Log("the page shows:\n", shown)
-		}
-	}()
-	for _, text := range texts {
-		eventually(page.t, "the page shows "+text, func() bool {
-			shown = page.text("document.body.innerText")
-			return strings.Contains(shown, text)
-		})
-	}
-}
-
-// press goes with the Tab key to the first control whose text begins so, and presses Enter.
-func (page tab) press(text string) {
-	page.t.Helper()
-	eventually(page.t, "the Tab key reaches "+text, func() bool {
-		page.do(chromedp.KeyEvent(kb.Tab))
-		return strings.HasPrefix(page.text(`document.activeElement.matches("a, button") && document.activeElement.innerText`), text)
-	})
-	page.do(chromedp.KeyEvent(kb.Enter))
-}
-
-// serveUI runs torpor ui, and returns its link.
-func serveUI(t *testing.T, args ...string) (link string) {
-	t.Helper()
-	server := background(t.Context(), root+"bin/torpor", append([]string{"ui", "--open=false"}, args...)...)
-	out, err := server.StdoutPipe()
-	check(t, err)
-	check(t, server.Start())
-	t.Cleanup(func() { _ = server.Wait() })
-	awaitReturn(t, "torpor ui prints its link", func() { _, _ = fmt.Fscanf(out, "Torpor's page is at %s", &link) })
-	return link
-}
 
 func TestDeveloperRunsAnEnvironmentFromThePageByKeyboard(t *testing.T) {
 	slow(t)
@@ -121,7 +36,7 @@ func TestDeveloperRunsAnEnvironmentFromThePageByKeyboard(t *testing.T) {
 	page.await("All1\n")
 	// The first question about the wake is dropped, as at a change of the network.
 	page.text(`(real => fetch = (url, options) => url.includes("act?id=") ? (fetch = real, Promise.reject(new TypeError())) : real(url, options))(fetch)`)
-	page.press("Wake")
+	page.press("Wake " + broken.Name)
 	page.await("Failed", "absent")
 	broken.annotate("idle-after", markup)
 	page.press(p.namespace)
@@ -145,8 +60,24 @@ func TestDeveloperRunsAnEnvironmentFromThePageByKeyboard(t *testing.T) {
 	page.await("because someone asked for it")
 	web.awaitAsleep()
 
+	// A developer cannot list namespaces, and so names the next.
+	second := anotherNamespace(t)
+	second.kubectl("create", "rolebinding", "viewer", "--clusterrole=view", "--serviceaccount="+p.namespace+":developer")
+	seen := second.deploy(asleep)
+	page.press("Fleet")
+	page.enter("namespace", second.namespace)
+	page.await("1 app in the namespace " + second.namespace)
+	page.click("Wake " + seen.Name)
+	page.await("You may not change deployments in " + second.namespace + ": ask for a Role that allows patch\n")
+	page.wantNo("API group")
+	page.enter("namespace", "kube-system")
+	page.await("Which namespace is yours?", "You may not read deployments in kube-system")
+	page.enter("namespace", p.namespace)
+	page.await("2 apps in the namespace " + p.namespace)
+
 	page.press("Savings")
-	page.await("By workload", web.Name, "may not read the daily totals")
+	page.await("By workload", web.Name, "may not read the daily totals", "may not read the prices")
+	page.wantNo("savings.prices")
 	if page.do(chromedp.EmulateViewport(360, 700)); page.text("document.documentElement.scrollWidth") != "360" {
 		t.Error("the page is wider than a phone")
 	}
@@ -156,7 +87,7 @@ func TestPageActsOnlyForItsOwnTabOrWithTheCallersToken(t *testing.T) {
 	t.Parallel()
 	p := newNamespace(t)
 	s := p.deploy(asleep)
-	order := fmt.Appendf(nil, `{"namespace": %q, "target": %q, "action": "wake"}`, p.namespace, s.Name)
+	order := fmt.Appendf(nil, `{"targets": [{"namespace": %q, "target": %q}], "action": "wake"}`, p.namespace, s.Name)
 	address, key, _ := strings.Cut(strings.TrimPrefix(serveUI(t), "http://"), "/#key=")
 	want := func(what string, a answer, status int) {
 		t.Helper()

@@ -17,6 +17,11 @@ func TestDecisionsReachNoClientOfTheCluster(t *testing.T) {
 			t.Errorf("%s does no I/O, and reaches %s", pure, strings.Join(found, ", "))
 		}
 	}
+	for program, wanted := range map[string]bool{"./cmd/autoscaler": true, "./cmd/dlx": false, "./cmd/torpor": false} {
+		if has := strings.Contains(c.run("go", "list", "-deps", program), "/cel-go/"); has != wanted {
+			t.Errorf("%s has the libraries of the device allocator: %t", program, has)
+		}
+	}
 	if len(reached("./cmd/torpor")) == 0 {
 		t.Error("the check misses the clients of the CLI, which imports none by itself")
 	}

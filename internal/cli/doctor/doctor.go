@@ -90,7 +90,7 @@ func Examine(ctx context.Context, find *lookup.Finder, namespace string) ([]Find
 	}
 	for _, in := range installs {
 		found.checkLease(in, time.Now())
-		found.checkParts(ctx, find.Clients, in)
+		found.checkParts(ctx, find.Clients, in.Namespace)
 		found.checkAccounts(ctx, find.Clients, in)
 	}
 	for _, one := range survey.Overlooked() {

@@ -41,13 +41,20 @@ func (f *findings) checkLease(in *install.Install, now time.Time) {
 	}
 }
 
-func (f *findings) checkParts(ctx context.Context, clients *kube.Clients, in *install.Install) {
+// PartsDown returns a finding for each part of the install in home that has no ready pod.
+func PartsDown(ctx context.Context, clients *kube.Clients, home string) []Finding {
+	var f findings
+	f.checkParts(ctx, clients, home)
+	return slices.DeleteFunc(f, func(one Finding) bool { return one.Level != Problem })
+}
+
+func (f *findings) checkParts(ctx context.Context, clients *kube.Clients, home string) {
 	for _, part := range []struct {
 		name, loss string
 		wanted     int
 	}{{"dlx", "no sleeping app can be reached", 2}, {"autoscaler", "no app sleeps by itself", 1}} {
-		subject, selector := part.name+" in "+in.Namespace, "app=scaler,component="+part.name
-		list, err := clients.Typed.Core.Pods(in.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+		subject, selector := part.name+" in "+home, "app=scaler,component="+part.name
+		list, err := clients.Typed.Core.Pods(home).List(ctx, metav1.ListOptions{LabelSelector: selector})
 		if err != nil {
 			f.add(Warning, subject, "not checked: "+err.Error(), "run this with an account that may list the pods there")
 			continue
@@ -60,7 +67,7 @@ func (f *findings) checkParts(ctx context.Context, clients *kube.Clients, in *in
 				cause = ": " + pod.Finding.Detail
 			}
 		}
-		switch look := "kubectl describe pods -l " + selector + " -n " + in.Namespace; {
+		switch look := "kubectl describe pods -l " + selector + " -n " + home; {
 		case ready == 0:
 			f.add(Problem, subject, "no pod is ready, so "+part.loss+cause, "scale its Deployment up, or find the cause with "+look)
 		case ready < part.wanted:

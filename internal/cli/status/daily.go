@@ -133,11 +133,14 @@ func (archive *Archive) Prices(ctx context.Context) (prices Prices, note string,
 	return prices, note, nil
 }
 
+// Unseen reports whether the account has found no install, and may not look everywhere.
+func (archive *Archive) Unseen() bool { return archive.unseen && len(archive.homes) == 0 }
+
 // Daily answers a query. prices may be nil.
 func (archive *Archive) Daily(ctx context.Context, q savings.Query, prices *Prices, now time.Time) (DailySavings, error) {
 	var sheets []stored.Sheet
 	notes := []string{}
-	if archive.unseen && len(archive.homes) == 0 {
+	if archive.Unseen() {
 		notes = append(notes, "this account may not look for the install, so what deleted apps have saved is left out")
 	}
 	for _, home := range slices.Sorted(maps.Keys(archive.homes)) {

@@ -85,6 +85,8 @@ func forecast(a *app.App, around surroundings, idleSince, now time.Time) outlook
 		return outlook{text: "its turn is over: it holds new callers, finishes its open work, and gives way to " + r.Request.For}
 	case r.Request.For != "":
 		return outlook{text: "gives way to " + r.Request.For + ", unless it is used first"}
+	case r.SleepAwaits() != "":
+		return outlook{text: "goes to zero, unless it is used first; it waits for " + r.SleepAwaits()}
 	case r.Request.Exists():
 		return outlook{text: "goes to zero, unless it is used first"}
 	case a.Settings.DryRun && !r.DryRun.From.IsZero():

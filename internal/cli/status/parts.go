@@ -2,7 +2,6 @@ package status
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net"
 	"net/url"
@@ -15,10 +14,8 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/torpor/torpor/internal/cluster/kube"
-	"github.com/torpor/torpor/internal/cluster/lookup"
+	"github.com/torpor/torpor/internal/core/app"
 	"github.com/torpor/torpor/internal/core/diagnose"
 	"github.com/torpor/torpor/internal/core/fault"
 	"github.com/torpor/torpor/internal/core/lifecycle"
@@ -27,14 +24,18 @@ import (
 	"github.com/torpor/torpor/internal/core/scaling"
 )
 
-// This file reads the objects around an app, for its explanation.
+// This file adds the objects around an app to its explanation.
 
-func addParts(ctx context.Context, find *lookup.Finder, e *Explanation, w *model.Workload) error {
+func (n *neighbourhood) addParts(e *Explanation, a *app.App) error {
+	w := a.Workload
 	for _, part := range []struct {
 		group, resource string
-		add             func(context.Context, *lookup.Finder, *Explanation, *model.Workload) error
-	}{{"", "pods", addPods}, {"", "services", addServices}, {"networking.k8s.io", "ingresses", addIngresses}, {"", "events", addWarnings}} {
-		err := part.add(ctx, find, e, w)
+		add             func(*Explanation, *app.App) error
+	}{
+		{"", "pods", n.addPods}, {"", "services", n.addServices},
+		{"networking.k8s.io", "ingresses", n.addIngresses}, {"", "events", n.addWarnings},
+	} {
+		err := part.add(e, a)
 		if apierrors.IsForbidden(err) {
 			e.Problems = append(e.Problems, fmt.Sprintf("this account may not read %s: "+
 				"add to its Role in %s the rule {apiGroups: [%q], resources: [%q], verbs: [\"list\"]}",
@@ -46,8 +47,9 @@ func addParts(ctx context.Context, find *lookup.Finder, e *Explanation, w *model
 	return nil
 }
 
-func addPods(ctx context.Context, find *lookup.Finder, e *Explanation, w *model.Workload) error {
-	pods, err := kube.ListPods(ctx, find.Clients, w)
+func (n *neighbourhood) addPods(e *Explanation, a *app.App) error {
+	all, err := n.pods()
+	pods := all.Of(a.Workload)
 	for _, pod := range pods {
 		state := "not ready"
 		switch {
@@ -63,25 +65,23 @@ func addPods(ctx context.Context, find *lookup.Finder, e *Explanation, w *model.
 			e.troubledPods = append(e.troubledPods, pod.UID)
 		}
 	}
-	if finding := model.Diagnose(w, pods); finding.Detail != "" {
-		record, _ := lifecycle.ReadRecord(w.ObjectMeta)
-		e.Diagnosis = &Diagnosis{finding.Class, lifecycle.Final(record, finding), finding.Detail}
+	if finding := model.Diagnose(a.Workload, pods); finding.Detail != "" {
+		e.Diagnosis = &Diagnosis{finding.Class, lifecycle.Final(a.Record, finding), finding.Detail}
 	}
 	return err
 }
 
-func addServices(ctx context.Context, find *lookup.Finder, e *Explanation, w *model.Workload) error {
-	services, err := find.Services(ctx, w)
-	record, _ := lifecycle.ReadRecord(w.ObjectMeta)
+func (n *neighbourhood) addServices(e *Explanation, a *app.App) error {
+	w, record := a.Workload, a.Record
+	services, err := n.services(w)
 	byPlaceholder, standIn := routing.Name(e.Routing) == routing.Placeholder, "Torpor's proxy"
 	if byPlaceholder {
 		standIn = "its placeholder"
 	}
-	for i := range services {
+	for _, service := range services {
 		state := "leads to the pods"
-		service := &services[i]
 		redirected := record != nil && record.Redirected() &&
-			(routing.CanRedirect(service) || byPlaceholder || routing.IsHeadless(service) && hasOwnSlice(ctx, find, service))
+			(routing.CanRedirect(service) || byPlaceholder || routing.IsHeadless(service) && n.hasOwnSlice(service))
 		if routing.ServiceOwner(service) != "" || w.Size == 0 && redirected {
 			state = "leads to " + standIn
 		} else if redirected {
@@ -91,7 +91,7 @@ func addServices(ctx context.Context, find *lookup.Finder, e *Explanation, w *mo
 			e.PortForward = "kubectl logs and exec may pick its placeholder: name a pod, or use torpor exec"
 		} else if w.Size == 0 {
 			e.PortForward = "kubectl port-forward and exec need a pod: use torpor port-forward or torpor exec, or run torpor wake first"
-		} else if routing.ServiceOwner(&services[i]) != "" {
+		} else if routing.ServiceOwner(service) != "" {
 			e.PortForward = lifecycle.ForwardHint(w)
 		}
 		e.Services, e.Addresses = append(e.Services, Part{service.Name, state}), append(e.Addresses, serviceAddresses(service)...)
@@ -100,19 +100,19 @@ func addServices(ctx context.Context, find *lookup.Finder, e *Explanation, w *mo
 }
 
 // hasOwnSlice reports false for a Service whose slices cannot be read.
-func hasOwnSlice(ctx context.Context, find *lookup.Finder, service *corev1.Service) bool {
-	list, err := find.Clients.Typed.Slices.EndpointSlices(service.Namespace).
-		List(ctx, metav1.ListOptions{LabelSelector: routing.SliceSelector + "," + discoveryv1.LabelServiceName + "=" + service.Name})
-	return err == nil && len(list.Items) > 0
+func (n *neighbourhood) hasOwnSlice(service *corev1.Service) bool {
+	all, _ := n.slices(service.Namespace)
+	return slices.ContainsFunc(all, func(one *discoveryv1.EndpointSlice) bool {
+		return one.Labels[discoveryv1.LabelServiceName] == service.Name
+	})
 }
 
-func addIngresses(ctx context.Context, find *lookup.Finder, e *Explanation, w *model.Workload) error {
-	list, err := find.Clients.Typed.Networking.Ingresses(w.Namespace).List(ctx, metav1.ListOptions{})
+func (n *neighbourhood) addIngresses(e *Explanation, a *app.App) error {
+	ingresses, err := n.ingresses(a.Workload.Namespace)
 	if err != nil {
 		return err
 	}
-	for i := range list.Items {
-		ingress := &list.Items[i]
+	for _, ingress := range ingresses {
 		if at := slices.IndexFunc(e.Services,
 			func(service Part) bool { return slices.Contains(routing.Backends(ingress), service.Name) }); at >= 0 {
 			state := "in front of service/" + e.Services[at].Name
@@ -126,26 +126,32 @@ func addIngresses(ctx context.Context, find *lookup.Finder, e *Explanation, w *m
 	return nil
 }
 
-func addWarnings(ctx context.Context, find *lookup.Finder, e *Explanation, w *model.Workload) error {
-	list, err := find.Clients.Typed.Core.Events(w.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning})
-	if err != nil {
+func (n *neighbourhood) addWarnings(e *Explanation, a *app.App) error {
+	w := a.Workload
+	events, err := n.warnings(w.Namespace)
+	if len(events) == 0 {
 		return err
 	}
 	// A ReplicaSet is known by the name that its controller gives it. What it could not make matters only while pods are wanted.
 	child := regexp.MustCompile(`^` + regexp.QuoteMeta(w.Name) + `-` + scaling.Of(w.Kind).Traits().ChildSuffix + `$`)
 	parts := map[string][]Part{w.Kind.Name: {{Name: w.Name}}, "Service": e.Services, "Ingress": e.Ingresses}
-	e.Warnings = diagnose.Warnings(slices.DeleteFunc(list.Items, func(event corev1.Event) bool {
+	unrelated := func(event *corev1.Event) bool {
 		about := event.InvolvedObject
 		named := slices.ContainsFunc(parts[about.Kind], func(part Part) bool { return part.Name == about.Name })
 		// A StatefulSet's new pod has the name of the old one.
 		if about.Kind == "Pod" {
 			return !slices.Contains(e.troubledPods, about.UID)
 		}
-		if isPast(event, e.states) || event.Reason == "FailedCreate" && w.Finding.Detail == "" && len(e.Pods) >= int(w.Size) {
-			return true
+		return !named && (about.Kind != "ReplicaSet" || w.Size == 0 || !child.MatchString(about.Name)) ||
+			isPast(*event, e.states) || event.Reason == "FailedCreate" && w.Finding.Detail == "" && len(e.Pods) >= int(w.Size)
+	}
+	var own []corev1.Event
+	for _, event := range events {
+		if !unrelated(event) {
+			own = append(own, *event)
 		}
-		return !named && (about.Kind != "ReplicaSet" || w.Size == 0 || !child.MatchString(about.Name))
-	}))
+	}
+	e.Warnings = diagnose.Warnings(own)
 	return nil
 }
 

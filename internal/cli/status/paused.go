@@ -4,13 +4,17 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/fault"
 	"github.com/torpor/torpor/internal/core/lifecycle"
+	"github.com/torpor/torpor/internal/core/observe"
 	"github.com/torpor/torpor/internal/core/settings"
 	"github.com/torpor/torpor/internal/core/stored"
 )
 
-// This file has the outlook of an app in light sleep, and of one that waits for a place.
+// This file has the outlook of an app in light sleep, and who has the places of a device or waits for one.
 
 // mostHolders is how many of the apps that have the places are named.
 const mostHolders = 3
@@ -69,4 +73,45 @@ func holding(v lifecycle.Rival) string {
 		return "has it until it is idle, since its torpor/turn is 0"
 	}
 	return "has its turn"
+}
+
+// A Pool is the apps that share the places of one device. Each name is KIND/NAME.
+type Pool struct {
+	Namespace string   `json:"namespace"`
+	Name      string   `json:"name"`
+	Places    int      `json:"places"`
+	Holders   []Holder `json:"holders"`
+	// Queue begins with the app that is next. Others neither have a place nor want one.
+	Queue  []string `json:"queue"`
+	Others []string `json:"others"`
+}
+
+// A Holder has a place.
+type Holder struct {
+	Name  string `json:"name"`
+	Doing string `json:"doing"`
+}
+
+// Pools returns those of some apps.
+func Pools(cluster *observe.Cluster, apps []*app.App) []Pool {
+	all, done := []Pool{}, map[types.UID]bool{}
+	for _, a := range apps {
+		if !a.Settings.Places.Exists() || done[a.Workload.UID] {
+			continue
+		}
+		rivals := cluster.Rivals(cluster.PoolOf(a))
+		pool := Pool{a.Workload.Namespace, a.Settings.Places.Pool, rivals.Places(), []Holder{}, []string{}, []string{}}
+		for _, v := range rivals.Queue() {
+			pool.Queue = append(pool.Queue, v.Name)
+		}
+		for _, v := range rivals {
+			if done[v.UID] = true; v.Occupies() {
+				pool.Holders = append(pool.Holders, Holder{v.Name, fault.Text(holding(v))})
+			} else if !v.Record.WaitsForPlace() {
+				pool.Others = append(pool.Others, v.Name)
+			}
+		}
+		all = append(all, pool)
+	}
+	return all
 }

@@ -2,16 +2,21 @@ package status
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/torpor/torpor/internal/cluster/cache"
+	"github.com/torpor/torpor/internal/cluster/kube"
 	"github.com/torpor/torpor/internal/controllers/idle"
 	"github.com/torpor/torpor/internal/core/app"
 	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/core/install"
 	"github.com/torpor/torpor/internal/core/keepawake"
 	"github.com/torpor/torpor/internal/core/lifecycle"
 	"github.com/torpor/torpor/internal/core/model"
@@ -96,12 +101,43 @@ func (p Prospect) Title() string { return model.KindName(p.Kind, p.Name) + " in 
 
 // A Planner foresees what becomes of apps in a cluster that pretends that they are enrolled.
 type Planner struct {
-	Cluster *observe.Cluster
+	*cache.Cache
 	// Prices and Watched may be nil.
 	Prices  *Prices
 	Watched map[types.UID]idle.Idleness
 
-	foreseen map[types.UID]foresight
+	chosen    func(*app.App) bool
+	forbidden []string
+	foreseen  map[types.UID]foresight
+}
+
+// Unnamed returns whether a plan of a namespace, or of all for an empty one, has a workload that nobody has named.
+func Unnamed(scope string) func(*app.App) bool {
+	return func(a *app.App) bool {
+		namespace := a.Workload.Namespace
+		inScope := namespace == scope || scope == metav1.NamespaceAll && (a.Known() || !install.IsSystem(namespace))
+		return inScope && (a.Enrollable() || a.Known())
+	}
+}
+
+// OpenPlanner reads a cluster for a plan of the chosen workloads, and must be closed. One that has opted out is taken for
+// enrolled only if it is named.
+func OpenPlanner(ctx context.Context, clients *kube.Clients, scope string, chosen, named func(*app.App) bool) (*Planner, error) {
+	cached, forbidden, err := cache.OpenForPlan(ctx, clients, scope, func(a *app.App) bool {
+		return chosen(a) && (!a.Settings.OptedOut || named(a))
+	})
+	return &Planner{Cache: cached, chosen: chosen, forbidden: forbidden}, err
+}
+
+// Chosen returns the workloads of the plan, in order.
+func (p *Planner) Chosen() (apps []*app.App) {
+	for _, uid := range p.Workloads() {
+		if a := p.App(uid); a != nil && p.chosen(a) {
+			apps = append(apps, a)
+		}
+	}
+	slices.SortFunc(apps, func(a, b *app.App) int { return model.Compare(a.Workload, b.Workload) })
+	return apps
 }
 
 type foresight struct {
@@ -109,13 +145,13 @@ type foresight struct {
 	obstacles []Obstacle
 }
 
-// Plan foresees some apps.
-func (p *Planner) Plan(apps []*app.App) Plan {
+// Plan foresees the chosen workloads.
+func (p *Planner) Plan() Plan {
 	plan := Plan{Items: []Prospect{}, Notes: []string{}}
 	if p.foreseen = map[types.UID]foresight{}; p.Prices != nil {
 		plan.Currency = p.Prices.Currency
 	}
-	for _, a := range apps {
+	for _, a := range p.Chosen() {
 		item := p.prospect(a)
 		if plan.Items, plan.Total = append(plan.Items, item), plan.Total.plus(item.Demand); item.CanSleep {
 			plan.CanSleep = plan.CanSleep.plus(item.Demand)
@@ -123,6 +159,12 @@ func (p *Planner) Plan(apps []*app.App) Plan {
 		if problem := p.Watched[a.Workload.UID].Problem; problem != "" && !slices.Contains(plan.Notes, problem) {
 			plan.Notes = append(plan.Notes, problem)
 		}
+	}
+	if len(p.forbidden) > 0 {
+		plan.Notes = append(plan.Notes, "this account may not read "+strings.Join(p.forbidden, ", ")+", so an obstacle may be missing")
+	}
+	if unread := p.Unread(); unread != "" {
+		plan.Notes = append(plan.Notes, "an obstacle may be missing, since this cannot "+unread)
 	}
 	return plan
 }
@@ -135,7 +177,7 @@ func (p *Planner) prospect(a *app.App) Prospect {
 		Routing: own.routing.Way, RoutingCause: fault.Text(own.routing.Because), Obstacles: own.obstacles, Calls: callsOf(p.Cluster, a),
 		Demand: Demand{Workloads: 1, CPU: requests.CPU, MemoryGiB: requests.Memory, GPUs: requests.GPU},
 	}
-	for _, keeper := range p.Cluster.KeepersOf(a) {
+	for _, keeper := range p.KeepersOf(a) {
 		if len(item.Obstacles) == 0 && len(p.foresee(keeper).obstacles) > 0 {
 			name := observe.NameFor(keeper.Workload, w.Namespace)
 			item.Obstacles = []Obstacle{{Code: keepawake.Called, Problem: name + " needs it, and stays up", Cure: "let that sleep"}}
@@ -159,7 +201,7 @@ func (p *Planner) foresee(a *app.App) foresight {
 	if known, found := p.foreseen[a.Workload.UID]; found {
 		return known
 	}
-	seen := p.Cluster.Snapshot(a, "", time.Now()).Observation
+	seen := p.Snapshot(a, "", time.Now()).Observation
 	f := foresight{obstacles: []Obstacle{}}
 	if seen.Question.Of != "" {
 		f.routing = seen.Routing

@@ -183,16 +183,20 @@ func ReadRefusals(ctx context.Context, clients *kube.Clients, survey *lookup.Sur
 	if len(apps) == 0 {
 		return found
 	}
-	namespace := apps[0].Workload.Namespace
-	if slices.ContainsFunc(apps, func(a *app.App) bool { return a.Workload.Namespace != namespace }) {
-		namespace = metav1.NamespaceAll
-	}
-	for _, event := range survey.Refusals(ctx, clients, namespace) {
+	for _, event := range survey.Refusals(ctx, clients, scopeOf(apps)) {
 		if diagnose.LastSeen(*event).After(diagnose.LastSeen(found[event.InvolvedObject.UID])) {
 			found[event.InvolvedObject.UID] = *event
 		}
 	}
 	return found
+}
+
+// scopeOf returns the namespace of some apps, which is empty unless they have one.
+func scopeOf(apps []*app.App) string {
+	if len(apps) == 0 || slices.ContainsFunc(apps, func(a *app.App) bool { return !a.In(apps[0].Workload.Namespace) }) {
+		return metav1.NamespaceAll
+	}
+	return apps[0].Workload.Namespace
 }
 
 // Of returns the refusal that holds for an app, if one does: it is recent, and no write has changed the phase since.

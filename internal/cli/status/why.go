@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -88,19 +87,16 @@ type Part struct {
 
 // Why explains apps of a survey.
 func Why(ctx context.Context, find *lookup.Finder, survey *lookup.Survey, apps []*app.App) ([]Explanation, error) {
-	const appsAtOnce = 16
-	all := make([]Explanation, len(apps))
-	reading, ctx := errgroup.WithContext(ctx)
-	reading.SetLimit(appsAtOnce)
+	all, around := make([]Explanation, len(apps)), newNeighbourhood(ctx, find, survey, apps)
 	for i, glance := range Describe(ctx, find.Clients, survey, apps) {
-		reading.Go(func() error {
-			all[i] = fromRecord(apps[i], glance, time.Now())
-			all[i].Calls = callsOf(survey.Cluster(), apps[i])
-			all[i].states = states(apps[i], &all[i])
-			return addParts(ctx, find, &all[i], apps[i].Workload)
-		})
+		all[i] = fromRecord(apps[i], glance, time.Now())
+		all[i].Calls = callsOf(survey.Cluster(), apps[i])
+		all[i].states = states(apps[i], &all[i])
+		if err := around.addParts(&all[i], apps[i]); err != nil {
+			return nil, err
+		}
 	}
-	return all, reading.Wait()
+	return all, nil
 }
 
 func fromRecord(a *app.App, glance App, now time.Time) Explanation {

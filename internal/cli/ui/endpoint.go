@@ -14,7 +14,7 @@ import (
 	"github.com/torpor/torpor/internal/actions"
 	"github.com/torpor/torpor/internal/cli/status"
 	"github.com/torpor/torpor/internal/cluster/kube"
-	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/cluster/lookup"
 )
 
 // This file finds out who calls an endpoint, and carries its answer: one line of JSON after another.
@@ -45,7 +45,7 @@ type exchange struct {
 	begun    bool
 }
 
-func send[T update | details | status.DailySavings | report | failure](x *exchange, message T) error {
+func send[T update | details | filter | savingsScreen | status.Plan | report | failure](x *exchange, message T) error {
 	x.begun = true
 	return cmp.Or(json.NewEncoder(x.response).Encode(message), http.NewResponseController(x.response).Flush())
 }
@@ -62,11 +62,11 @@ func (s *Server) endpoint(serve func(*exchange) error) http.Handler {
 		if err == nil {
 			return
 		}
-		failed := failure{fault.Joined(err.Error()), statusOf(err)}
+		last := failure{brief(err), statusOf(err)}
 		if !x.begun {
-			w.WriteHeader(failed.Status)
+			w.WriteHeader(last.Status)
 		}
-		_ = send(x, failed) // Its caller may have gone.
+		_ = send(x, last) // Its caller may have gone.
 	})
 }
 
@@ -79,7 +79,7 @@ func statusOf(err error) int {
 		return http.StatusUnauthorized
 	case apierrors.IsForbidden(err):
 		return http.StatusForbidden
-	case apierrors.IsNotFound(err):
+	case apierrors.IsNotFound(err) || errors.Is(err, lookup.ErrNoMembers):
 		return http.StatusNotFound
 	}
 	return http.StatusBadGateway

@@ -2,16 +2,23 @@ package ui
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"reflect"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/torpor/torpor/internal/cli/doctor"
 	"github.com/torpor/torpor/internal/cli/status"
+	"github.com/torpor/torpor/internal/cluster/kube"
 	"github.com/torpor/torpor/internal/cluster/lookup"
+	"github.com/torpor/torpor/internal/core/app"
 	"github.com/torpor/torpor/internal/core/diagnose"
 	"github.com/torpor/torpor/pkg/workload"
 )
@@ -28,11 +35,15 @@ type member struct {
 // An update has what has changed in the fleet since the last. The first has every app.
 type update struct {
 	// Namespace is empty if the fleet is of all.
-	Namespace string   `json:"namespace"`
-	Changed   []member `json:"changed"`
-	Gone      []string `json:"gone"`
-	Live      bool     `json:"live"`
-	Notes     []string `json:"notes"`
+	Namespace string        `json:"namespace"`
+	Changed   []member      `json:"changed"`
+	Gone      []string      `json:"gone"`
+	Pools     []status.Pool `json:"pools"`
+	Notes     []string      `json:"notes"`
+	// Down names each part of Torpor that has no ready pod.
+	Down []string `json:"down"`
+	// Live is false while the API server does not answer. Such an update has nothing else.
+	Live bool `json:"live"`
 }
 
 // fleet streams the apps of the namespace that is asked for, else of all, else of the server's own.
@@ -43,23 +54,45 @@ func (s *Server) fleet(x *exchange) error {
 	}
 	err := stream(x, namespace)
 	if namespace == metav1.NamespaceAll && apierrors.IsForbidden(err) && !x.begun && !s.BehindProxy {
-		return stream(x, s.Namespace)
+		err = stream(x, s.Namespace)
+	}
+	if apierrors.IsNotFound(err) {
+		return refusal{http.StatusNotFound, err.Error()} // This name may have been typed.
 	}
 	return err
 }
 
+// Parts of Torpor are looked at every checkPartsEvery. A look at the fleet has lookPatience for its own requests.
+const checkPartsEvery, lookPatience = 4 * time.Second, 5 * time.Second
+
 func stream(x *exchange, namespace string) error {
 	const mostNotes = 5
-	ctx, sent := x.request.Context(), map[string]member{}
-	return x.Watch(ctx, namespace, func(survey *lookup.Survey, live bool) error {
+	sent := map[string]member{}
+	var down []string
+	var checked time.Time
+	return x.Watch(x.request.Context(), namespace, func(survey *lookup.Survey, live bool) error {
+		if !live {
+			return send(x, update{})
+		}
+		ctx, cancel := context.WithTimeout(x.request.Context(), lookPatience)
+		defer cancel()
 		apps, now := survey.Apps(labels.Everything()), map[string]member{}
-		next := update{Namespace: namespace, Changed: []member{}, Gone: []string{}, Live: live, Notes: []string{}}
+		if time.Since(checked) > checkPartsEvery {
+			down, checked = partsDown(ctx, x.Clients, apps), time.Now()
+		}
+		next := update{
+			Namespace: namespace, Changed: []member{}, Gone: []string{}, Pools: status.Pools(survey.Cluster(), apps), Notes: []string{},
+			Down: down, Live: true,
+		}
 		for i, glance := range status.Describe(ctx, x.Clients, survey, apps) {
 			m := member{glance, apps[i].ID(), lookup.Ref(apps[i].Workload).String(), apps[i].Labels()}
 			now[m.ID] = m
 			if !reflect.DeepEqual(sent[m.ID], m) {
 				next.Changed = append(next.Changed, m)
 			}
+		}
+		if ctx.Err() != nil {
+			return send(x, update{})
 		}
 		for id := range sent {
 			if _, stays := now[id]; !stays {
@@ -81,9 +114,26 @@ func stream(x *exchange, namespace string) error {
 	})
 }
 
+// partsDown looks at the installs of some apps. An account that may not list their pods finds none.
+func partsDown(ctx context.Context, clients *kube.Clients, apps []*app.App) []string {
+	homes, down := sets.New[string](), []string{}
+	for _, a := range apps {
+		if a.Record != nil {
+			homes.Insert(a.Record.Install)
+		}
+	}
+	for _, home := range sets.List(homes) {
+		for _, finding := range doctor.PartsDown(ctx, clients, home) {
+			down = append(down, "Torpor's "+finding.Subject+" is down: "+finding.Detail)
+		}
+	}
+	return down
+}
+
 // details explain one app, or each of a group.
 type details struct {
-	Apps []status.Explanation `json:"apps"`
+	Apps  []status.Explanation `json:"apps"`
+	Graph status.Graph         `json:"graph"`
 }
 
 func detail(x *exchange) error {
@@ -103,7 +153,7 @@ func detail(x *exchange) error {
 	for i := range all {
 		all[i].Warnings = append([]diagnose.Warning{}, all[i].News()...)
 	}
-	return send(x, details{all})
+	return send(x, details{all, status.GraphOf(survey.Cluster(), apps)})
 }
 
 func target(namespace, name string) (workload.Ref, error) {

@@ -1,6 +1,8 @@
 package ui
 
 import (
+	"cmp"
+	"context"
 	"encoding/csv"
 	"time"
 
@@ -10,6 +12,12 @@ import (
 	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/internal/core/savings"
 )
+
+type savingsScreen struct {
+	status.DailySavings
+	// ByTime means that its groups are days or months, whose order stays.
+	ByTime bool `json:"byTime"`
+}
 
 func serveSavings(x *exchange) (err error) {
 	ctx, given, now := x.request.Context(), x.request.URL.Query(), time.Now()
@@ -27,13 +35,9 @@ func serveSavings(x *exchange) (err error) {
 	if err != nil {
 		return err
 	}
-	own, note, err := archive.Prices(ctx)
+	prices, note, err := pricesOf(ctx, archive)
 	if err != nil {
 		return err
-	}
-	prices := &own
-	if own.Requests == (model.Requests{}) {
-		prices = nil
 	}
 	daily, err := archive.Daily(ctx, q, prices, now)
 	switch {
@@ -45,5 +49,17 @@ func serveSavings(x *exchange) (err error) {
 	case note != "":
 		daily.Notes = append(daily.Notes, note)
 	}
-	return send(x, daily)
+	return send(x, savingsScreen{daily, q.ByTime()})
+}
+
+// pricesOf returns the install's prices, or nil with a note that says why.
+func pricesOf(ctx context.Context, archive *status.Archive) (*status.Prices, string, error) {
+	prices, note, err := archive.Prices(ctx)
+	switch {
+	case prices.Requests != model.Requests{}:
+		return &prices, note, err
+	case archive.Unseen():
+		return nil, "this account may not look for the install, so it sees no prices: add it to the chart's savings.readers", err
+	}
+	return nil, cmp.Or(note, "to see money, set the chart's savings.prices"), err
 }

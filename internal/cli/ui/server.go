@@ -42,12 +42,12 @@ type Server struct {
 	// serving ends with the server. An action lasts as long as that, although its tab is closed.
 	serving context.Context
 	acting  sync.WaitGroup
-	reports reports
+	tasks   tasks
 }
 
 // New returns a server with a new key.
 func New(options Options) *Server {
-	return &Server{Options: options, key: rand.Text(), reports: reports{byID: map[string]report{}}}
+	return &Server{Options: options, key: rand.Text(), tasks: tasks{byID: map[string]*task{}}}
 }
 
 // Link returns the address of the page. A browser sends its fragment to nobody.
@@ -78,9 +78,11 @@ func (s *Server) handler() http.Handler {
 	routes.Handle("GET /", http.FileServerFS(files))
 	routes.Handle("GET /api/fleet", s.endpoint(s.fleet))
 	routes.Handle("GET /api/detail", s.endpoint(detail))
+	routes.Handle("GET /api/filter", s.endpoint(serveFilter))
+	routes.Handle("GET /api/plan", s.endpoint(servePlan))
 	routes.Handle("GET /api/savings", s.endpoint(serveSavings))
 	routes.Handle("POST /api/act", s.endpoint(s.act))
-	routes.Handle("GET /api/act", s.endpoint(s.reports.serve))
+	routes.Handle("GET /api/act", s.endpoint(s.tasks.serve))
 	guarded := http.NewCrossOriginProtection().Handler(routes)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for name, value := range map[string]string{

@@ -26,14 +26,10 @@ func ResolveKind(clients *Clients, name string, custom ...model.Kind) ([]model.K
 	if name == "" {
 		return append(scaling.BuiltInKinds(), custom...), nil
 	}
-	wanted := schema.ParseGroupResource(strings.ToLower(name))
-	for _, kind := range append(scaling.BuiltInKinds(), custom...) {
-		named := slices.Contains([]string{wanted.Resource, wanted.Resource + "s"}, kind.Resource.Resource)
-		short := wanted.Resource != "" && wanted.Resource == scaling.Of(kind).Traits().ShortName
-		if (named || short) && (wanted.Group == "" || wanted.Group == kind.Resource.Group) {
-			return []model.Kind{kind}, nil
-		}
+	if kind, known := KnownKind(name, custom...); known {
+		return []model.Kind{kind}, nil
 	}
+	wanted := schema.ParseGroupResource(strings.ToLower(name))
 	discovery := memory.NewMemCacheClient(clients.Typed.Discovery)
 	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(discovery), discovery, nil)
 	resource, err := mapper.ResourceFor(wanted.WithVersion(""))
@@ -50,6 +46,19 @@ func ResolveKind(clients *Clients, name string, custom ...model.Kind) ([]model.K
 	}
 	kind, err := mapper.KindFor(resource)
 	return []model.Kind{{Name: kind.Kind, Resource: resource}}, fault.Wrap(err, "look up the kind "+name)
+}
+
+// KnownKind is ResolveKind for the built-in kinds and some custom ones, and sends no request.
+func KnownKind(name string, custom ...model.Kind) (model.Kind, bool) {
+	wanted := schema.ParseGroupResource(strings.ToLower(name))
+	for _, kind := range append(scaling.BuiltInKinds(), custom...) {
+		named := slices.Contains([]string{wanted.Resource, wanted.Resource + "s"}, kind.Resource.Resource)
+		short := wanted.Resource != "" && wanted.Resource == scaling.Of(kind).Traits().ShortName
+		if (named || short) && (wanted.Group == "" || wanted.Group == kind.Resource.Group) {
+			return kind, true
+		}
+	}
+	return model.Kind{}, false
 }
 
 // GetWorkload reads one workload.

@@ -57,12 +57,20 @@ func WatchUntil(ctx context.Context, clients *Clients, start *model.Workload, do
 	if err != nil {
 		return err
 	}
+	return await(ctx, start, workloads, pods.All, changed, done)
+}
+
+// await asks done now, and after each signal.
+func await(
+	ctx context.Context, start *model.Workload, workloads *Mirror[*model.Workload], pods func() []*model.Pod,
+	changed Signal, done Condition,
+) error {
 	for {
 		w := workloads.Get(start.Namespace, start.Name)
 		if w == nil || w.UID != start.UID {
 			return fmt.Errorf("%s was deleted during the wait", start.Title())
 		}
-		if finished, err := done(w, ownPods(w, pods.All())); finished || err != nil {
+		if finished, err := done(w, ownPods(w, pods())); finished || err != nil {
 			return err
 		}
 		select {

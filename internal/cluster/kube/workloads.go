@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
+	"github.com/torpor/torpor/internal/core/fault"
 	"github.com/torpor/torpor/internal/core/index"
 	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/internal/core/scaling"
@@ -44,6 +46,18 @@ func (w Workloads) List(ctx context.Context, options metav1.ListOptions) (runtim
 			VersionedParams(&options, scheme.ParameterCodec).Do(ctx).Get()
 	}
 	return w.clients.Dynamic.Resource(w.kind.Resource).Namespace(w.namespace).List(ctx, options)
+}
+
+// All returns every workload.
+func (w Workloads) All(ctx context.Context) (all []*model.Workload, err error) {
+	list, err := w.List(ctx, metav1.ListOptions{})
+	if err == nil {
+		err = meta.EachListItemWithAlloc(list, func(raw runtime.Object) error {
+			all = append(all, scaling.ReadObject(w.kind, raw))
+			return nil
+		})
+	}
+	return all, fault.Wrap(err, "list "+w.kind.Resource.Resource)
 }
 
 // Watch is a part of ListWatcher.

@@ -53,8 +53,13 @@ func (f *Finder) namespace(ctx context.Context, name string) (metav1.ObjectMeta,
 }
 
 // customKinds returns the kinds that the installs add to the built-in ones. An account that may read no install sees none.
-func (f *Finder) customKinds(ctx context.Context, namespace string) (kinds []model.Kind) {
-	all, _ := leases.List(ctx, f.Clients, namespace) // Any other failure shows in the next request too.
+func (f *Finder) customKinds(ctx context.Context, namespace string) []model.Kind {
+	kinds, _ := f.listKinds(ctx, namespace) // Any other failure shows in the next request too.
+	return kinds
+}
+
+func (f *Finder) listKinds(ctx context.Context, namespace string) (kinds []model.Kind, err error) {
+	all, err := leases.List(ctx, f.Clients, namespace)
 	for _, in := range all {
 		for _, kind := range in.CustomKinds() {
 			known := slices.ContainsFunc(kinds, func(other model.Kind) bool { return scaling.Spelling(other) == scaling.Spelling(kind) })
@@ -63,7 +68,7 @@ func (f *Finder) customKinds(ctx context.Context, namespace string) (kinds []mod
 			}
 		}
 	}
-	return kinds
+	return kinds, err
 }
 
 // Find returns the workload that ref names, enrolled or not. Where kinds share the name, an enrolled one comes first.
@@ -117,7 +122,7 @@ func (f *Finder) Enrolled(ctx context.Context, ref workload.Ref) (*app.App, erro
 // Apps returns the known apps, in order. An empty namespace means all, and one that does
 // not exist has none.
 func (f *Finder) Apps(ctx context.Context, namespace string) ([]*app.App, error) {
-	r, err := f.listApps(ctx, namespace)
+	r, err := f.list(ctx, namespace)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {

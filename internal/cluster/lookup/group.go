@@ -7,11 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/core/app"
+	"github.com/torpor/torpor/internal/core/fault"
+	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/internal/core/settings"
 	"github.com/torpor/torpor/pkg/workload"
 )
@@ -50,6 +53,14 @@ func (s *Survey) LacksService(a *app.App) bool {
 	return !s.served[a] && !slices.Contains(s.forbidden, "services")
 }
 
+// Services returns those that lead to a workload's pods, by name.
+func (s *Survey) Services(w *model.Workload) ([]*corev1.Service, error) {
+	if slices.Contains(s.forbidden, "services") {
+		return nil, apierrors.NewForbidden(corev1.Resource("services"), "", errors.New(s.Unseen()))
+	}
+	return s.cluster.ServicesOf(w), nil
+}
+
 // IsSilentWorker reports whether an app is in a group and has no Service, no busy-probe and no query. Its work may show nowhere.
 func (s *Survey) IsSilentWorker(a *app.App) bool {
 	return !a.Settings.BusyProbe.Exists() && a.Settings.Query == "" && s.LacksService(a) &&
@@ -76,15 +87,28 @@ func (f *Finder) Members(ctx context.Context, ref workload.Ref) ([]*app.App, *Su
 	if err != nil {
 		return nil, nil, err
 	}
-	apps, none := s.Named(ref.Namespace, ref.Name).Apps, fmt.Sprintf("no enrolled app in %s has the %s %q: "+
-		"check the name and the namespace with torpor status", ref.Namespace, settings.GroupKey, ref.Name)
-	if IsNamespace(ref) {
-		apps, none = s.Apps(labels.Everything()), fmt.Sprintf("no app is enrolled in %s: run torpor enable %s", ref.Name, ref)
-	}
-	if len(apps) == 0 {
-		return nil, nil, errors.New(strings.TrimSuffix(none+"; "+s.Unseen(), "; "))
+	apps, err := s.Members(ref)
+	if err != nil {
+		return nil, nil, err
 	}
 	return apps, s, nil
+}
+
+// ErrNoMembers is the cause of the error for a group or a namespace that has no app.
+var ErrNoMembers = errors.New("it has no app")
+
+// Members returns the apps of a group or a namespace.
+func (s *Survey) Members(whole workload.Ref) ([]*app.App, error) {
+	apps, none := s.Named(whole.Namespace, whole.Name).Apps, fmt.Sprintf("no enrolled app in %s has the %s %q: "+
+		"check the name and the namespace with torpor status", whole.Namespace, settings.GroupKey, whole.Name)
+	if IsNamespace(whole) {
+		apps = slices.DeleteFunc(s.Apps(labels.Everything()), func(a *app.App) bool { return !a.In(whole.Name) })
+		none = fmt.Sprintf("no app is enrolled in %s: run torpor enable %s", whole.Name, whole)
+	}
+	if len(apps) == 0 {
+		return nil, fault.Explain(ErrNoMembers, strings.TrimSuffix(none+"; "+s.Unseen(), "; "))
+	}
+	return slices.Clone(apps), nil
 }
 
 func (f *Finder) member(ctx context.Context, ref workload.Ref) ([]*app.App, *Survey, error) {

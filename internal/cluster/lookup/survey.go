@@ -1,10 +1,12 @@
 package lookup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -66,12 +68,19 @@ func (r *reading) tolerate(resource string, err error) error {
 	return nil
 }
 
-// eachKind reads each kind of workload. An account that may read only some kinds can still work with those.
+// eachKind reads every kind of workload at once. An account that may read only some kinds can still work with those.
 func (r *reading) eachKind(read func(observe.Workloads) error) error {
+	tables := r.cluster.Kinds()
+	failures := make([]error, len(tables))
+	var running sync.WaitGroup
+	for i, table := range tables {
+		running.Go(func() { failures[i] = read(table) })
+	}
+	running.Wait()
 	var refusal error
 	allowed := false
-	for _, table := range r.cluster.Kinds() {
-		kind, err := table.Kind, read(table)
+	for i, table := range tables {
+		kind, err := table.Kind, failures[i]
 		switch {
 		case err == nil:
 			allowed = true
@@ -104,52 +113,68 @@ func (r reading) survey(last *Survey) *Survey {
 	return s
 }
 
-// listApps reads the workloads, and the Namespaces that give them defaults.
-func (f *Finder) listApps(ctx context.Context, namespace string) (reading, error) {
-	r := newReading(f.customKinds(ctx, namespace))
+// A listing reads one resource, other than workloads, into a cluster.
+type listing struct {
+	resource string
+	read     func(ctx context.Context, namespace string, into *observe.Cluster) error
+}
+
+// list reads the workloads, the Namespaces that give them defaults, and more, all at once.
+func (f *Finder) list(ctx context.Context, namespace string, more ...listing) (reading, error) {
+	r, listings := newReading(f.customKinds(ctx, namespace)), append([]listing{{"namespaces", f.listNamespaces}}, more...)
+	failures := make([]error, len(listings))
+	var running sync.WaitGroup
+	for i, one := range listings {
+		running.Go(func() { failures[i] = one.read(ctx, namespace, r.cluster) })
+	}
 	err := r.eachKind(func(table observe.Workloads) error {
-		found, err := kube.ListWorkloads(ctx, f.Clients, scaling.Spelling(table.Kind), namespace, "", r.custom...)
+		found, err := f.Clients.Workloads(table.Kind, namespace).All(ctx)
 		for _, w := range found {
 			table.Set(w)
 		}
 		return err
 	})
-	if err != nil {
-		return r, err
+	running.Wait()
+	for i, one := range listings {
+		err = cmp.Or(err, r.tolerate(one.resource, failures[i]))
 	}
+	return r, err
+}
+
+func (f *Finder) listNamespaces(ctx context.Context, namespace string, into *observe.Cluster) error {
 	if namespace != metav1.NamespaceAll {
 		one, err := f.namespace(ctx, namespace)
-		r.cluster.Objects.Namespaces.Set(&one)
-		err = r.tolerate("namespaces", err)
-		return r, err
+		into.Objects.Namespaces.Set(&one)
+		return err
 	}
 	list, err := f.Clients.Typed.Core.Namespaces().List(ctx, metav1.ListOptions{})
 	for i := 0; err == nil && i < len(list.Items); i++ {
-		r.cluster.Objects.Namespaces.Set(model.ReadNamespace(&list.Items[i]))
+		into.Objects.Namespaces.Set(model.ReadNamespace(&list.Items[i]))
 	}
-	err = r.tolerate("namespaces", fault.Wrap(err, "list namespaces"))
-	return r, err
+	return fault.Wrap(err, "list namespaces")
+}
+
+func (f *Finder) listCronJobs(ctx context.Context, namespace string, into *observe.Cluster) error {
+	list, err := f.Clients.Typed.Batch.CronJobs(namespace).List(ctx, metav1.ListOptions{})
+	for i := 0; err == nil && i < len(list.Items); i++ {
+		into.Objects.CronJobs.Set(model.ReadCronJob(&list.Items[i]))
+	}
+	return fault.Wrap(err, "list cronjobs")
+}
+
+func (f *Finder) listServices(ctx context.Context, namespace string, into *observe.Cluster) error {
+	list, err := f.Clients.Typed.Core.Services(namespace).List(ctx, metav1.ListOptions{})
+	for i := 0; err == nil && i < len(list.Items); i++ {
+		into.Objects.Services.Set(index.Pack(ownership.Trim(&list.Items[i])))
+	}
+	return fault.Wrap(err, "list services")
 }
 
 // Survey reads a namespace, or all for an empty one, with one request for each resource.
 func (f *Finder) Survey(ctx context.Context, namespace string) (*Survey, error) {
-	r, err := f.listApps(ctx, namespace)
+	r, err := f.list(ctx, namespace, listing{"cronjobs", f.listCronJobs}, listing{"services", f.listServices})
 	if err != nil {
 		return nil, err
-	}
-	cronJobs, err := f.Clients.Typed.Batch.CronJobs(namespace).List(ctx, metav1.ListOptions{})
-	for i := 0; err == nil && i < len(cronJobs.Items); i++ {
-		r.cluster.Objects.CronJobs.Set(model.ReadCronJob(&cronJobs.Items[i]))
-	}
-	if r.tolerate("cronjobs", err) != nil {
-		return nil, fault.Wrap(err, "list cronjobs")
-	}
-	services, err := f.Clients.Typed.Core.Services(namespace).List(ctx, metav1.ListOptions{})
-	for i := 0; err == nil && i < len(services.Items); i++ {
-		r.cluster.Objects.Services.Set(index.Pack(ownership.Trim(&services.Items[i])))
-	}
-	if r.tolerate("services", err) != nil {
-		return nil, fault.Wrap(err, "list services")
 	}
 	return r.survey(&Survey{}), nil
 }

@@ -1,10 +1,12 @@
 package lookup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -23,23 +25,70 @@ const (
 	refreshEvery = 5 * time.Second
 	// A survey is followed by a pause of restFactor times its own length, so that a storm of changes does not take a core.
 	restFactor = 4
+	// A watch of a server that hangs is as silent as one of a cluster at rest. So the server is asked again and again, and has
+	// so long to answer.
+	askEvery, answerWithin = 2 * time.Second, 5 * time.Second
 )
 
+// errNewKinds ends the watch of one set of kinds.
+var errNewKinds = errors.New("the install's kinds have changed")
+
 // Watch surveys a namespace, or all for an empty one: at the start, after each change and every few seconds. It ends when ctx
-// does, or when look fails. live is false while the API server cannot be reached.
+// does, or when look fails. live is false while the API server does not answer.
 func (f *Finder) Watch(ctx context.Context, namespace string, look func(s *Survey, live bool) error) error {
+	err := errNewKinds
+	for errors.Is(err, errNewKinds) {
+		err = f.watchKinds(ctx, namespace, look)
+	}
+	return err
+}
+
+// A pulse is what the API server has last answered.
+type pulse struct {
+	live bool
+	// namespace is the one that is watched, which an account of one namespace may get and not watch. unread is why it is empty.
+	namespace metav1.ObjectMeta
+	unread    error
+	custom    []model.Kind
+}
+
+// feel reads a workload of one kind, so that the server must reach its store.
+func (f *Finder) feel(ctx context.Context, namespace string, kind model.Kind, last pulse) pulse {
+	ctx, cancel := context.WithTimeout(ctx, answerWithin)
+	defer cancel()
+	var next pulse
+	if namespace != metav1.NamespaceAll {
+		next.namespace, next.unread = f.namespace(ctx, namespace)
+	}
+	custom, kindsErr := f.listKinds(ctx, namespace)
+	_, err := f.Clients.Dynamic.Resource(kind.Resource).Namespace(namespace).List(ctx, metav1.ListOptions{Limit: 1})
+	if slices.ContainsFunc([]error{next.unread, kindsErr, err}, kube.IsUnanswered) {
+		last.live = false
+		return last
+	}
+	if next.live, next.custom = true, custom; kindsErr != nil {
+		next.custom = last.custom
+	}
+	return next
+}
+
+func (f *Finder) watchKinds(ctx context.Context, namespace string, look func(s *Survey, live bool) error) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	changed, typed, first := kube.NewSignal(), f.Clients.Typed, newReading(f.customKinds(ctx, namespace))
 	into := first.cluster.Objects
+	var mu sync.Mutex
 	var kinds []*kube.Mirror[*model.Workload]
+	var readable model.Kind
 	err := first.eachKind(func(table observe.Workloads) error {
 		m := f.Clients.MirrorWorkloads(table.Kind, namespace, table.Table, raise[*model.Workload](changed))
 		err := m.Start(ctx, &running)
+		mu.Lock()
+		defer mu.Unlock()
 		if err == nil {
-			kinds = append(kinds, m)
+			kinds, readable = append(kinds, m), cmp.Or(readable, table.Kind)
 		}
 		return err
 	})
@@ -69,17 +118,26 @@ func (f *Finder) Watch(ctx context.Context, namespace string, look func(s *Surve
 	_ = refusals.Start(ctx, &running) // An account that may not watch Events sees none.
 	first.refusals, first.forbidden = refusals.All, slices.Clip(first.forbidden)
 
-	for last := new(Survey); ; {
-		began, r := time.Now(), first
-		live := !slices.ContainsFunc(kinds, func(m *kube.Mirror[*model.Workload]) bool { return !m.Live() })
-		// An account of one namespace may get that, and not watch it.
-		if namespace != metav1.NamespaceAll && (live || last.cluster == nil) {
-			found, unread := f.namespace(ctx, namespace)
-			if unread == nil {
-				into.Namespaces.Set(&found)
-			} else if r.tolerate("namespaces", unread) != nil && !kube.IsUnanswered(unread) && ctx.Err() == nil {
-				return unread
+	var latest atomic.Pointer[pulse]
+	latest.Store(new(f.feel(ctx, namespace, readable, pulse{custom: first.custom})))
+	running.Go(func() {
+		for kube.Pause(ctx, askEvery) {
+			next := f.feel(ctx, namespace, readable, *latest.Load())
+			if last := latest.Swap(&next); last.live != next.live || last.namespace.ResourceVersion != next.namespace.ResourceVersion {
+				changed.Raise()
 			}
+		}
+	})
+
+	for last := new(Survey); ; {
+		began, r, felt := time.Now(), first, latest.Load()
+		live := felt.live && !slices.ContainsFunc(kinds, func(m *kube.Mirror[*model.Workload]) bool { return !m.Live() })
+		if !slices.Equal(felt.custom, first.custom) {
+			return errNewKinds
+		} else if r.tolerate("namespaces", felt.unread) != nil && ctx.Err() == nil {
+			return felt.unread
+		} else if felt.namespace.Name != "" {
+			into.Namespaces.Set(&felt.namespace)
 		}
 		last = r.survey(last)
 		if err := look(last, live); err != nil && ctx.Err() == nil {

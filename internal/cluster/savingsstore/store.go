@@ -94,7 +94,7 @@ func (s Store) Book(ctx context.Context, entries []savings.Entry, now time.Time)
 	if err != nil {
 		return nil, err
 	}
-	books = savings.Book(books, entries, now)
+	books = savings.Keep(books, entries, now)
 	var open []stored.Sheet
 	for _, sheet := range books.Sheets {
 		// A sheet is filed before it leaves the books. If that second write fails, the next booking files it again.

@@ -50,7 +50,7 @@ type memory struct {
 	heard       *hearsay
 	wakeRefusal kube.Refusal
 	lastCall    atomic.Pointer[lifecycle.Outcome]
-	// written is the text of the record after this leader's last write.
+	// written is the text of the record after this leader's last write, for an app with light sleep.
 	written string
 }
 

@@ -38,7 +38,9 @@ func (c *look) Save(ctx context.Context, step lifecycle.Step) error {
 		return err
 	}
 	if saved := c.App(w.UID); saved != nil {
-		c.memory.written = saved.Workload.Annotations[stored.RecordKey]
+		if saved.Settings.LightSleep.Exists() {
+			c.memory.written = saved.Workload.Annotations[stored.RecordKey]
+		}
 		c.Write.Publish(w, c.memory.Saved(w, saved.Workload, now))
 	}
 	if before == nil || before.ShownPhase() != step.Record.ShownPhase() {

@@ -72,7 +72,7 @@ func (k *keeper) book(ctx context.Context) (done bool) {
 		return true
 	}
 	store := savingsstore.Store{Clients: k.Clients, Home: k.Install().Namespace}
-	damage, err := store.Book(ctx, slices.Concat(departed, live), now)
+	damage, err := store.Book(ctx, slices.Insert(live, 0, departed...), now)
 	if err != nil {
 		k.Log.WarnWith("Cannot book the savings, and will try again", "error", err.Error())
 		return false

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/cluster/cache"
@@ -24,8 +25,10 @@ import (
 const (
 	// lookEvery catches what no signal tells of: the end of a turn, a new verdict, a change to a node.
 	lookEvery = 500 * time.Millisecond
-	// The pause after a round gathers changes. It is a multiple of the time to decide, which bounds the share of a core.
-	leastPause, pauseFactor = 20 * time.Millisecond, 4
+	// The pause after a round gathers changes. It is longer only once the rounds have taken more than their share of a core,
+	// so the few that one pod brings do not wait for each other.
+	leastPause            = 20 * time.Millisecond
+	coreShare, mostAtOnce = 0.2, 500 * time.Millisecond
 	// notesFor is how long a round goes on writing notes, which a pod that comes meanwhile has to wait for.
 	notesFor     = 200 * time.Millisecond
 	writeTimeout = 10 * time.Second
@@ -34,7 +37,8 @@ const (
 
 type maker struct {
 	*loop.Env
-	judge *idle.Judge
+	judge     *idle.Judge
+	allocator room.Allocator
 
 	watch  *cache.RoomWatch
 	due    kube.Signal
@@ -50,9 +54,9 @@ type maker struct {
 }
 
 // Run puts apps to sleep for pods that have no room, and keeps the queue of the apps that wait, until ctx ends.
-func Run(ctx context.Context, env *loop.Env, judge *idle.Judge) {
+func Run(ctx context.Context, env *loop.Env, judge *idle.Judge, allocator room.Allocator) {
 	m := &maker{
-		Env: env, judge: judge, watch: env.NewRoomWatch(), due: kube.NewSignal(),
+		Env: env, judge: judge, allocator: allocator, watch: env.NewRoomWatch(), due: kube.NewSignal(),
 		changed: map[types.UID]bool{}, draining: make(chan types.UID, mostDraining),
 	}
 	defer m.watch.Close()
@@ -64,11 +68,14 @@ func Run(ctx context.Context, env *loop.Env, judge *idle.Judge) {
 }
 
 func (m *maker) makeRounds(ctx context.Context) {
+	// Its tokens are microseconds.
+	budget := rate.NewLimiter(coreShare*1e6, int(mostAtOnce.Microseconds()))
 	for ctx.Err() == nil {
 		pause := retryPause
 		err := m.watch.Start(ctx)
 		if err == nil {
-			pause = max(leastPause, pauseFactor*m.round(ctx))
+			took := m.round(ctx)
+			pause = max(leastPause, budget.ReserveN(time.Now(), int(min(took, mostAtOnce).Microseconds())).Delay())
 		} else if ctx.Err() == nil {
 			m.Log.WarnWith("Cannot watch nodes, quotas and volumes, so no app gives way yet", "error", err.Error())
 		}
@@ -112,7 +119,7 @@ func (m *maker) round(ctx context.Context) time.Duration {
 	}
 	end := m.Work.Begin("the making of room")
 	cluster := m.watch.Cluster(concerned, warm, now)
-	cluster.NextRequestID = rand.Text()[:12]
+	cluster.NextRequestID, cluster.Devices.Allocator = rand.Text()[:12], m.allocator
 	writes := room.Decide(cluster, &m.memory, now)
 	end()
 	took := time.Since(now)

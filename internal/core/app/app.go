@@ -43,6 +43,9 @@ func Read(w *model.Workload, namespace metav1.ObjectMeta, custom []model.Kind) *
 		a.Settings.ShareClaim(w.SharedClaim)
 	}
 	a.Record, a.Unreadable = lifecycle.ReadRecord(w.ObjectMeta)
+	if a.Record != nil && a.Record.EndedHold.Equal(a.Settings.AwakeUntil) {
+		a.Settings.AwakeUntil = time.Time{}
+	}
 	owner, at := ownerAmong(w, custom)
 	switch labelled := metav1.HasLabel(w.ObjectMeta, settings.EnabledKey) || metav1.HasAnnotation(w.ObjectMeta, settings.EnabledKey); {
 	case at >= 0 && custom[at].Operated() && w.Job == nil:
@@ -141,11 +144,24 @@ const (
 func (a *App) ID() string { return a.Workload.Namespace + "/" + a.Workload.String() }
 
 // Labels returns those that an app is selected and grouped by: its Namespace's, overruled by its workload's.
-func (a *App) Labels() labels.Set {
-	all := labels.Merge(a.namespaceLabels, maps.Collect(a.Workload.AllLabels.All()))
-	all[NamespaceLabel], all[WorkloadLabel] = a.Workload.Namespace, a.ID()
-	if a.Settings.Group != "" {
-		all[GroupLabel] = a.Settings.Group
+func (a *App) Labels() labels.Set { return a.Tags().Labels() }
+
+// Tags are what an app's Labels follow from. They take no memory beside the cache's.
+type Tags struct {
+	workload  *model.Workload
+	namespace labels.Set
+	group     string
+}
+
+// Tags returns the app's.
+func (a *App) Tags() Tags { return Tags{a.Workload, a.namespaceLabels, a.Settings.Group} }
+
+// Labels returns those of its app.
+func (t Tags) Labels() labels.Set {
+	all := labels.Merge(t.namespace, maps.Collect(t.workload.AllLabels.All()))
+	all[NamespaceLabel], all[WorkloadLabel] = t.workload.Namespace, t.workload.Namespace+"/"+t.workload.String()
+	if t.group != "" {
+		all[GroupLabel] = t.group
 	}
 	return all
 }

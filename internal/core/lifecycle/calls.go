@@ -103,11 +103,15 @@ func (seen *Observation) heldByCaller() keepawake.Reason {
 
 // awaitsCallers reports whether a caller that goes to sleep too has yet to stop. It may still have something to save.
 func (d *decision) awaitsCallers(accepted time.Time) bool {
-	return d.record.Request.Manual && slices.ContainsFunc(d.Callers, func(caller Caller) bool {
+	return slices.ContainsFunc(d.Callers, d.stopsFirst(accepted))
+}
+
+func (d *decision) stopsFirst(accepted time.Time) func(Caller) bool {
+	return func(caller Caller) bool {
 		r := caller.Record
-		asked := r.Request.Exists() && r.Request.Manual && !d.passed(accepted, closingPatience)
-		return caller.HasPods && r.state != nil && (asked || !r.Runs() || !d.passed(accepted, requestSpread))
-	})
+		asked := d.record.Request.Manual && r.Request.Exists() && r.Request.Manual && !d.passed(accepted, closingPatience)
+		return d.record.Request.Manual && caller.HasPods && r.state != nil && (asked || !r.Runs() || !d.passed(accepted, requestSpread))
+	}
 }
 
 // noteCallers forgets those that are gone or were not seen for long, and notes one for which the app was started in vain.

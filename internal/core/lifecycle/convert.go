@@ -36,7 +36,7 @@ func FromStored(s stored.Record) Record {
 		Resume: s.Resume, Partition: s.Partition, Lingers: s.Lingers, PutBack: s.PutBack,
 		Routing: s.Routing, Proof: s.Proof, Awaits: s.Awaits,
 		Callers: s.Callers, LastVisit: s.LastVisit, Departures: s.Departures, Defaults: s.Defaults,
-		PausedPods: s.PausedPods, Seat: s.Seat,
+		PausedPods: s.PausedPods, Seat: s.Seat, EndedHold: s.EndedHold,
 	}
 	if request := s.SleepRequest; request.ID != "" && request.ID != stored.PausedID {
 		r.Request = SleepRequest{
@@ -84,7 +84,7 @@ func loadState(s stored.Record) State {
 	case closing && accepted:
 		return Closing{Watch: watch, Accepted: s.SleepRequest.Accepted, ID: s.ClosingID}
 	case accepted:
-		return Settling{Watch: watch, Accepted: s.SleepRequest.Accepted}
+		return Settling{Watch: watch, Accepted: s.SleepRequest.Accepted, Awaits: s.SleepRequest.Awaits}
 	}
 	return Drowsy{watch}
 }
@@ -108,7 +108,7 @@ func (r Record) Stored() stored.Record {
 		Resume: r.Resume, Partition: r.Partition, Lingers: r.Lingers, PutBack: r.PutBack,
 		Routing: r.Routing, Proof: r.Proof, Awaits: r.Awaits,
 		Callers: r.Callers, LastVisit: r.LastVisit, Departures: r.Departures, Defaults: r.Defaults,
-		PausedPods: r.PausedPods, Seat: r.Seat,
+		PausedPods: r.PausedPods, Seat: r.Seat, EndedHold: r.EndedHold,
 	}
 	r.state.store(&s)
 	return s

@@ -8,6 +8,17 @@ import (
 	"github.com/torpor/torpor/internal/core/stored"
 )
 
+func TestRunningAppIsEnrolledInOneWrite(t *testing.T) {
+	t.Parallel()
+	seen := at(stored.PhaseAwake)
+	seen.Record, seen.Workload.Revision, seen.Workload.RolledOut, seen.Settings.Invalid = nil, "7", true, "a bad setting"
+	first := Next(seen, ago(0)).Record
+	seen.Record = &first
+	if then := Next(seen, ago(0)); then.Action != Wait || first.Release.Revision != "7" || first.Rule.Message != "a bad setting" {
+		t.Errorf("it gets the record %s, and then the step %s", first, then.short())
+	}
+}
+
 func TestDeployIsLeftToFinishUnlessACallerWouldNotice(t *testing.T) {
 	t.Parallel()
 	type change = func(*Observation)

@@ -36,12 +36,25 @@ func (d *decision) enrol() Step {
 	switch {
 	case w.Size > 0 && d.redirected() && !d.serving():
 		return save(r.toWaking("a change to its manifest", d.now))
+	case w.Size > 0 && w.Observed && w.RolledOut && d.serving() && !d.redirected():
+		return d.enrolRunning(r)
 	case w.Size > 0:
 		return save(d.toRollout(r, d.redirected()))
 	case !d.Enrolled || d.Settings.DryRun || d.LendsTemplate || len(d.risks(true)) > 0:
 		return save(r.toStopped(d.now))
 	}
 	return save(d.toSleep(r, Sleep{Manual: true, DetachedFromGroup: d.groupRuns()}, foundAtZero))
+}
+
+// enrolRunning writes at once what would take three writes, each of which the workload's controller answers with two of its own.
+func (d *decision) enrolRunning(r Record) Step {
+	r.Release.Unproven = ""
+	r = r.toAwake(d.now)
+	d.record, d.Record = r, &r
+	if step := d.updateNotes(); step.Action == Save {
+		return step
+	}
+	return save(r)
 }
 
 func (d *decision) groupRuns() bool {

@@ -25,6 +25,14 @@ func (d *decision) heldUntil() (time.Time, string) {
 	return until, key
 }
 
+// NewHold returns the end of a hold that is set now, which must not pass for the one that has been ended.
+func (r Record) NewHold(until time.Time) time.Time {
+	if until.Truncate(time.Second).Equal(r.EndedHold) {
+		return until.Add(time.Second)
+	}
+	return until
+}
+
 // scheduledWake returns the setting that wakes a sleeping app now, if one does.
 func (d *decision) scheduledWake() stored.WakeCause {
 	sleep := d.record.Sleep()

@@ -106,7 +106,7 @@ func TestNext(t *testing.T) {
 			o.Record.state, o.Routes[0].Position, o.Routes[0].ProxySince = Drowsy{}, routing.PodsAndProxy, ago(4*time.Second)
 		}, "wait 6s"},
 		{"Closing waits for the redirect to settle", stored.PhaseDrowsy, func(o *Observation) {
-			o.Record.state, o.Record.Request.ID, o.Routes[0].Since = Settling{fullyRedirected(), ago(0)}, "request", ago(time.Second)
+			o.Record.state, o.Record.Request.ID, o.Routes[0].Since = Settling{Watch: fullyRedirected(), Accepted: ago(0)}, "request", ago(time.Second)
 		}, "wait 9s"},
 		{"agreement leads to zero", stored.PhaseClosing, func(*Observation) {}, "Asleep at 0 Asleep"},
 		{"an old agreement does not count", stored.PhaseClosing, func(o *Observation) { o.Replicas[1].Agreed = "old" }, "wait 1m59s"},

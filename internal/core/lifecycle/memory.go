@@ -132,11 +132,14 @@ func (m *Memory) followRoutes(seen *Observation, now time.Time) {
 	}
 	for i := range seen.Routes {
 		r := &seen.Routes[i]
-		r.Since, r.ProxySince = now, now
+		r.Since, r.ProxySince, r.BoundSince = now, now, now
 		r.KeepsPods = r.KeepsPods || r.Position != routing.ProxyOnly && m.takenOut[r.Service] >= mostTakeOuts
 		for _, old := range m.routes {
 			if old.Service != r.Service {
 				continue
+			}
+			if old.Bound == r.Bound && old.Routing == r.Routing {
+				r.BoundSince = old.BoundSince
 			}
 			// A hand-back takes the DLX's side away in several writes, if it has two slices or two Ingresses. That must not
 			// start its wait again.

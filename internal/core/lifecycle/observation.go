@@ -151,8 +151,8 @@ type Route struct {
 	// Intact means that callers go where Position says, and Current that the DLX's addresses are up to date too.
 	Intact, Current bool
 	// Since is when Position last changed. A change of Intact or Bound counts too, except at PodsAndProxy. ProxySince is
-	// when the DLX's side was last put in place. Memory fills them in.
-	Since, ProxySince time.Time
+	// when the DLX's side was last put in place, and BoundSince when Bound last changed. Memory fills them in.
+	Since, ProxySince, BoundSince time.Time
 }
 
 // A Replica is one DLX pod, and what it reports about the app.

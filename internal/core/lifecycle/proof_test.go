@@ -51,7 +51,8 @@ func TestNoPodGoesBeforeItsSuccessorIsProvenAndTakenUp(t *testing.T) {
 		}), "wait 0s"},
 		{"and then leave the Service", stored.PhaseDrowsy, list(beside), "route proxy only"},
 		{"they run until the door has dropped them", stored.PhaseDrowsy, list(func(o *Observation) {
-			o.Record.state, o.Record.Request.ID, o.Routes[0].Since = Settling{fullyRedirected(), ago(0)}, "request", ago(time.Minute)
+			o.Record.state, o.Record.Request.ID, o.Routes[0].Since = Settling{Watch: fullyRedirected(), Accepted: ago(0)}, "request", ago(time.Minute)
+			*o.Record = Next(*o, ago(0)).Record // That says what it waits for.
 		}), "wait 40s"},
 		{"they come back if the placeholder dies", stored.PhaseDrowsy, list(func(o *Observation) {
 			o.Record.state, o.Routes[0].Standing, o.Routes[0].Bound = Drowsy{}, false, false
@@ -76,7 +77,7 @@ func TestNoPodGoesBeforeItsSuccessorIsProvenAndTakenUp(t *testing.T) {
 			o.Record.state, o.Routes[0].Position = Drowsy{}, routing.PodsOnly
 		}), "wait 0s"},
 		{"nor does their app close", stored.PhaseDrowsy, list(bySlice, unanswered, func(o *Observation) {
-			o.Record.state, o.Record.Request.ID, o.Record.Since = Settling{fullyRedirected(), ago(0)}, "request", ago(0)
+			o.Record.state, o.Record.Request.ID, o.Record.Since = Settling{Watch: fullyRedirected(), Accepted: ago(0)}, "request", ago(0)
 		}), "wait 5m20s"},
 		{"but one that sleeps already is left so", stored.PhaseAsleep, list(bySlice, unanswered), "wait 0s"},
 	} {

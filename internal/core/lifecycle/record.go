@@ -41,6 +41,9 @@ type Record struct {
 	Refusal Refusal
 	// Answered is when the last request was made that the app has refused or fulfilled.
 	Answered time.Time
+	// EndedHold is the torpor/awake-until that a manual sleep has ended. That may be the Namespace's, or come back with each deploy,
+	// so it is left where it is, and counts for nothing.
+	EndedHold time.Time
 
 	LastWake  stored.WakeCause
 	LastSleep stored.SleepCause

@@ -64,7 +64,7 @@ func (d *decision) towardDLX(r Route) routing.Position {
 		return routing.PodsAndProxy
 	case r.Position == routing.ProxyOnly || !r.Bound || d.awaitsProof():
 		return r.Position
-	case r.Headless && r.Position == routing.PodsOnly && !d.passed(r.Since, d.Settle):
+	case r.Headless && r.Position == routing.PodsOnly && !d.passed(r.BoundSince, d.Settle):
 		return r.Position // Its helpers may be too new for every node to know them.
 	case r.Routing.Traits().OneStep:
 		return routing.ProxyOnly

@@ -17,8 +17,18 @@ func TestHeadlessAndSharedServicesAreMovedWithCare(t *testing.T) {
 		change func(*Observation, *Route)
 		want   string
 	}{
+		{"new helpers are given time to be known", stored.PhaseDrowsy, func(o *Observation, r *Route) {
+			o.Record.state, r.Position, r.BoundSince = Drowsy{}, routing.PodsOnly, ago(time.Second)
+		}, "wait 9s"},
+		{"which a hand-back does not start again", stored.PhaseDrowsy, func(o *Observation, r *Route) {
+			o.Record.state, r.Position, r.Since, r.BoundSince = Drowsy{}, routing.PodsOnly, ago(time.Second), ago(time.Minute)
+		}, "route pods and proxy"},
 		{"pods outlast the callers' DNS cache", stored.PhaseDrowsy, func(o *Observation, r *Route) {
-			o.Record.state, o.Record.Request.ID, r.Since = Settling{fullyRedirected(), ago(0)}, "request", ago(20*time.Second)
+			o.Record.state, o.Record.Request.ID, r.Since = Settling{Watch: fullyRedirected(), Accepted: ago(0)}, "request", ago(20*time.Second)
+			*o.Record = Next(*o, ago(0)).Record
+			if got := o.Record.SleepAwaits(); !strings.Contains(got, "1m10s") || !strings.Contains(got, "dnsCache") {
+				t.Errorf("its sleep waits for %q", got)
+			}
 		}, "wait 50s"},
 		{"members join as they start", stored.PhaseWaking, func(_ *Observation, r *Route) { r.Position, r.PublishesUnready = routing.ProxyOnly, true }, "route pods and proxy"},
 		{"but not beside a pod that is going", stored.PhaseWaking, func(_ *Observation, r *Route) { r.ListsDoomed = true }, "route proxy only"},

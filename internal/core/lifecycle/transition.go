@@ -99,7 +99,12 @@ func (d *decision) toSleep(r Record, sleep Sleep, because string) Record {
 	r.LastSleep = (stored.SleepCause{At: d.now, Because: because})
 	if r.Request.Manual {
 		sleep.Manual = true
-		sleep.SkipHoursUntil, _ = d.heldUntil()
+		hours := d.Settings
+		hours.AwakeUntil = time.Time{}
+		sleep.SkipHoursUntil, _ = hours.HeldUntil(d.now)
+		if d.Settings.AwakeUntil.After(d.now) {
+			r.EndedHold = d.Settings.AwakeUntil
+		}
 	}
 	sleep.PodsRemain, sleep.HasDependencies = true, d.hasDependencies()
 	r = r.enter(r.withSleep(sleep), d.now)

@@ -228,13 +228,24 @@ type PodIndex struct {
 	byWorkload  map[[2]string][]*Pod
 }
 
-// IndexPods returns the index of a list.
-func IndexPods(pods []*Pod) PodIndex {
+// IndexPods indexes those of some pods that some workloads may have.
+func IndexPods(pods []*Pod, workloads []*Workload) PodIndex {
 	index := PodIndex{map[string][]*Pod{}, map[[2]string][]*Pod{}}
+	for _, w := range workloads {
+		if w.PodsBySelector {
+			index.byNamespace[w.Namespace] = nil
+		} else {
+			index.byWorkload[[2]string{w.Namespace, w.String()}] = nil
+		}
+	}
 	for _, pod := range pods {
+		if others, wanted := index.byNamespace[pod.Namespace]; wanted {
+			index.byNamespace[pod.Namespace] = append(others, pod)
+		}
 		key := [2]string{pod.Namespace, pod.Workload}
-		index.byNamespace[pod.Namespace] = append(index.byNamespace[pod.Namespace], pod)
-		index.byWorkload[key] = append(index.byWorkload[key], pod)
+		if others, wanted := index.byWorkload[key]; wanted {
+			index.byWorkload[key] = append(others, pod)
+		}
 	}
 	return index
 }

@@ -98,7 +98,7 @@ func (c *Cluster) callerKeys(a *app.App) (keys []string) {
 	if a.Workload.IsStore {
 		keys = append(keys, hidersKey(a.Workload))
 	}
-	for _, service := range c.servicesOf(a.Workload) {
+	for _, service := range c.ServicesOf(a.Workload) {
 		keys = append(keys, mentionsKey(types.NamespacedName{Namespace: service.Namespace, Name: service.Name}))
 	}
 	for i := 0; a.Record != nil && i < len(a.Record.Callers); i++ {

@@ -79,7 +79,7 @@ func (c *Cluster) NewKind(kind model.Kind) Workloads {
 		for _, lender := range c.lookup(ownerKey(w.Namespace, w.TemplateFrom)) {
 			c.notify(lender.UID)
 		}
-		for _, service := range c.servicesOf(w) {
+		for _, service := range c.ServicesOf(w) {
 			c.notifyService(service)
 			c.notifyNamed(service)
 		}

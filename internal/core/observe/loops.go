@@ -18,7 +18,7 @@ import (
 
 // isWorker reports whether nothing would wake an app but those that it calls.
 func (c *Cluster) isWorker(a *app.App) bool {
-	return a.Settings.Group == "" && !c.wakesItself(a) && !slices.ContainsFunc(c.servicesOf(a.Workload), takesCallers)
+	return a.Settings.Group == "" && !c.wakesItself(a) && !slices.ContainsFunc(c.ServicesOf(a.Workload), takesCallers)
 }
 
 // takesCallers is false for a Service that is there only for monitors.

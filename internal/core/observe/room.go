@@ -120,11 +120,10 @@ func (w *Room) Cluster(concerned []*app.App, warm map[types.UID]room.Warmth, now
 			Class:  func(name string) *room.Class { return w.Classes.Get("", name) },
 		},
 	}
-	// A workload's pods are taken from the one list, so that none is both missing from it and counted in a quota.
-	pods := model.IndexPods(cluster.Pods)
-	running := w.tenants.Apps(now)
-	replicas, done := c.replicas(), map[types.UID]bool{}
-	for _, first := range slices.Concat(running, concerned) {
+	var groups []app.Group
+	var workloads []*model.Workload
+	done := map[types.UID]bool{}
+	for _, first := range slices.Concat(w.tenants.Apps(now), concerned) {
 		if done[first.Workload.UID] {
 			continue
 		}
@@ -132,9 +131,16 @@ func (w *Room) Cluster(concerned []*app.App, warm map[types.UID]room.Warmth, now
 		if len(group.Apps) == 0 {
 			group.Apps = []*app.App{first}
 		}
+		for _, a := range group.Apps {
+			done[a.Workload.UID], workloads = true, append(workloads, a.Workload)
+		}
+		groups = append(groups, group)
+	}
+	// A workload's pods are taken from the one list, so that none is both missing from it and counted in a quota.
+	pods, replicas := model.IndexPods(cluster.Pods, workloads), c.replicas()
+	for _, group := range groups {
 		observed := room.Group{HasJob: len(group.Jobs) > 0}
 		for _, a := range group.Apps {
-			done[a.Workload.UID] = true
 			observed.Members = append(observed.Members, w.member(a, pods.Of(a.Workload), warm[a.Workload.UID], replicas, now))
 		}
 		cluster.Groups = append(cluster.Groups, observed)

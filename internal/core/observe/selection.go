@@ -137,8 +137,8 @@ func (c *Cluster) Pods(w *model.Workload) []*model.Pod {
 	return model.SortPods(slices.DeleteFunc(pods, func(pod *model.Pod) bool { return !w.Runs(pod) }))
 }
 
-// servicesOf returns the Services that lead to a workload's pods, by name.
-func (c *Cluster) servicesOf(w *model.Workload) []*corev1.Service {
+// ServicesOf returns the Services that lead to a workload's pods, by name.
+func (c *Cluster) ServicesOf(w *model.Workload) []*corev1.Service {
 	found := selecting(c.Objects.Services, w.Namespace, w.ForeseenLabels())
 	if len(w.RoleLabels) > 0 {
 		found = append(found, selecting(c.Objects.Services, w.Namespace, w.PodLabels, w.RoleLabels...)...)
@@ -191,5 +191,5 @@ func (c *Cluster) byPodLabel(w *model.Workload, pods []*model.Pod) (names []stri
 
 // HasService reports whether any Service leads to a workload's pods.
 func (c *Cluster) HasService(w *model.Workload) bool {
-	return len(c.servicesOf(w))+len(c.ModelServicesOf(w)) > 0
+	return len(c.ServicesOf(w))+len(c.ModelServicesOf(w)) > 0
 }

@@ -60,7 +60,7 @@ func (c *Cluster) routingOf(a *app.App) routing.Name {
 // Services returns those that select an app's pods, by name.
 func (c *Cluster) Services(a *app.App) []Service {
 	var all []Service
-	for _, current := range c.servicesOf(a.Workload) {
+	for _, current := range c.ServicesOf(a.Workload) {
 		s := Service{Service: routing.Original(current), Apps: c.behind(current, a), Redirects: routing.CanRedirect(current),
 			current: current}
 		// CloudNativePG up to 1.28.1 deletes such a Service at any change, and its address with it.
@@ -97,7 +97,7 @@ func (c *Cluster) behind(service *corev1.Service, own *app.App) []*app.App {
 
 // besideOf returns the apps that are behind one of an app's Services.
 func (c *Cluster) besideOf(a *app.App) (apps []*app.App) {
-	for _, service := range c.servicesOf(a.Workload) {
+	for _, service := range c.ServicesOf(a.Workload) {
 		apps = append(apps, c.behind(service, a)[1:]...)
 	}
 	return apps
@@ -133,7 +133,7 @@ func (c *Cluster) Affinity(a *app.App) (affinity routing.Affinity) {
 	} else if sticky != nil {
 		return routing.NoAffinity
 	}
-	for _, service := range c.servicesOf(w) {
+	for _, service := range c.ServicesOf(w) {
 		if routing.CanRedirect(service) {
 			affinity = max(affinity,
 				routing.Route{Service: service, Ingresses: c.Objects.Ingresses.Lookup(ownerKey(w.Namespace, service.Name))}.Affinity())

@@ -2,51 +2,34 @@ package room
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/dynamic-resource-allocation/cel"
-	"k8s.io/dynamic-resource-allocation/structured"
 	"k8s.io/utils/ptr"
 )
 
 // This file has the devices of Dynamic Resource Allocation. Whether a pod's claims fit is asked of the scheduler's own
 // allocator, with the devices of the absent pods taken for free.
 
-const (
-	// allocationPatience bounds one search, which constraints can make very long.
-	allocationPatience = time.Second
-	// mostExpressions is how many compiled selectors are kept.
-	mostExpressions = 100
-)
+// An Allocator finds devices for the claims of a pod.
+type Allocator interface {
+	// Allocate returns a result for each claim, or none if they do not all fit on a node that reaches some slices.
+	Allocate(
+		node *corev1.Node, claims []*resourcev1.ResourceClaim, reachable []*resourcev1.ResourceSlice, classes []*resourcev1.DeviceClass,
+		taken []resourcev1.DeviceRequestAllocationResult,
+	) ([]resourcev1.AllocationResult, error)
+}
 
 // Devices are the objects of Dynamic Resource Allocation. There are none before Kubernetes 1.34.
 type Devices struct {
 	Slices    []*resourcev1.ResourceSlice
-	Classes   DeviceClasses
+	Classes   []*resourcev1.DeviceClass
 	Claims    []*resourcev1.ResourceClaim
 	Templates []*resourcev1.ResourceClaimTemplate
-}
-
-// DeviceClasses are a structured.DeviceClassLister.
-type DeviceClasses []*resourcev1.DeviceClass
-
-// List returns them all.
-func (all DeviceClasses) List() ([]*resourcev1.DeviceClass, error) { return all, nil }
-
-// Get returns the one with a name.
-func (all DeviceClasses) Get(name string) (*resourcev1.DeviceClass, error) {
-	if at := slices.IndexFunc(all, func(class *resourcev1.DeviceClass) bool { return class.Name == name }); at >= 0 {
-		return all[at], nil
-	}
-	return nil, errors.New("there is no DeviceClass " + name)
+	Allocator Allocator
 }
 
 // A holding is an allocated claim, or one that a plan has booked.
@@ -71,7 +54,7 @@ type devicePool struct{ driver, name string }
 
 // A stock is the ledger's part for devices.
 type stock struct {
-	classes DeviceClasses
+	classes []*resourcev1.DeviceClass
 	// slices are by their node, which is "" for those that several nodes may reach.
 	slices    map[string][]*resourcev1.ResourceSlice
 	claims    map[types.NamespacedName]*resourcev1.ResourceClaim
@@ -172,34 +155,17 @@ func (s *stock) demands(p *pod, n *node, gone absence) (open []*resourcev1.Resou
 }
 
 // taken returns the devices of some slices that stay allocated.
-func (s *stock) taken(reachable []*resourcev1.ResourceSlice, gone absence, asker *pod) structured.AllocatedState {
-	state := structured.AllocatedState{
-		AllocatedDevices: sets.New[structured.DeviceID](), AllocatedSharedDeviceIDs: sets.New[structured.SharedDeviceID](),
-		AggregatedCapacity: structured.NewConsumedCapacityCollection(),
-	}
+func (s *stock) taken(reachable []*resourcev1.ResourceSlice, gone absence, asker *pod) (all []resourcev1.DeviceRequestAllocationResult) {
 	counted := map[*holding]bool{}
 	for _, slice := range reachable {
 		for _, h := range s.byPool[devicePool{slice.Spec.Driver, slice.Spec.Pool.Name}] {
 			if !counted[h] && !h.endsWith(gone, asker) {
-				h.addTo(state)
+				all = append(all, h.Devices.Results...)
 			}
 			counted[h] = true
 		}
 	}
-	return state
-}
-
-func (h *holding) addTo(state structured.AllocatedState) {
-	for _, result := range h.Devices.Results {
-		switch id := structured.MakeDeviceID(result.Driver, result.Pool, result.Device); {
-		case ptr.Deref(result.AdminAccess, false):
-		case result.ShareID == nil:
-			state.AllocatedDevices.Insert(id)
-		default:
-			state.AllocatedSharedDeviceIDs.Insert(structured.MakeSharedDeviceID(id, result.ShareID))
-			state.AggregatedCapacity.Insert(structured.NewDeviceConsumedCapacity(id, result.ConsumedCapacity))
-		}
-	}
+	return all
 }
 
 // An allocation is how a pod would get its devices. results has one for each of claims.
@@ -209,29 +175,17 @@ type allocation struct {
 	shared  []*holding
 }
 
-// allocate reports whether a pod could have its devices on a node. An object has the fields only of the features that the
-// cluster has, so all are taken for enabled.
+// allocate reports whether a pod could have its devices on a node.
 func (l *ledger) allocate(p *pod, n *node, gone absence) (found allocation, fits bool) {
 	found.claims, found.shared, fits = l.stock.demands(p, n, gone)
 	if !fits || len(found.claims) == 0 {
 		return found, fits
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), allocationPatience)
-	defer cancel()
-	features := structured.Features{
-		AdminAccess: true, PrioritizedList: true, PartitionableDevices: true, DeviceTaints: true, DeviceBindingAndStatus: true,
-		ConsumableCapacity: true,
-	}
-	if l.memory.expressions == nil {
-		l.memory.expressions = cel.NewCache(mostExpressions, cel.Features{EnableConsumableCapacity: true})
-	}
 	reachable := slices.Concat(l.stock.slices[n.Name], l.stock.slices[""])
-	taken := l.stock.taken(reachable, gone, p)
-	allocator, err := structured.NewAllocator(ctx, features, taken, l.stock.classes, reachable, l.memory.expressions)
-	if err == nil {
-		found.results, err = allocator.Allocate(ctx, &corev1.Node{ObjectMeta: n.ObjectMeta}, found.claims)
-	}
-	return found, err == nil && len(found.results) == len(found.claims)
+	results, err := l.Devices.Allocator.Allocate(&corev1.Node{ObjectMeta: n.ObjectMeta}, found.claims, reachable, l.stock.classes,
+		l.stock.taken(reachable, gone, p))
+	found.results = results
+	return found, err == nil && len(results) == len(found.claims)
 }
 
 // bookDevices keeps those of a plan from later waiters.

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	resourcev1 "k8s.io/api/resource/v1"
+
+	"github.com/torpor/torpor/internal/core/allocate"
 )
 
 const unallocated = "0/2 nodes are available: 2 cannot allocate all claims. still not schedulable."
@@ -13,6 +15,7 @@ const unallocated = "0/2 nodes are available: 2 cannot allocate all claims. stil
 // withDevices gives node a a small and a large GPU, and node b a large one. Templates ask for any, a large one, or two.
 func (r *rig) withDevices() {
 	d := &r.cluster.Devices
+	d.Allocator = allocate.New()
 	for node, devices := range map[string]string{
 		"a": "{name: small, attributes: {memory: {int: 16}}}, {name: large, attributes: {memory: {int: 80}}}",
 		"b": "{name: large, attributes: {memory: {int: 80}}}",
@@ -20,7 +23,7 @@ func (r *rig) withDevices() {
 		text := fmt.Sprintf("spec: {driver: gpu.example.com, nodeName: %[1]s, pool: {name: %[1]s, resourceSliceCount: 1}, devices: [%[2]s]}", node, devices)
 		d.Slices = append(d.Slices, read(r, text, &resourcev1.ResourceSlice{}))
 	}
-	d.Classes = DeviceClasses{read(r, "{metadata: {name: gpu}, spec: {extendedResourceName: example.com/gpu}}", &resourcev1.DeviceClass{})}
+	d.Classes = []*resourcev1.DeviceClass{read(r, "{metadata: {name: gpu}, spec: {extendedResourceName: example.com/gpu}}", &resourcev1.DeviceClass{})}
 	for name, wish := range map[string]string{
 		"any": "count: 1", "two": "count: 2",
 		"large": `count: 1, selectors: [{cel: {expression: 'device.attributes["gpu.example.com"].memory > 40'}}]`,

@@ -132,7 +132,9 @@ type ledger struct {
 	now    time.Time
 	nodes  []*node
 	quotas map[string][]*pool
-	pods   map[types.UID]*pod
+	// pods finds each of all.
+	all  []pod
+	pods map[types.UID]*pod
 	// placed are the pods that have a node, and repelling those of them that keep others away.
 	placed, repelling []*pod
 	tenants           []*tenant
@@ -140,7 +142,7 @@ type ledger struct {
 }
 
 func newLedger(cluster Cluster, memory *Memory, now time.Time) *ledger {
-	l := &ledger{Cluster: cluster, memory: memory, now: now, quotas: map[string][]*pool{}, pods: map[types.UID]*pod{}}
+	l := &ledger{Cluster: cluster, memory: memory, now: now, quotas: map[string][]*pool{}}
 	byName := map[string]*node{}
 	for _, n := range cluster.Nodes {
 		byName[n.Name] = &node{Node: n, pool: newPool(n.Allocatable)}
@@ -149,9 +151,12 @@ func newLedger(cluster Cluster, memory *Memory, now time.Time) *ledger {
 		p := newPool(q.Hard)
 		p.quota, p.open, l.quotas[q.Namespace] = q, true, append(l.quotas[q.Namespace], p)
 	}
+	// One block of memory is gone through in a fraction of the time that a map takes.
+	l.all, l.pods = make([]pod, 0, len(cluster.Pods)), make(map[types.UID]*pod, len(cluster.Pods))
 	for _, given := range cluster.Pods {
 		if !given.Ended {
-			l.pods[given.UID] = l.newPod(given)
+			l.all = append(l.all, l.newPod(given))
+			l.pods[given.UID] = &l.all[len(l.all)-1]
 		}
 	}
 	l.stock = newStock(cluster.Devices, l.pods)
@@ -165,7 +170,8 @@ func newLedger(cluster Cluster, memory *Memory, now time.Time) *ledger {
 	for _, group := range cluster.Groups {
 		l.tenants = append(l.tenants, l.newTenant(group))
 	}
-	for _, p := range l.pods {
+	for i := range l.all {
+		p := &l.all[i]
 		for _, quota := range l.quotasOf(p) {
 			quota.add(p)
 		}
@@ -204,10 +210,10 @@ func unreadNode(name string) *node {
 	return n
 }
 
-func (l *ledger) newPod(given *model.Pod) *pod {
+func (l *ledger) newPod(given *model.Pod) pod {
 	unpacked := l.memory.unpack(given.Needs)
 	deleted := given.DeletionTimestamp
-	return &pod{Pod: given, needs: unpacked.needs, charge: unpacked.charge, leaving: deleted != nil && l.now.Sub(deleted.Time) < stuckAfter}
+	return pod{Pod: given, needs: unpacked.needs, charge: unpacked.charge, leaving: deleted != nil && l.now.Sub(deleted.Time) < stuckAfter}
 }
 
 func (l *ledger) quotasOf(p *pod) []*pool {

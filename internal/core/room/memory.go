@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/dynamic-resource-allocation/cel"
 
 	"github.com/torpor/torpor/internal/core/model"
 )
@@ -28,8 +27,6 @@ type Memory struct {
 	asked map[types.UID]time.Time
 	// scarce has none of each resource that the scheduler has found short.
 	scarce model.Amounts
-	// expressions are the compiled selectors of devices.
-	expressions *cel.Cache
 	// The rest is kept from one call to the next, if that has used it.
 	needs recent[model.PackedNeeds, unpacked]
 	pods  recent[types.UID, []*model.Pod]

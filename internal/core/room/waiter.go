@@ -57,8 +57,8 @@ func (l *ledger) waiters() []*waiter {
 			}
 		}
 	}
-	for _, p := range l.pods {
-		if !owned[p.UID] && p.tenant == nil && lacksRoom(p.Pod) && p.node == nil && !p.leaving {
+	for i := range l.all {
+		if p := &l.all[i]; p.node == nil && p.tenant == nil && !p.leaving && lacksRoom(p.Pod) && !owned[p.UID] {
 			all = append(all, &waiter{pod: p, since: p.CreationTimestamp.Time})
 		}
 	}
@@ -138,5 +138,5 @@ func (l *ledger) unmade(m *Member, t *tenant, earlier *model.Pod, index int) *wa
 		p.charge = maps.Clone(p.charge)
 		p.charge.RaiseTo(m.Refused)
 	}
-	return &waiter{pod: p, since: l.memory.firstSeen(p.UID, l.now), unmade: true, unknown: earlier == nil}
+	return &waiter{pod: &p, since: l.memory.firstSeen(p.UID, l.now), unmade: true, unknown: earlier == nil}
 }

@@ -32,7 +32,7 @@ const cacheLag = 10 * time.Minute
 // An Entry is an app's totals since it was enrolled.
 type Entry struct {
 	key          string
-	labels       labels.Set
+	labels       func() labels.Set
 	dryRun       bool
 	since, until time.Time
 	totals       stored.Totals
@@ -43,7 +43,7 @@ func Read(a *app.App, now time.Time) Entry {
 	saved := a.Savings(now)
 	digest := sha256.Sum256(fmt.Append(nil, a.Workload.Title(), saved.Since.UnixNano(), a.Settings.DryRun))
 	return Entry{
-		key: base64.RawStdEncoding.EncodeToString(digest[:9]), labels: a.Labels(), dryRun: a.Settings.DryRun,
+		key: base64.RawStdEncoding.EncodeToString(digest[:9]), labels: a.Tags().Labels, dryRun: a.Settings.DryRun,
 		since: saved.Since, until: now,
 		totals: combine(stored.Totals{
 			Seconds: max(now.Sub(saved.Since).Seconds(), saved.Seconds), // Clocks differ.
@@ -77,10 +77,34 @@ func Midnight(at time.Time) time.Time { return at.UTC().Truncate(Day) }
 // Book returns the books with all that the entries have gained since the last booking. To book an entry twice adds nothing.
 // Empty books take over all that the entries have.
 func Book(books stored.Books, entries []Entry, now time.Time) stored.Books {
+	return bookAll(books, entries, now, func(sheet stored.Sheet) stored.Sheet { return sheet })
+}
+
+// Keep is Book for books that will be stored. It drops labels as it goes, so its memory does not grow with the entries.
+func Keep(books stored.Books, entries []Entry, now time.Time) stored.Books {
+	return bookAll(books, entries, now, func(sheet stored.Sheet) stored.Sheet {
+		if len(sheet.Rows) < 2*mostRows {
+			return sheet
+		}
+		return dropWhile(merge(sheet), func(sheet stored.Sheet) bool { return len(sheet.Rows) > mostRows })
+	})
+}
+
+// bookAll passes each new sheet through thin whenever that has got a row.
+func bookAll(books stored.Books, entries []Entry, now time.Time, thin func(stored.Sheet) stored.Sheet) stored.Books {
 	today := Midnight(slices.MaxFunc([]time.Time{now, books.Until}, time.Time.Compare))
 	next := stored.Books{Version: stored.BooksVersion, Until: now, Booked: make(map[string]stored.Totals, len(entries)),
 		Sheets: slices.Clone(books.Sheets)}
 	earlier, current := stored.Sheet{First: today, Last: today.Add(-Day)}, stored.Sheet{First: today, Last: today}
+	begins := func(e Entry) (from time.Time, beforeToday bool) {
+		from = slices.MaxFunc([]time.Time{e.since, books.Until}, time.Time.Compare)
+		return from, from.Before(today) && from.Before(e.until)
+	}
+	for _, e := range entries {
+		if from, before := begins(e); before && from.Before(earlier.First) {
+			earlier.First = Midnight(from)
+		}
+	}
 	for _, e := range entries {
 		booked, known := next.Booked[e.key]
 		if !known {
@@ -92,16 +116,19 @@ func Book(books stored.Books, entries []Entry, now time.Time) stored.Books {
 		// A rollback can set a record back.
 		next.Booked[e.key] = combine(booked, e.totals, math.Max)
 		gained := combine(next.Booked[e.key], booked, func(a, b float64) float64 { return a - b })
-		if from := slices.MaxFunc([]time.Time{e.since, books.Until}, time.Time.Compare); from.Before(today) && from.Before(e.until) {
-			row := stored.Row{Labels: e.labels, DryRun: e.dryRun, From: Midnight(from)}
+		if from, before := begins(e); before {
+			row := stored.Row{Labels: e.labels(), DryRun: e.dryRun, From: Midnight(from)}
 			row.Totals, gained = split(gained, min(today.Sub(from).Seconds()/e.until.Sub(from).Seconds(), 1))
-			earlier.First, earlier.Rows = slices.MinFunc([]time.Time{earlier.First, row.From}, time.Time.Compare), append(earlier.Rows, row)
+			earlier.Rows = append(earlier.Rows, row)
 		}
-		current.Rows = append(current.Rows, stored.Row{Labels: e.labels, DryRun: e.dryRun, Totals: gained})
+		current.Rows = append(current.Rows, stored.Row{Labels: e.labels(), DryRun: e.dryRun, Totals: gained})
+		earlier, current = thin(earlier), thin(current)
 	}
 	for _, sheet := range []stored.Sheet{earlier, current} {
 		if at := slices.IndexFunc(next.Sheets, func(s stored.Sheet) bool { return s.Last.Equal(sheet.Last) }); at >= 0 {
 			next.Sheets[at].Rows = slices.Concat(next.Sheets[at].Rows, sheet.Rows)
+			next.Sheets[at].Dropped = slices.Concat(next.Sheets[at].Dropped,
+				slices.DeleteFunc(sheet.Dropped, func(key string) bool { return dropped(next.Sheets[at], key) }))
 			next.Sheets[at] = merge(next.Sheets[at])
 		} else if sheet = merge(sheet); len(sheet.Rows) > 0 {
 			next.Sheets = append(next.Sheets, sheet)
@@ -140,6 +167,8 @@ const SheetBytes = 32 << 10
 
 const (
 	mostDropped = 50
+	// mostRows is more than fit into SheetBytes, unless nearly all have the same figures.
+	mostRows = 1500
 	// everyLabel is the one that a sheet names as dropped if it has no labels at all.
 	everyLabel = "*"
 )
@@ -151,7 +180,11 @@ func dropped(sheet stored.Sheet, key string) bool {
 // Fit returns a sheet that takes at most SheetBytes. It drops the labels that have the most values first, and so keeps
 // such as a team's for longest. The sums stay as they are.
 func Fit(sheet stored.Sheet) stored.Sheet {
-	for len(stored.Pack(nil, sheet)) > SheetBytes {
+	return dropWhile(sheet, func(sheet stored.Sheet) bool { return len(stored.Pack(nil, sheet)) > SheetBytes })
+}
+
+func dropWhile(sheet stored.Sheet, tooLarge func(stored.Sheet) bool) stored.Sheet {
+	for tooLarge(sheet) {
 		values := map[string]sets.Set[string]{}
 		for _, row := range sheet.Rows {
 			for key, value := range row.Labels {

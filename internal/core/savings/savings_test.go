@@ -109,6 +109,24 @@ func TestCrowdedSheetLosesNamesAndKeepsTeamsAndSums(t *testing.T) {
 	}
 }
 
+func TestBooksThatAreKeptNeverHaveARowForEachOfThousands(t *testing.T) {
+	t.Parallel()
+	var entries []Entry
+	for i := range 4 * mostRows {
+		// The first ones are the youngest, so the earlier sheet begins before any that it has when it is first thinned.
+		since := hour(24 * float64(1-i/(2*mostRows)))
+		entries = append(entries, Read(sleeper(rand.Text(), []string{"red", "blue"}[i%2], since), hour(50)))
+	}
+	kept, whole := Keep(stored.Books{}, entries, hour(50)), Book(stored.Books{}, entries, hour(50))
+	for _, sheet := range kept.Sheets {
+		if len(sheet.Rows) > 2*mostRows {
+			t.Errorf("the sheet of %s has %d rows", sheet.Last, len(sheet.Rows))
+		}
+	}
+	want(t, "by team", kept, Query{By: "team"}, cpuHours(whole.Sheets, Query{By: "team"}))
+	want(t, "by name", kept, Query{By: "workload"}, "1 (not kept) 7.2e+04, 2 (not kept) 1.44e+05, 3 (not kept) 1.2e+04")
+}
+
 func TestSheetFitsThoughEachAppHasKeysOfItsOwn(t *testing.T) {
 	t.Parallel()
 	sheet := stored.Sheet{First: hour(0), Last: hour(0)}

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -43,11 +44,11 @@ func name(key string) string {
 	return strings.ToLower(strings.TrimLeft(key[max(strings.Index(key, "/"), len("torpor")):], "/.-_"))
 }
 
-func nearest(key string, readers map[string]func(string) error) string {
+func nearest(key string, known []Setting) string {
 	key = model.Prefix + name(key)
-	return slices.MinFunc(slices.Sorted(maps.Keys(readers)), func(a, b string) int {
-		return levenshtein.ComputeDistance(key, a) - levenshtein.ComputeDistance(key, b)
-	})
+	return slices.MinFunc(known, func(a, b Setting) int {
+		return cmp.Or(levenshtein.ComputeDistance(key, a.Key)-levenshtein.ComputeDistance(key, b.Key), cmp.Compare(a.Key, b.Key))
+	}).Key
 }
 
 // optsOut reports whether a key that is no setting looks like a wish to be left alone.

@@ -138,15 +138,12 @@ func Read(workload, namespace metav1.ObjectMeta) Settings {
 	// An enabled that cannot be read counts as set, so that its fault is reported.
 	_, s.Enabled = values[EnabledKey]
 
-	given, readers := s.Enabled, map[string]func(string) error{}
-	for _, setting := range s.catalogue() {
-		readers[setting.Key] = setting.read
-	}
+	given, known := s.Enabled, s.catalogue()
 	var faults []string
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if read, ok := readers[key]; !ok {
+		if at := slices.IndexFunc(known, func(setting Setting) bool { return setting.Key == key }); at < 0 {
 			if len(s.Unknown) < mostUnknown {
-				s.Unknown = append(s.Unknown, fmt.Sprintf("%s is not a setting: the nearest is %s", key, nearest(key, readers)))
+				s.Unknown = append(s.Unknown, fmt.Sprintf("%s is not a setting: the nearest is %s", key, nearest(key, known)))
 			}
 			if on, err := parseBool(values[key]); err == nil && optsOut(key, on) && len(faults) < mostUnknown {
 				faults = append(faults,
@@ -154,7 +151,7 @@ func Read(workload, namespace metav1.ObjectMeta) Settings {
 			}
 		} else if size := len(values[key]); size > longestValue {
 			faults = append(faults, fmt.Sprintf("%s has %d bytes: give at most %d", key, size, longestValue))
-		} else if err := read(values[key]); err != nil {
+		} else if err := known[at].read(values[key]); err != nil {
 			faults = append(faults, fmt.Sprintf("%s is %q: %s", key, fault.Cut(values[key], 100), fault.Cut(err.Error(), 400)))
 		}
 	}

@@ -2,11 +2,13 @@ package stored
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/uuid"
 )
 
 func uidOf(i int) types.UID { return types.UID(fmt.Sprintf("%08d-0000-4000-8000-000000000000", i)) }
@@ -51,7 +53,7 @@ func TestReportHasTenThousandAppsAndAnyPorts(t *testing.T) {
 			agreed++
 		}
 	}
-	if agreed != mostAgreements || read.Use("another") != (AppUse{}) {
+	if agreed != leastAgreements+(mostPackedBytes-len(read.Uses))/agreementBytes || read.Use("another") != (AppUse{}) {
 		t.Errorf("%d agreements are read, and for another app %+v", agreed, read.Use("another"))
 	}
 	for port := int32(4000); port < 31000; port++ {
@@ -68,5 +70,21 @@ func TestFullReportLeavesOutTheAppsThatAreIdleLongest(t *testing.T) {
 	read := readBack(t, r)
 	if read.Use(uidOf(24999)).Open != 1 || read.Use(uidOf(9999)).LastUse.IsZero() || !read.Use(uidOf(24998)).LastUse.IsZero() {
 		t.Errorf("it has %d apps, and not the right ones", len(read.unpacked))
+	}
+}
+
+func TestReportHasTheAgreementsOfTwoThousandAppsThatSleepAtOnce(t *testing.T) {
+	t.Parallel()
+	for apps, want := range map[int]int{2000: 2000, 5000: 1000} {
+		now := time.Now()
+		report := Report{Pod: uuid.NewUUID(), Started: now.AddDate(-1, 0, 0), Ports: [][2]int32{{1, 65535}}, Apps: map[types.UID]AppUse{}}
+		for range apps {
+			report.Apps[uuid.NewUUID()] = AppUse{LastUse: now, IgnoredBytes: 1 << 30, Agreed: strings.Repeat("X", longestAgreement)}
+		}
+		text := report.String()
+		read := ReadReport(&metav1.ObjectMeta{Annotations: map[string]string{ReportKey: text}})
+		if size := len(ReportKey) + len(text); size > 256<<10 || len(read.Apps) < want {
+			t.Errorf("of %d apps, it has %d agreements in %d bytes", apps, len(read.Apps), size)
+		}
 	}
 }

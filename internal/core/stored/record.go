@@ -62,6 +62,7 @@ type Record struct {
 	SleepRequest SleepRequest `json:"wish,omitzero"`
 	Refusal      Refusal      `json:"refusal,omitzero"`
 	Answered     time.Time    `json:"answered,omitzero"`
+	EndedHold    time.Time    `json:"endedHold,omitzero"`
 	ClosingID    string       `json:"token,omitempty"`
 	StepBackID   string       `json:"stepBack,omitempty"`
 
@@ -160,6 +161,7 @@ type SleepRequest struct {
 	ForPlace    bool   `json:"forPlace,omitempty"`
 	AwaitsProbe bool   `json:"awaitsProbe,omitempty"`
 	LosesData   bool   `json:"losesData,omitempty"`
+	Awaits      string `json:"awaits,omitempty"`
 }
 
 // A Refusal is lifecycle.Refusal.

@@ -117,8 +117,9 @@ func ReadReport(lease metav1.Object) Report {
 // The rest of this file packs a report into the 256 KiB that the annotations of an object may take. To miss an app's use is safe:
 // each replica checks its own count before it agrees to a sleep.
 const (
-	// mostAgreements is how many a report has at a time. The others follow once those apps sleep.
-	mostAgreements, longestAgreement = 300, 16
+	// A report has room for leastAgreements, and for one more in each agreementBytes that the uses leave of theirs. The others
+	// follow once those apps sleep.
+	leastAgreements, agreementBytes, longestAgreement = 300, 52, 16
 	// mostPackedBytes is for 10,000 entries of the longest likely kind, and takes a third more as base64.
 	mostPackedBytes = 167 << 10
 )
@@ -144,17 +145,19 @@ func (r Report) packed() Report {
 	}
 	r.Ports = nil
 	apps := slices.Sorted(maps.Keys(plain))
-	for _, app := range apps {
-		if agreed := plain[app].Agreed; agreed != "" && len(r.Apps) < mostAgreements && len(agreed) <= longestAgreement {
-			r.Apps[app] = AppUse{Agreed: agreed}
-		}
-	}
 	r.Uses = r.pack(apps, plain)
 	if len(r.Uses) >= mostPackedBytes {
 		slices.SortStableFunc(apps, func(a, b types.UID) int {
 			return cmp.Or(min(plain[b].Open, 1)-min(plain[a].Open, 1), plain[b].LastUse.Compare(plain[a].LastUse))
 		})
 		r.Uses = r.pack(apps, plain)
+		slices.Sort(apps)
+	}
+	room := leastAgreements + max(mostPackedBytes-len(r.Uses), 0)/agreementBytes
+	for _, app := range apps {
+		if agreed := plain[app].Agreed; agreed != "" && len(r.Apps) < room && len(agreed) <= longestAgreement {
+			r.Apps[app] = AppUse{Agreed: agreed}
+		}
 	}
 	return r
 }

@@ -1,6 +1,6 @@
 // Draws savings over time, and by group.
 
-import { h } from "./dom.js"
+import { h, percent } from "./dom.js"
 
 const day = 24 * 3600 * 1000
 const colours = 6
@@ -9,8 +9,18 @@ const mostBars = 50
 
 /** @typedef {{of: (saving: Saving) => number, format: (value: number) => string}} Measure */
 
+/** @param {GroupSaving} item */
+const nameOf = (item) => item.group + (item.dryRun ? " (estimate)" : "")
+
+/** Days and months stay in their order. @param {DailySavings} savings @param {Measure} measure */
+const ranked = (savings, measure) => (savings.byTime ? savings.items : savings.items.toSorted((a, b) => measure.of(b) - measure.of(a)))
+
+/** Returns the name of what has one colour. @param {DailySavings} savings @param {GroupSaving} item */
+const seriesOf = (savings, item) => (!savings.byTime ? nameOf(item) : item.dryRun ? "Estimate" : "Saved")
+
 /** @param {DailySavings} savings @param {Measure} measure */
-const ranked = (savings, measure) => savings.items.filter((item) => !item.dryRun).sort((a, b) => measure.of(b) - measure.of(a))
+const ranksOf = (savings, measure) =>
+  new Map([...new Set(ranked(savings, measure).map((item) => seriesOf(savings, item)))].map((name, rank) => [name, Math.min(rank, colours)]))
 
 /** The first groups have a colour each, and the others share one. @param {number} rank */
 const series = (rank) => `series${Math.min(rank, colours)}`
@@ -23,15 +33,15 @@ function ceiling(most) {
 
 /** @param {DailySavings} savings @param {Measure} measure */
 export function overTime(savings, measure) {
-  const ranks = new Map(ranked(savings, measure).map((item, rank) => [item.group, Math.min(rank, colours)]))
+  const ranks = ranksOf(savings, measure)
   const names = [...ranks.keys()].slice(0, colours).concat(ranks.size > colours ? ["Others"] : [])
   const first = Date.parse(savings.since), last = Date.parse(savings.until), monthly = last - first > mostDays * day
   const bucket = (/** @type {string} */ date) => (monthly ? date.slice(0, 7) : date)
   /** @type {Map<string, number[]>} */
   const stacks = new Map()
   for (let at = first; at <= last; at += day) stacks.set(bucket(new Date(at).toISOString().slice(0, 10)), names.map(() => 0))
-  for (const cell of savings.days.filter((cell) => !cell.dryRun)) {
-    const stack = stacks.get(bucket(cell.date ?? "")) ?? [], rank = ranks.get(cell.group) ?? 0
+  for (const cell of savings.days) {
+    const stack = stacks.get(bucket(cell.date ?? "")) ?? [], rank = ranks.get(seriesOf(savings, cell)) ?? 0
     stack[rank] = (stack[rank] ?? 0) + measure.of(cell)
   }
   const total = (/** @type {number[]} */ stack) => stack.reduce((sum, value) => sum + value, 0)
@@ -57,12 +67,12 @@ export function overTime(savings, measure) {
 
 /** @param {DailySavings} savings @param {Measure} measure */
 export function byGroup(savings, measure) {
-  const items = ranked(savings, measure), most = Math.max(...items.map(measure.of)) || 1
-  const rows = items.slice(0, mostBars).map((item, rank) => {
-    const bar = h("i", { className: series(rank) })
+  const items = ranked(savings, measure), most = Math.max(...items.map(measure.of)) || 1, ranks = ranksOf(savings, measure)
+  const rows = (savings.byTime ? items.slice(-mostBars) : items.slice(0, mostBars)).map((item) => {
+    const bar = h("i", { className: series(ranks.get(seriesOf(savings, item)) ?? 0) })
     bar.style.width = `${(100 * measure.of(item)) / most}%`
-    return h("tr", {}, h("th", { scope: "row" }, item.group), h("td", { className: "bar" }, bar),
-      h("td", {}, measure.format(measure.of(item))), h("td", {}, `${Math.round(100 * item.asleepShare)}%`), h("td", { className: "minor" }, item.wakes.toLocaleString()))
+    return h("tr", {}, h("th", { scope: "row" }, nameOf(item)), h("td", { className: "bar" }, bar),
+      h("td", {}, measure.format(measure.of(item))), h("td", {}, percent(item.asleepShare)), h("td", { className: "minor" }, item.wakes.toLocaleString()))
   })
   return h("section", { className: "card" }, h("h2", {}, `By ${savings.by}`),
     h("table", {},

@@ -1,12 +1,13 @@
 // The screen of one app or group.
 
-import { act, activityOf, showActivity } from "./actions.js"
-import { call, explain } from "./api.js"
-import { badge, blank, choice, counted, fill, h, localTime, reconcile, sentence } from "./dom.js"
-import { fleet, leading, linkTo } from "./fleet.js"
+import { act, activityOf, applies, showActivity } from "./actions.js"
+import { age, badge, blank, button, choice, counted, enable, h, localTime, reconcile, sentence, update } from "./dom.js"
+import { fleet, leading, linkTo, membersOf } from "./fleet.js"
+import { graph } from "./graph.js"
+import { loader } from "./loader.js"
+import { poolCard } from "./room.js"
 import { timeline } from "./timeline.js"
 
-const staleAfter = 10_000
 const mostFailures = 5
 
 /** @type {Record<string, string>} */
@@ -21,7 +22,7 @@ function facts(app) {
   const fact = (name, ...values) => (values.some(Boolean) ? [h("dt", {}, name), ...values.filter(Boolean).map((value) => h("dd", {}, value))] : [])
   const failures = app.timeline.filter((span) => span.phase === "Failed").reverse()
   const causes = [app.failure?.detail, app.phase === "Failed" ? undefined : app.diagnosis?.detail].filter((cause) => cause && !app.next.includes(cause))
-  const warnings = [app.caution, app.guess, ...app.problems, ...app.warnings.map((warning) => `${warning.object}: ${warning.message}`)]
+  const warnings = [app.caution, app.guess, ...app.problems, ...app.warnings.map((warning) => `${warning.object}, ${age(warning.time)}: ${warning.message}`)]
   return h("section", { className: "card facts" },
     h("div", { className: "heading" }, h("h2", {}, `${app.kind.toLowerCase()}/${app.name}`), badge(app.phase)),
     h("dl", {},
@@ -38,51 +39,44 @@ function facts(app) {
 
 /** @param {URLSearchParams} query @returns {View} */
 export function detailView(query) {
-  const namespace = query.get("namespace") ?? "", target = query.get("target") ?? "", name = target.slice(target.indexOf("/") + 1)
+  const own = { namespace: query.get("namespace") ?? "", target: query.get("target") ?? "" }, { namespace, target } = own
+  const name = target.slice(target.indexOf("/") + 1), isGroup = target.startsWith("group/")
   const span = choice({ "1h": "1 hour", "3h": "3 hours", "8h": "8 hours", "1d": "1 day", "1w": "1 week" }, "3h")
   span.ariaLabel = "How long to keep it awake"
-  const button = (/** @type {Action} */ action, /** @type {string} */ label) => h("button", { onclick: () => act(namespace, target, action, span.value) }, label)
-  const wake = button("wake", "Wake"), unhold = button("unhold", "End the hold")
-  wake.className = "primary"
-  const buttons = h("div", { className: "buttons" }, wake, h("span", { className: "joined" }, button("hold", "Keep awake for"), span), unhold, button("sleep", "Sleep"))
-  const state = h("div", { className: "state" }), progress = h("div"), body = h("div", { className: "cards" }, h("p", { className: "end" }, "Loading…"))
-  let loading = false, loadedAt = 0, loadedFor = ""
+  const order = (/** @type {Action} */ action, /** @type {string} */ label) => ({ action, element: button(label, () => act([own], { action, for: span.value })) })
+  const wake = order("wake", "Wake"), hold = order("hold", "Keep awake for"), unhold = order("unhold", "End the hold"), sleep = order("sleep", "Sleep")
+  wake.element.className = "primary"
+  const buttons = h("div", { className: "buttons" }, wake.element, sleep.element, h("span", { className: "joined" }, hold.element, span), unhold.element)
+  const state = h("div", { className: "state" }), progress = h("div"), body = h("div", { className: "cards" }), gone = h("div")
 
-  const members = () => [...fleet.apps.values()].filter((app) => app.namespace === namespace && (app.target === target || `group/${app.group}` === target))
-
-  async function load() {
-    const version = JSON.stringify(members())
-    if (loading || (version === loadedFor && Date.now() - loadedAt < staleAfter)) return
-    loading = true
-    try {
-      /** @type {Details} */
-      const { apps } = await (await call("detail", { namespace, target })).json()
-      reconcile(body, [
-        { key: "week", version: String(Date.now()), build: () => timeline(apps) },
-        ...apps.map((app) => ({ key: `${app.kind}/${app.name}`, version: JSON.stringify({ ...app, timeline: app.timeline.length }), build: () => facts(app) })),
-      ])
-    } catch (error) {
-      reconcile(body, [{ key: "failure", version: explain(error), build: () => blank("It cannot be shown", h("p", {}, sentence(explain(error))), h("a", { href: "#/" }, "Back to the fleet")) }])
-    }
-    ;[loading, loadedAt, loadedFor] = [false, Date.now(), version]
-    if (body.isConnected) load()
-  }
+  const load = loader("detail", body, (/** @type {Details} */ { apps, graph: calls }) => {
+    const names = apps.map((app) => `${app.kind.toLowerCase()}/${app.name}`)
+    const pools = fleet.pools.filter((pool) => pool.namespace === namespace && [...pool.holders.map((holder) => holder.name), ...pool.queue, ...pool.others].some((one) => names.includes(one)))
+    const phases = calls.layers.flat().map((one) => fleet.apps.get(`${namespace}/${one}`)?.phase)
+    reconcile(body, [
+      { key: "week", version: String(Date.now()), build: () => timeline(apps) },
+      ...(calls.edges.length > 0 ? [{ key: "graph", version: JSON.stringify([calls, phases]), build: () => graph(calls, namespace, names) }] : []),
+      ...pools.map((pool) => ({ key: `pool ${pool.name}`, version: JSON.stringify(pool), build: () => poolCard(pool) })),
+      ...apps.map((app) => ({
+        key: `${app.kind}/${app.name}`, build: () => facts(app),
+        version: JSON.stringify({ ...app, timeline: app.timeline.length, ages: app.warnings.map((warning) => age(warning.time)) }),
+      })),
+    ])
+  })
 
   function refresh() {
-    const apps = members(), activity = activityOf(namespace, target), group = apps[0]?.group
+    const apps = membersOf(own), activity = activityOf(own, apps), group = apps[0]?.group
     const phase = apps.length > 0 ? leading(apps).phase : undefined
-    buttons.hidden = state.hidden = !phase
-    const held = apps.some((app) => app.heldUntil)
-    if (!held && document.activeElement === unhold) wake.focus()
-    unhold.hidden = !held
-    reconcile(state, [{
-      key: "state", version: `${phase} ${group} ${apps.length}`,
-      build: () => h("p", {}, phase && badge(phase), `${target.startsWith("group/") ? `A group of ${counted(apps.length, "app")}` : "An app"} in ${namespace}`,
-        group !== undefined && !target.startsWith("group/") && h("a", { href: linkTo(namespace, `group/${group}`) }, `It sleeps and wakes with ${group}`)),
-    }])
-    fill(progress, activity && showActivity(activity))
-    load()
+    state.hidden = progress.hidden = body.hidden = !phase
+    gone.hidden = Boolean(phase)
+    for (const { action, element } of [wake, hold, unhold, sleep]) enable(element, applies(action, apps))
+    update(gone, "", () => blank("It is gone", h("p", {}, "It has been deleted, or is no longer enrolled."), h("a", { href: "#/" }, "Back to the fleet")))
+    update(state, `${phase} ${group} ${apps.length}`, () => h("p", {}, phase && badge(phase), `${isGroup ? `A group of ${counted(apps.length, "app")}` : "An app"} in ${namespace}`,
+      group !== undefined && !isGroup && h("a", { href: linkTo(namespace, `group/${group}`) }, `It sleeps and wakes with ${group}`)))
+    reconcile(progress, activity ? [{ key: "activity", version: activity.state + activity.text, build: () => showActivity(activity) }] : [])
+    const neighbours = [...fleet.apps.values()].filter((app) => app.namespace === namespace).map((app) => app.phase)
+    if (phase) load(own, JSON.stringify([apps, neighbours.length < 50 && neighbours, fleet.pools.filter((pool) => pool.namespace === namespace)]))
   }
 
-  return { title: name, refresh, element: h("div", {}, h("div", { className: "heading top" }, h("div", {}, h("h1", {}, name), state), buttons), progress, body) }
+  return { title: name, refresh, element: h("div", {}, h("div", { className: "top" }, h("h1", {}, name), buttons), state, progress, body, gone) }
 }

@@ -49,9 +49,21 @@ export function reconcile(parent, wanted) {
       built.set(child, { key, version })
     }
     if (parent.children[place] !== child) parent.insertBefore(child, parent.children[place] ?? null)
-    controls(child)[focus]?.focus()
+    if (focus >= 0) controls(child)[focus]?.focus({ preventScroll: true })
   })
 }
+
+/** Gives a parent one child, which is built anew only for another version. @param {HTMLElement} parent @param {string} version @param {() => HTMLElement} build */
+export const update = (parent, version, build) => reconcile(parent, [{ key: "only", version, build }])
+
+/** A button does nothing while it is not enabled. @param {string} label @param {() => void} press @param {Partial<HTMLButtonElement>} properties */
+export function button(label, press, properties = {}) {
+  const element = h("button", { ...properties, onclick: () => void (element.ariaDisabled !== "true" && press()) }, label)
+  return element
+}
+
+/** Unlike the attribute disabled, this leaves a button its focus. @param {HTMLElement} element @param {boolean} enabled */
+export const enable = (element, enabled) => (element.ariaDisabled = String(!enabled))
 
 /** @param {Element} within */
 function controls(within) {
@@ -84,10 +96,26 @@ export const sentence = (text) =>
 /** @param {string} time */
 export const localTime = (time) => new Date(time).toLocaleString([], { weekday: "short", day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" })
 
+/** @param {number} time */
+export const clock = (time) => new Date(time).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit" })
+
+/** Says how long ago a time was. @param {string} time */
+export function age(time) {
+  const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000)
+  return minutes < 1 ? "just now" : minutes < 120 ? `${counted(minutes, "minute")} ago` : `${counted(Math.floor(minutes / 60), "hour")} ago`
+}
+
+/** Rounds as the commands do: the exact value, and a half to the even digit. @param {number} value */
+export const fixed = (value, digits = 2) =>
+  new Intl.NumberFormat([], { minimumFractionDigits: digits, maximumFractionDigits: digits, roundingMode: "halfEven" }).format(/** @type {`${number}`} */ (value.toFixed(100)))
+
+/** @param {number} share is from 0 to 1 */
+export const percent = (share) => `${fixed(100 * share, 0)}%`
+
 /** @param {number} count @param {string} noun */
 export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`
 
 /** Keeps a screen's choices in its address, without a step in the history. @param {string} path @param {Record<string, string>} values */
 export function remember(path, values) {
-  history.replaceState(null, "", `#${path}?${new URLSearchParams(Object.entries(values).filter(([, value]) => value))}`)
+  history.replaceState(history.state, "", `#${path}?${new URLSearchParams(Object.entries(values).filter(([, value]) => value))}`)
 }

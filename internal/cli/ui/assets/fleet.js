@@ -3,6 +3,8 @@
 import { call, explain, lines, ServerError } from "./api.js"
 
 const retryAfter = 2000
+/** The server sends a line at least every ten seconds. */
+const longestSilence = 15_000
 
 export const fleet = {
   /** @type {Map<string, Member>} */
@@ -13,8 +15,14 @@ export const fleet = {
   namespace: "",
   /** @type {string[]} */
   notes: [],
+  /** @type {Pool[]} */
+  pools: [],
+  /** @type {string[]} */
+  down: [],
   loaded: false,
   live: false,
+  /** When it was last known to be up to date. */
+  heard: 0,
   /** Why the last connection has ended. Its status is 0 if the server has not answered. @type {Failure | undefined} */
   failure: undefined,
 }
@@ -26,20 +34,33 @@ export const announce = () => news.dispatchEvent(new Event("change"))
 let following = new AbortController()
 
 /** Stops following. A browser has six connections to a host, which tabs that nobody looks at must not use up. */
-export const rest = () => following.abort()
+export function rest() {
+  following.abort()
+  fleet.live = false
+}
+
+export const chosenNamespace = () => sessionStorage.getItem("namespace") ?? ""
 
 /** Follows a namespace, or whatever the user may see for an empty one, in place of the last. @param {string} namespace */
 export async function follow(namespace) {
+  sessionStorage.setItem("namespace", namespace)
   following.abort()
   following = new AbortController()
   const { signal } = following
   while (!signal.aborted) {
+    const silence = new AbortController()
+    let watchdog = 0
     try {
       let first = true
-      for await (const update of /** @type {AsyncGenerator<Update>} */ (lines(await call("fleet", { namespace }, { signal })))) {
-        if (first) fleet.apps.clear()
-        first = false
-        apply(update)
+      const response = await call("fleet", { namespace }, { signal: AbortSignal.any([signal, silence.signal]) })
+      for await (const update of /** @type {AsyncGenerator<Update>} */ (lines(response))) {
+        clearTimeout(watchdog)
+        watchdog = setTimeout(() => silence.abort(), longestSilence)
+        if (first && update.live) fleet.apps.clear()
+        first &&= !update.live
+        if (update.live) apply(update)
+        Object.assign(fleet, { live: update.live, failure: undefined })
+        announce()
       }
     } catch (error) {
       if (signal.aborted) return
@@ -64,14 +85,14 @@ function apply(update) {
   for (const app of fleet.apps.values()) {
     const target = app.group ? `group/${app.group}` : app.target
     const key = `${app.namespace} ${target}`
-    const environment = all.get(key) ?? { namespace: app.namespace, target, name: app.group ?? app.name, apps: [] }
+    const environment = all.get(key) ?? { key, namespace: app.namespace, target, name: app.group ?? app.name, apps: [] }
     environment.apps.push(app)
     all.set(key, environment)
   }
   const order = new Intl.Collator(undefined, { numeric: true })
   fleet.environments = [...all.values()].sort((a, b) => order.compare(a.namespace, b.namespace) || order.compare(a.name, b.name))
-  Object.assign(fleet, { namespace: update.namespace, notes: update.notes, live: update.live, loaded: true, failure: undefined })
-  announce()
+  const { namespace, notes, pools, down } = update
+  Object.assign(fleet, { namespace, notes, pools, down, loaded: true, heard: Date.now() })
 }
 
 /** The phases, with those that most need a look first. @type {Phase[]} */
@@ -82,3 +103,13 @@ export const leading = (apps) => apps.reduce((best, app) => ((phases.indexOf(app
 
 /** @param {string} namespace @param {string} target */
 export const linkTo = (namespace, target) => `#/detail?${new URLSearchParams({ namespace, target })}`
+
+/** Returns an app, or those of a group. @param {Target} target */
+export const membersOf = ({ namespace, target }) =>
+  [...fleet.apps.values()].filter((app) => app.namespace === namespace && (app.target === target || `group/${app.group}` === target))
+
+/** Returns the link to an app that is given as KIND/NAME, if the fleet has it. @param {string} namespace @param {string} name */
+export function linkToApp(namespace, name) {
+  const app = fleet.apps.get(`${namespace}/${name}`)
+  return app && linkTo(namespace, app.target)
+}

@@ -15,6 +15,7 @@ interface App {
   caution?: string
   guess?: string
   heldUntil?: string
+  queue?: { place?: number; for: string }
 }
 
 interface Member extends App {
@@ -27,8 +28,30 @@ interface Update {
   namespace: string
   changed: Member[]
   gone: string[]
-  live: boolean
+  pools: Pool[]
   notes: string[]
+  down: string[]
+  live: boolean
+}
+
+interface Pool {
+  namespace: string
+  name: string
+  places: number
+  holders: { name: string; doing: string }[]
+  queue: string[]
+  others: string[]
+}
+
+interface Requirement {
+  key: string
+  operator: "in" | "notin" | "=" | "==" | "!=" | "exists" | "!" | "gt" | "lt"
+  values: string[]
+}
+
+interface Filter {
+  words: string[]
+  requirements: Requirement[]
 }
 
 interface Moment {
@@ -57,6 +80,39 @@ interface Explanation extends App {
 
 interface Details {
   apps: Explanation[]
+  graph: Graph
+}
+
+interface Graph {
+  layers: string[][]
+  edges: { from: string; to: string }[]
+  cut: boolean
+}
+
+interface Demand {
+  workloads: number
+  cpu: number
+  memoryGiB: number
+  gpus: number
+  monthlyCost?: number
+}
+
+interface Prospect extends Demand {
+  namespace: string
+  name: string
+  kind: string
+  enrolled: boolean
+  canSleep: boolean
+  routing?: string
+  obstacles: { problem: string; cure: string }[]
+}
+
+interface Plan {
+  items: Prospect[]
+  total: Demand
+  canSleep: Demand
+  currency?: string
+  notes: string[]
 }
 
 interface Saving {
@@ -78,6 +134,7 @@ interface DailySavings {
   since: string
   until: string
   by: string
+  byTime: boolean
   currency?: string
   items: GroupSaving[]
   days: GroupSaving[]
@@ -86,14 +143,30 @@ interface DailySavings {
   notes: string[]
 }
 
+interface Target {
+  namespace: string
+  target: string
+}
+
+/** The Go type has its Targets too. */
+interface Order {
+  action: Action
+  for?: string
+  losesData?: boolean
+  overrules?: string
+}
+
+interface Step {
+  state: "busy" | "done" | "failed" | "asks"
+  text: string
+  warnings?: string[]
+  losesData?: boolean
+  overrules?: string
+}
+
 interface ActionReport {
   id: string
-  progress?: string
-  warnings?: string[]
-  failure?: string
-  losesData?: boolean
-  done?: boolean
-  until?: string
+  steps: Step[]
 }
 
 interface Failure {
@@ -104,11 +177,16 @@ interface Failure {
 // What the page makes of it.
 
 /** An Environment is a group, or an app that is in none. */
-interface Environment {
-  namespace: string
-  target: string
+interface Environment extends Target {
+  key: string
   name: string
   apps: Member[]
+}
+
+interface Row {
+  element: HTMLElement
+  /** It has no apps once it is gone. */
+  show(apps: Member[], matches: boolean): void
 }
 
 type Action = "wake" | "hold" | "unhold" | "sleep"
