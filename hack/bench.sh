@@ -14,12 +14,12 @@ trap 'hack/cluster/cluster.sh down' EXIT
 
 echo "| Figure: median (range) | Torpor | Baseline | Ratio |"
 echo "|---|---|---|---|"
-for name in OnTheNode OwnPartOfAWake Relay Held ManyApps GivingWay Plan Page SharedLabel TenThousandApps Limits; do
+for name in OnTheNode OwnPartOfAWake Relay Held ManyApps GivingWay Plan Commands Page SharedLabel TenThousandApps Limits; do
   [[ $name =~ $1 ]] || continue
   hack/cluster/cluster.sh down
   if [[ $name == OnTheNode ]]; then
     make --silent deploy HELM_ARGS=--set=settle=3s >/dev/null
-  elif [[ $name =~ Plan|Page|SharedLabel|TenThousandApps ]]; then
+  elif [[ $name =~ Plan|Commands|Page|SharedLabel|TenThousandApps ]]; then
     # The control plane has a hundred thousand writes to make, and its speed is no part of these figures.
     GOGC=400 ETCD_UNSAFE_NO_FSYNC=true hack/cluster/cluster.sh up --control-plane >/dev/null
   else

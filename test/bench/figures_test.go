@@ -8,7 +8,7 @@
 //     with default timing. The baselines scale a copy by hand, and try its pod's IP or its Service every 25 ms.
 //   - OwnPartOfAWake, 60 rounds. It adds the time from the connection until a watch shows the new size, and that from
 //     the app's listening, 0.1 to 2.1 s later, to the first byte forwarded. The kubelet never calls the pod Ready first.
-//   - Relay, 5 rounds of 3 s. Each proxy has one pinned core, and wrk, with 64 connections, shares the other with an nginx
+//   - Relay, 21 rounds of 1 s. Each proxy has one pinned core, and wrk, with 64 connections, shares the other with an nginx
 //     backend. CPU is the proxy's user and kernel time. A round trip is 1 KiB, and the MiB come from a file of 4 MiB.
 //   - Held, 3 rounds, each with a new process. Memory is the growth of the resident set, without the kernel's buffers.
 //   - ManyApps. Installs have 10, 100 and 1,000 sleeping apps with two ports, and ten unrelated pods for each. Peak
@@ -17,6 +17,9 @@
 //     scheduler's refusal of one's pod until a watch shows the other at zero.
 //   - Plan, 7 rounds with no install. Each of 2,000 Deployments in 100 namespaces has a Service, a pod and 20 variables, of
 //     which one names a neighbour. The baselines are kubectl get of the Deployments alone, and of all that a plan reads of them.
+//   - Commands, with the default settle, on 20 running apps and then on 2,000 in 100 namespaces. A change is timed once, and a
+//     read 7 times. For a change, kubectl makes one request for each app and each write that no tool could do without: the label
+//     and a record, or a slice, the selector and the size.
 //   - Page, 9 rounds in headless Chromium, which is asked for its text every 10 ms. A key is timed inside the page.
 //   - SharedLabel and TenThousandApps, with one port for each sleeping app. Enrolment is the CPU of both programs until
 //     Kubernetes' controllers have caught up, and rest is measured over two minutes. Then a second DLX starts and is
@@ -72,6 +75,15 @@ func interleave(rounds int, subjects ...func() float64) []series {
 // compare prints a figure beside its baseline: medians with their range, and the ratio of the medians.
 func compare(figure string, own series, name string, baseline series) {
 	fmt.Printf("| %s | %s | %s: %s | %.2f |\n", figure, own, name, baseline, own.median()/baseline.median())
+}
+
+// compareByRound is compare with the median of each round's ratio, for a figure that follows the machine's changing speed.
+func compareByRound(figure string, own series, name string, baseline series) {
+	ratios := slices.Clone(own)
+	for i := range ratios {
+		ratios[i] /= baseline[i]
+	}
+	fmt.Printf("| %s | %s | %s: %s | %.2f |\n", figure, own, name, baseline, ratios.median())
 }
 
 // state prints a figure that no ratio describes.

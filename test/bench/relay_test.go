@@ -37,7 +37,7 @@ func load(b *testing.B, proxy *process, url string) func() float64 {
 	count := regexp.MustCompile(`(\d+) requests in`)
 	return func() float64 {
 		before := proxy.cpu()
-		out := run(b, "taskset", "-c", strconv.Itoa(loadCore), "wrk", "-t1", "-c64", "-d3s", "--timeout", "10s", "-H", "User-Agent: Mozilla/5.0", "http://"+url)
+		out := run(b, "taskset", "-c", strconv.Itoa(loadCore), "wrk", "-t1", "-c64", "-d1s", "--timeout", "10s", "-H", "User-Agent: Mozilla/5.0", "http://"+url)
 		spent, found := proxy.cpu()-before, count.FindStringSubmatch(out)
 		if found == nil || strings.Contains(out, "Socket errors") || strings.Contains(out, "Non-2xx") {
 			b.Fatal("requests have failed:\n", out)
@@ -71,14 +71,14 @@ func BenchmarkRelay(b *testing.B) {
 	s.startPod("app", corev1.ConditionTrue)
 	woken()
 
-	const rounds = 5
+	const rounds = 21
 	cpu := interleave(rounds, load(b, dlx, web+"/small"), load(b, nginx, nginxAddress+"/small"))
-	compare("CPU per 1 KiB HTTP/1 request, µs", cpu[0], "nginx", cpu[1])
+	compareByRound("CPU per 1 KiB HTTP/1 request, µs", cpu[0], "nginx", cpu[1])
 	cpu = interleave(rounds, load(b, dlx, raw+"/small"), load(b, haproxy, haproxyAddress+"/small"))
-	compare("CPU per TCP round trip, µs", cpu[0], "HAProxy", cpu[1])
+	compareByRound("CPU per TCP round trip, µs", cpu[0], "HAProxy", cpu[1])
 	perMiB := func(perRequest func() float64) func() float64 {
 		return func() float64 { return perRequest() / bulkMiB }
 	}
 	cpu = interleave(rounds, perMiB(load(b, dlx, raw+"/bulk")), perMiB(load(b, haproxy, haproxyAddress+"/bulk")))
-	compare("CPU per MiB of TCP, µs", cpu[0], "HAProxy", cpu[1])
+	compareByRound("CPU per MiB of TCP, µs", cpu[0], "HAProxy", cpu[1])
 }

@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -12,8 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/torpor/torpor/internal/cluster/kube"
 	"github.com/torpor/torpor/internal/core/model"
@@ -27,6 +24,8 @@ type pair struct {
 	// up has the GPU.
 	up, down  string
 	addresses map[string]string
+	// decisions are the parts of the swaps until the request for sleep.
+	decisions series
 }
 
 func newPair(c *crowd) *pair {
@@ -34,11 +33,7 @@ func newPair(c *crowd) *pair {
 	gpu := corev1.ResourceList{corev1.ResourceName("example.com/" + c.namespace): resource.MustParse("1")}
 	capacity := corev1.ResourceList{corev1.ResourcePods: resource.MustParse("10")}
 	maps.Copy(capacity, gpu)
-	_, err := c.Clients.Typed.Core.Nodes().Create(c.b.Context(), &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: c.namespace}, Status: corev1.NodeStatus{Capacity: capacity, Allocatable: capacity},
-	}, metav1.CreateOptions{})
-	check(c.b, err)
-	p.keepNodeAlive()
+	p.addNode(capacity)
 
 	pod, settings := unscheduled(podPort), enrolled()
 	pod.SchedulerName, pod.TerminationGracePeriodSeconds, pod.Containers[0].Resources.Limits = "", new(int64), gpu
@@ -51,14 +46,16 @@ func newPair(c *crowd) *pair {
 	return p
 }
 
-func (p *pair) keepNodeAlive() {
-	status := fmt.Appendf(nil, `{"status": {"conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": %q}]}}`, time.Now().UTC().Format(time.RFC3339))
-	_, err := p.Clients.Typed.Core.Nodes().Patch(p.b.Context(), p.namespace, types.MergePatchType, status, metav1.PatchOptions{}, "status")
-	check(p.b, err)
-}
-
 // call has one request wake an app, and plays its kubelet once it has the node.
 func (p *pair) call(name string) {
+	// To begin a watch, the API server goes through every pod of the namespace. That must not fall into the time that is measured.
+	var pod string
+	placed := p.when(name, func(_ *model.Workload, pods []*model.Pod) bool {
+		if at := slices.IndexFunc(pods, func(pod *model.Pod) bool { return pod.Live() && pod.Node != "" }); at >= 0 {
+			pod = pods[at].Name
+		}
+		return pod != ""
+	})
 	var calling sync.WaitGroup
 	defer calling.Wait()
 	calling.Go(func() {
@@ -66,7 +63,8 @@ func (p *pair) call(name string) {
 			p.b.Error(err)
 		}
 	})
-	check(p.b, p.runPod(p.awaitPod(p.workload(name), func(pod *model.Pod) bool { return pod.Node != "" }).Name, corev1.ConditionTrue))
+	placed()
+	check(p.b, p.runPod(pod, corev1.ConditionTrue))
 }
 
 // when starts a watch on an app, and returns the function that tells when that first showed something.
@@ -97,17 +95,26 @@ func (p *pair) swap() float64 {
 	// The verdict counts from the end of the judge's round.
 	time.Sleep(200 * time.Millisecond)
 	refused := p.when(p.down, func(_ *model.Workload, pods []*model.Pod) bool { return slices.ContainsFunc(pods, room.Refused) })
-	scaled := p.when(p.up, func(w *model.Workload, _ []*model.Pod) bool { return w.Size == 0 })
+	var asked time.Time
+	scaled := p.when(p.up, func(w *model.Workload, _ []*model.Pod) bool {
+		if record, _ := stored.ReadRecord(w.ObjectMeta); asked.IsZero() && (w.Size == 0 || record.SleepRequest.ID != "") {
+			asked = time.Now()
+		}
+		return w.Size == 0
+	})
 	p.call(p.down)
 	p.up, p.down = p.down, p.up
-	return milliseconds(scaled().Sub(refused()))
+	began, ended := refused(), scaled()
+	p.decisions = append(p.decisions, milliseconds(asked.Sub(began)))
+	return milliseconds(ended.Sub(began))
 }
 
 func BenchmarkGivingWay(b *testing.B) {
 	defer listenAsPod(b, func() {})()
 	large, small := newCrowd(b, "127.0.0.7", 1000), newCrowd(b, "127.0.0.8", 10)
 	check(b, small.createApp("bare", unscheduled(podPort), podPort, nil))
-	all := interleave(40, newPair(small).swap, newPair(large).swap, func() float64 {
+	few, thousand := newPair(small), newPair(large)
+	all := interleave(40, few.swap, thousand.swap, func() float64 {
 		write, done := small.timeScaleWrite("bare", func() { small.scale("bare", 1) })
 		done()
 		small.scale("bare", 0)
@@ -117,4 +124,6 @@ func BenchmarkGivingWay(b *testing.B) {
 	compare("From a pod's being unschedulable to a warm app's scale write, ms", all[0], "a bare patch", all[2])
 	compare("The same at p95", p95(all[0]), "a bare patch at p95", p95(all[2]))
 	compare("The same at p95, with 1,000 apps and 10,000 pods", p95(all[1]), "with 10 apps", p95(all[0]))
+	compare("Its median", all[1], "with 10 apps", all[0])
+	compare("Of that, until the request for sleep", thousand.decisions, "with 10 apps", few.decisions)
 }

@@ -58,7 +58,9 @@ func (s *stage) ownSlices() []discoveryv1.EndpointSlice {
 	return own.Items
 }
 
-func (c *crowd) startAutoscaler() *process { return c.startPart(":8092", root+"bin/autoscaler") }
+func (s *stage) startAutoscaler() *process {
+	return s.startPart(":8092", root+"bin/autoscaler", "--pprof")
+}
 
 // writes returns the API server's counts of the writes that anyone has sent it, other than to Leases, and to
 // statuses and ReplicaSets, which only Kubernetes' own controllers write. They retry conflicts for minutes after a burst.

@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -46,6 +47,8 @@ type stage struct {
 	namespace string
 	// ip is where its DLX listens.
 	ip string
+	// serves is empty for its own namespace.
+	serves string
 }
 
 func newStage(b *testing.B, ip string) *stage {
@@ -107,7 +110,7 @@ func (s *stage) startReplica(pod string, command ...string) *process {
 func (s *stage) startPart(healthPort string, command ...string) *process {
 	s.b.Helper()
 	p := start(s.b, []string{"TORPOR_NAMESPACE=" + s.namespace}, command[0],
-		append(command[1:], "--namespace="+s.namespace, "--health-address="+s.ip+healthPort)...)
+		append(command[1:], "--namespace="+cmp.Or(s.serves, s.namespace), "--health-address="+s.ip+healthPort)...)
 	eventually(s.b, "it is ready", 10*time.Millisecond, func() bool {
 		_, err := get(s.b.Context(), s.ip+healthPort+"/readyz", "")
 		return err == nil
@@ -279,4 +282,21 @@ func many(b *testing.B, n int, do func(int) error) {
 		working.Go(func() error { return do(i) })
 	}
 	check(b, working.Wait())
+}
+
+// addNode makes one with the namespace's name.
+func (s *stage) addNode(capacity corev1.ResourceList) {
+	_, err := s.Clients.Typed.Core.Nodes().Create(s.b.Context(), &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: s.namespace}, Status: corev1.NodeStatus{Capacity: capacity, Allocatable: capacity},
+	}, metav1.CreateOptions{})
+	check(s.b, err)
+	s.keepNodeAlive()
+}
+
+func (s *stage) keepNodeAlive() {
+	status := fmt.Appendf(nil, `{"status": {"conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": %q}]}}`, time.Now().UTC().Format(time.RFC3339))
+	_, err := s.Clients.Typed.Core.Nodes().Patch(s.b.Context(), s.namespace, types.MergePatchType, status, metav1.PatchOptions{}, "status")
+	if err != nil && s.b.Context().Err() == nil {
+		s.b.Error(err)
+	}
 }

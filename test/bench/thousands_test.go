@@ -39,7 +39,7 @@ func (s *stage) awaitCalm() {
 	last := -1.0
 	eventually(s.b, "nothing but Leases is written", 10*time.Second, func() bool {
 		before := last
-		last = total(s.writesBut(`resource="leases"`))
+		last = total(s.writesBut(`resource="(leases|nodes)"`))
 		return last == before
 	})
 }
