@@ -71,6 +71,9 @@ func TestNative_RowsStayUnderThePointerAndADoubleClickIsOne(t *testing.T) {
 	p.kubectl("set", "image", "deployment/"+broken.Name, "sample="+image("sample"))
 	page.awaitValue(phaseOfRow(broken.Name), "Awake")
 	page.wantNo("absent")
+	broken.await("may sleep, with its broken pod gone", func(now state) bool {
+		return now.workload.RolledOut && !now.workload.Unfinished && len(now.pods) == 1 && now.Unproven == ""
+	})
 
 	page.press("Awake")
 	p.torpor("wake", second.Name)
