@@ -141,7 +141,9 @@ const (
 )
 
 // ID returns the value of the app's WorkloadLabel.
-func (a *App) ID() string { return a.Workload.Namespace + "/" + a.Workload.String() }
+func (a *App) ID() string { return idOf(a.Workload) }
+
+func idOf(w *model.Workload) string { return w.Namespace + "/" + w.String() }
 
 // Labels returns those that an app is selected and grouped by: its Namespace's, overruled by its workload's.
 func (a *App) Labels() labels.Set { return a.Tags().Labels() }
@@ -159,7 +161,7 @@ func (a *App) Tags() Tags { return Tags{a.Workload, a.namespaceLabels, a.Setting
 // Labels returns those of its app.
 func (t Tags) Labels() labels.Set {
 	all := labels.Merge(t.namespace, maps.Collect(t.workload.AllLabels.All()))
-	all[NamespaceLabel], all[WorkloadLabel] = t.workload.Namespace, t.workload.Namespace+"/"+t.workload.String()
+	all[NamespaceLabel], all[WorkloadLabel] = t.workload.Namespace, idOf(t.workload)
 	if t.group != "" {
 		all[GroupLabel] = t.group
 	}

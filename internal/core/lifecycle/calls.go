@@ -108,9 +108,12 @@ func (d *decision) awaitsCallers(accepted time.Time) bool {
 
 func (d *decision) stopsFirst(accepted time.Time) func(Caller) bool {
 	return func(caller Caller) bool {
+		if !d.record.Request.Manual {
+			return false
+		}
 		r := caller.Record
-		asked := d.record.Request.Manual && r.Request.Exists() && r.Request.Manual && !d.passed(accepted, closingPatience)
-		return d.record.Request.Manual && caller.HasPods && r.state != nil && (asked || !r.Runs() || !d.passed(accepted, requestSpread))
+		asked := r.Request.Exists() && r.Request.Manual && !d.passed(accepted, closingPatience)
+		return caller.HasPods && r.state != nil && (asked || !r.Runs() || !d.passed(accepted, requestSpread))
 	}
 }
 
