@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/torpor/torpor/internal/actions"
 	"github.com/torpor/torpor/internal/cli/doctor"
 	"github.com/torpor/torpor/internal/cli/status"
 	"github.com/torpor/torpor/internal/cluster/kube"
@@ -46,72 +47,105 @@ type update struct {
 	Live bool `json:"live"`
 }
 
+// Parts of Torpor are looked at every checkPartsEvery. A look at the fleet has lookPatience for its own requests. The page
+// is told that the fleet is not live once no look has ended for longestSilence, whatever holds it up.
+const checkPartsEvery, lookPatience, longestSilence = 4 * time.Second, 5 * time.Second, 10 * time.Second
+
 // fleet streams the apps of the namespace that is asked for, else of all, else of the server's own.
 func (s *Server) fleet(x *exchange) error {
 	namespace := x.request.URL.Query().Get("namespace")
 	if s.OnlyNamespace {
 		namespace = cmp.Or(namespace, s.Namespace)
 	}
-	err := stream(x, namespace)
-	if namespace == metav1.NamespaceAll && apierrors.IsForbidden(err) && !x.begun && !s.BehindProxy {
-		err = stream(x, s.Namespace)
+	ctx, stop := context.WithCancel(x.request.Context())
+	defer stop()
+	f, ended := &feed{Client: x.Client, updates: make(chan update)}, make(chan error, 1)
+	go func() {
+		err := f.follow(ctx, namespace)
+		if namespace == metav1.NamespaceAll && apierrors.IsForbidden(err) && !s.BehindProxy {
+			err = f.follow(ctx, s.Namespace)
+		}
+		if apierrors.IsNotFound(err) {
+			err = refusal{http.StatusNotFound, err.Error()} // This name may have been typed.
+		}
+		ended <- err
+	}()
+	for {
+		var next update
+		select {
+		case next = <-f.updates:
+		case <-time.After(longestSilence):
+		case err := <-ended:
+			return err
+		}
+		if err := send(x, next); err != nil {
+			return err
+		}
 	}
-	if apierrors.IsNotFound(err) {
-		return refusal{http.StatusNotFound, err.Error()} // This name may have been typed.
-	}
-	return err
 }
 
-// Parts of Torpor are looked at every checkPartsEvery. A look at the fleet has lookPatience for its own requests.
-const checkPartsEvery, lookPatience = 4 * time.Second, 5 * time.Second
+// A feed makes the updates for one page.
+type feed struct {
+	*actions.Client
+	updates chan update
+	sent    map[string]member
+	down    []string
+	checked time.Time
+}
 
-func stream(x *exchange, namespace string) error {
-	const mostNotes = 5
-	sent := map[string]member{}
-	var down []string
-	var checked time.Time
-	return x.Watch(x.request.Context(), namespace, func(survey *lookup.Survey, live bool) error {
-		if !live {
-			return send(x, update{})
+func (f *feed) follow(ctx context.Context, namespace string) error {
+	return f.Watch(ctx, namespace, func(survey *lookup.Survey, live bool) error {
+		var next update
+		if live {
+			next = f.look(ctx, namespace, survey)
 		}
-		ctx, cancel := context.WithTimeout(x.request.Context(), lookPatience)
-		defer cancel()
-		apps, now := survey.Apps(labels.Everything()), map[string]member{}
-		if time.Since(checked) > checkPartsEvery {
-			down, checked = partsDown(ctx, x.Clients, apps), time.Now()
+		select {
+		case f.updates <- next:
+		case <-ctx.Done():
 		}
-		next := update{
-			Namespace: namespace, Changed: []member{}, Gone: []string{}, Pools: status.Pools(survey.Cluster(), apps), Notes: []string{},
-			Down: down, Live: true,
-		}
-		for i, glance := range status.Describe(ctx, x.Clients, survey, apps) {
-			m := member{glance, apps[i].ID(), lookup.Ref(apps[i].Workload).String(), apps[i].Labels()}
-			now[m.ID] = m
-			if !reflect.DeepEqual(sent[m.ID], m) {
-				next.Changed = append(next.Changed, m)
-			}
-		}
-		if ctx.Err() != nil {
-			return send(x, update{})
-		}
-		for id := range sent {
-			if _, stays := now[id]; !stays {
-				next.Gone = append(next.Gone, id)
-			}
-		}
-		if unseen := survey.Unseen(); unseen != "" {
-			next.Notes = append(next.Notes, unseen)
-		}
-		overlooked := survey.Overlooked()
-		for _, one := range overlooked[:min(len(overlooked), mostNotes)] {
-			next.Notes = append(next.Notes, one.Workload+": "+one.Detail)
-		}
-		if len(overlooked) > mostNotes {
-			next.Notes = append(next.Notes, fmt.Sprintf("torpor doctor names %d more like these", len(overlooked)-mostNotes))
-		}
-		sent = now
-		return send(x, next)
+		return nil
 	})
+}
+
+func (f *feed) look(ctx context.Context, namespace string, survey *lookup.Survey) update {
+	const mostNotes = 5
+	ctx, cancel := context.WithTimeout(ctx, lookPatience)
+	defer cancel()
+	apps, now := survey.Apps(labels.Everything()), map[string]member{}
+	if time.Since(f.checked) > checkPartsEvery {
+		f.down, f.checked = partsDown(ctx, f.Clients, apps), time.Now()
+	}
+	next := update{
+		Namespace: namespace, Changed: []member{}, Gone: []string{}, Pools: status.Pools(survey.Cluster(), apps), Notes: []string{},
+		Down: f.down, Live: true,
+	}
+	for i, glance := range status.Describe(ctx, f.Clients, survey, apps) {
+		m := member{glance, apps[i].ID(), lookup.Ref(apps[i].Workload).String(), apps[i].Labels()}
+		now[m.ID] = m
+		if !reflect.DeepEqual(f.sent[m.ID], m) {
+			next.Changed = append(next.Changed, m)
+		}
+	}
+	if ctx.Err() != nil {
+		return update{}
+	}
+	for id := range f.sent {
+		if _, stays := now[id]; !stays {
+			next.Gone = append(next.Gone, id)
+		}
+	}
+	if unseen := survey.Unseen(); unseen != "" {
+		next.Notes = append(next.Notes, unseen)
+	}
+	overlooked := survey.Overlooked()
+	for _, one := range overlooked[:min(len(overlooked), mostNotes)] {
+		next.Notes = append(next.Notes, one.Workload+": "+one.Detail)
+	}
+	if len(overlooked) > mostNotes {
+		next.Notes = append(next.Notes, fmt.Sprintf("torpor doctor names %d more like these", len(overlooked)-mostNotes))
+	}
+	f.sent = now
+	return next
 }
 
 // partsDown looks at the installs of some apps. An account that may not list their pods finds none.

@@ -143,8 +143,8 @@ func (f *Finder) watchKinds(ctx context.Context, namespace string, look func(s *
 		if err := look(last, live); err != nil && ctx.Err() == nil {
 			return err
 		}
-		kube.Pause(ctx, min(restFactor*time.Since(began), refreshEvery))
-		if !changed.Await(ctx, refreshEvery) {
+		rest := min(restFactor*time.Since(began), refreshEvery)
+		if !kube.Pause(ctx, rest) || !changed.Await(ctx, refreshEvery-rest) {
 			return nil
 		}
 	}

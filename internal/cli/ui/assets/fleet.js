@@ -4,7 +4,8 @@ import { call, explain, lines, ServerError } from "./api.js"
 
 const retryAfter = 2000
 /** The server sends a line at least every ten seconds. */
-const longestSilence = 15_000
+const longestSilence = 20_000
+const unanswered = { error: "the API server does not answer", status: 502 }
 
 export const fleet = {
   /** @type {Map<string, Member>} */
@@ -23,7 +24,7 @@ export const fleet = {
   live: false,
   /** When it was last known to be up to date. */
   heard: 0,
-  /** Why the last connection has ended. Its status is 0 if the server has not answered. @type {Failure | undefined} */
+  /** Why it is not live. Its status is 0 if the server has not answered. @type {Failure | undefined} */
   failure: undefined,
 }
 
@@ -49,7 +50,7 @@ export async function follow(namespace) {
   const { signal } = following
   while (!signal.aborted) {
     const silence = new AbortController()
-    let watchdog = 0
+    let watchdog = setTimeout(() => silence.abort(), longestSilence)
     try {
       let first = true
       const response = await call("fleet", { namespace }, { signal: AbortSignal.any([signal, silence.signal]) })
@@ -59,7 +60,7 @@ export async function follow(namespace) {
         if (first && update.live) fleet.apps.clear()
         first &&= !update.live
         if (update.live) apply(update)
-        Object.assign(fleet, { live: update.live, failure: undefined })
+        Object.assign(fleet, { live: update.live, failure: update.live ? undefined : unanswered })
         announce()
       }
     } catch (error) {

@@ -53,7 +53,7 @@ function refusal({ error, status }) {
 
 /** It has a line of its own in the header, which stays in sight and moves nothing. */
 function showConnection() {
-  const connection = find("#connection"), cause = fleet.failure?.error ?? "the API server does not answer"
+  const connection = find("#connection"), cause = fleet.failure?.error ?? "connecting"
   const state = !fleet.loaded || isRefused() ? "" : !fleet.live ? `Not live since ${clock(fleet.heard)}: ${cause}` : fleet.down.join("; ") || "Live"
   if (connection.textContent !== state) Object.assign(connection, { textContent: state, title: state, className: state === "Live" ? "Awake" : "Failed" })
 }
