@@ -24,12 +24,13 @@ type pair struct {
 	// up has the GPU.
 	up, down  string
 	addresses map[string]string
+	sights    map[string]<-chan sight
 	// decisions are the parts of the swaps until the request for sleep.
 	decisions series
 }
 
 func newPair(c *crowd) *pair {
-	p := &pair{crowd: c, up: "left", down: "right", addresses: map[string]string{}}
+	p := &pair{crowd: c, up: "left", down: "right", addresses: map[string]string{}, sights: map[string]<-chan sight{}}
 	gpu := corev1.ResourceList{corev1.ResourceName("example.com/" + c.namespace): resource.MustParse("1")}
 	capacity := corev1.ResourceList{corev1.ResourcePods: resource.MustParse("10")}
 	maps.Copy(capacity, gpu)
@@ -40,22 +41,46 @@ func newPair(c *crowd) *pair {
 	maps.Copy(settings, map[string]string{"torpor/keep-warm": "forever", "torpor/idle-after": "100ms", "torpor/stay-in-path": "true"})
 	for _, name := range []string{p.up, p.down} {
 		check(c.b, c.createApp(name, pod, podPort, settings))
-		p.addresses[name] = c.stage.address(name, "web")
+		p.addresses[name], p.sights[name] = c.stage.address(name, "web"), c.follow(name)
 	}
-	p.call(p.up)
+	p.call(p.up, func() {})
 	return p
 }
 
-// call has one request wake an app, and plays its kubelet once it has the node.
-func (p *pair) call(name string) {
-	// To begin a watch, the API server goes through every pod of the namespace. That must not fall into the time that is measured.
-	var pod string
-	placed := p.when(name, func(_ *model.Workload, pods []*model.Pod) bool {
-		if at := slices.IndexFunc(pods, func(pod *model.Pod) bool { return pod.Live() && pod.Node != "" }); at >= 0 {
-			pod = pods[at].Name
+// A sight is what a watch has shown of an app, and when.
+type sight struct {
+	at       time.Time
+	workload *model.Workload
+	pods     []*model.Pod
+}
+
+// follow watches an app until the benchmark ends. To begin a watch, the API server reads every pod of the namespace, and it
+// collects that garbage for half a second after. So no round may begin one.
+func (s *stage) follow(name string) <-chan sight {
+	w, sights := s.workload(name), make(chan sight, 1000)
+	go func() {
+		defer close(sights)
+		_ = kube.WatchUntil(s.b.Context(), s.Clients, w, func(w *model.Workload, pods []*model.Pod) (bool, error) {
+			sights <- sight{time.Now(), w, pods}
+			return false, nil
+		}) // Whoever awaits a sight fails.
+	}()
+	return sights
+}
+
+// await returns the next sight of an app for which holds.
+func (p *pair) await(name string, holds func(sight) bool) sight {
+	for seen := range p.sights[name] {
+		if holds(seen) {
+			return seen
 		}
-		return pod != ""
-	})
+	}
+	p.b.Fatal("the watch of ", name, " has ended")
+	return sight{}
+}
+
+// call has one request wake an app, and plays its kubelet once meanwhile has returned and the app has the node.
+func (p *pair) call(name string, meanwhile func()) {
 	var calling sync.WaitGroup
 	defer calling.Wait()
 	calling.Go(func() {
@@ -63,26 +88,10 @@ func (p *pair) call(name string) {
 			p.b.Error(err)
 		}
 	})
-	placed()
-	check(p.b, p.runPod(pod, corev1.ConditionTrue))
-}
-
-// when starts a watch on an app, and returns the function that tells when that first showed something.
-func (p *pair) when(name string, holds func(*model.Workload, []*model.Pod) bool) func() time.Time {
-	w, begun, seen := p.workload(name), make(chan struct{}), make(chan time.Time, 1)
-	begin := sync.OnceFunc(func() { close(begun) })
-	go func() {
-		defer begin()
-		if err := kube.WatchUntil(p.b.Context(), p.Clients, w, func(w *model.Workload, pods []*model.Pod) (bool, error) {
-			begin()
-			return holds(w, pods), nil
-		}); err != nil {
-			p.b.Error(err)
-		}
-		seen <- time.Now()
-	}()
-	<-begun
-	return func() time.Time { return <-seen }
+	meanwhile()
+	placed := func(pod *model.Pod) bool { return pod.Live() && pod.Node != "" }
+	pods := p.await(name, func(seen sight) bool { return slices.ContainsFunc(seen.pods, placed) }).pods
+	check(p.b, p.runPod(pods[slices.IndexFunc(pods, placed)].Name, corev1.ConditionTrue))
 }
 
 // swap returns the milliseconds from the scheduler's refusal of one app's pod to the other's write to zero.
@@ -94,19 +103,20 @@ func (p *pair) swap() float64 {
 	})
 	// The verdict counts from the end of the judge's round.
 	time.Sleep(200 * time.Millisecond)
-	refused := p.when(p.down, func(_ *model.Workload, pods []*model.Pod) bool { return slices.ContainsFunc(pods, room.Refused) })
-	var asked time.Time
-	scaled := p.when(p.up, func(w *model.Workload, _ []*model.Pod) bool {
-		if record, _ := stored.ReadRecord(w.ObjectMeta); asked.IsZero() && (w.Size == 0 || record.SleepRequest.ID != "") {
-			asked = time.Now()
-		}
-		return w.Size == 0
+	var refused, asked, scaled time.Time
+	p.call(p.down, func() {
+		refused = p.await(p.down, func(seen sight) bool { return slices.ContainsFunc(seen.pods, room.Refused) }).at
+		scaled = p.await(p.up, func(seen sight) bool {
+			record, _ := stored.ReadRecord(seen.workload.ObjectMeta)
+			if asked.IsZero() && (seen.workload.Size == 0 || record.SleepRequest.ID != "") {
+				asked = seen.at
+			}
+			return seen.workload.Size == 0
+		}).at
 	})
-	p.call(p.down)
 	p.up, p.down = p.down, p.up
-	began, ended := refused(), scaled()
-	p.decisions = append(p.decisions, milliseconds(asked.Sub(began)))
-	return milliseconds(ended.Sub(began))
+	p.decisions = append(p.decisions, milliseconds(asked.Sub(refused)))
+	return milliseconds(scaled.Sub(refused))
 }
 
 func BenchmarkGivingWay(b *testing.B) {
