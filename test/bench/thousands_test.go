@@ -60,6 +60,9 @@ func atRest(processes ...*process) (spent []series) {
 
 func peak(p *process) series { return series{p.memory("VmHWM") / 1024} }
 
+// ownPeak leaves out the pages of the program's file. How many of those the kernel maps depends on how it has cached them.
+func ownPeak(p *process) series { return series{(p.memory("VmHWM") - p.memory("RssFile")) / 1024} }
+
 func BenchmarkSharedLabel(b *testing.B) {
 	shared, apart := newThousands(b, "127.0.0.10", 2000, true), newThousands(b, "127.0.0.11", 2000, false)
 	compare("CPU to enrol one of 2,000 apps whose selectors share a label, ms", series{shared.enrolment}, "that share none", series{apart.enrolment})
@@ -75,6 +78,8 @@ func BenchmarkTenThousandApps(b *testing.B) {
 	compare("The autoscaler's, ms", spent[2], "with 1,000", spent[3])
 	compare("The DLX's peak memory with 10,000 sleeping apps, MiB", peak(all.dlx), "with 1,000", peak(some.dlx))
 	compare("The autoscaler's, MiB", peak(all.autoscaler), "with 1,000", peak(some.autoscaler))
+	compare("The DLX's without the pages of its program, MiB", ownPeak(all.dlx), "with 1,000", ownPeak(some.dlx))
+	compare("The autoscaler's, MiB", ownPeak(all.autoscaler), "with 1,000", ownPeak(some.autoscaler))
 	lost, calls := all.stopOneOfTwo("127.0.0.14")
 	state("Calls lost as one of two DLX pods stops, with 10,000 apps", series{lost}, fmt.Sprint("of ", calls))
 }

@@ -19,6 +19,27 @@ func TestRunningAppIsEnrolledInOneWrite(t *testing.T) {
 	}
 }
 
+func TestAppAtZeroIsEnrolledInOneWriteUnlessItsPodsMayRemain(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		change     func(*Observation)
+		podsRemain bool
+	}{
+		"at rest":                    {func(*Observation) {}, false},
+		"whose controller is behind": {func(o *Observation) { o.Workload.Observed = false }, true},
+		"whose pod has yet to go":    {func(o *Observation) { o.Pods = at(stored.PhaseAwake).Pods }, true},
+	} {
+		seen := at(stored.PhaseAsleep)
+		seen.Record, seen.Workload.Revision = nil, "7"
+		test.change(&seen)
+		first := Next(seen, ago(0)).Record
+		seen.Record = &first
+		if then := Next(seen, ago(0)); then.Action == Save || first.Sleep().PodsRemain != test.podsRemain {
+			t.Errorf("one %s gets the record %s, and then the step %s", name, first, then.short())
+		}
+	}
+}
+
 func TestDeployIsLeftToFinishUnlessACallerWouldNotice(t *testing.T) {
 	t.Parallel()
 	type change = func(*Observation)

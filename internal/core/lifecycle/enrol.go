@@ -40,10 +40,20 @@ func (d *decision) enrol() Step {
 		return d.enrolRunning(r)
 	case w.Size > 0:
 		return save(d.toRollout(r, d.redirected()))
-	case !d.Enrolled || d.Settings.DryRun || d.LendsTemplate || len(d.risks(true)) > 0:
+	}
+	return d.enrolAtZero(r)
+}
+
+// enrolAtZero writes all that is known at once. After the write the workload's controller is behind, and among thousands of
+// apps it would seem for minutes not to have acted on a sleep.
+func (d *decision) enrolAtZero(r Record) Step {
+	if d.Workload.Observed {
+		r.Release.Revision = d.Workload.Revision
+	}
+	if !d.Enrolled || d.Settings.DryRun || d.LendsTemplate || len(d.risks(true)) > 0 {
 		return save(r.toStopped(d.now))
 	}
-	return save(d.toSleep(r, Sleep{Manual: true, DetachedFromGroup: d.groupRuns()}, foundAtZero))
+	return d.sleepOn(d.toSleep(r, Sleep{Manual: true, DetachedFromGroup: d.groupRuns()}, foundAtZero))
 }
 
 // enrolRunning writes at once what would take three writes, each of which the workload's controller answers with two of its own.
