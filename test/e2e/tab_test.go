@@ -38,8 +38,22 @@ func openTab(t *testing.T, url string) tab {
 		}
 	})
 	page := tab{t, ctx}
-	page.do(chromedp.Navigate(url))
+	page.load(chromedp.Navigate(url))
 	return page
+}
+
+// load goes to a page, and loads it again until its scripts have come. Each node that joins is a change of the network,
+// at which Chromium drops the requests that have no connection yet.
+func (page tab) load(step chromedp.Action[chromedp.Void]) {
+	page.t.Helper()
+	eventually(page.t, "the page has loaded", func() bool {
+		err := chromedp.Do(page.ctx, step)
+		if err != nil && !strings.Contains(err.Error(), "ERR_NETWORK_CHANGED") {
+			page.t.Fatal(err)
+		}
+		step = chromedp.Reload()
+		return err == nil && page.text(`document.querySelector("main > noscript")`) == "null"
+	})
 }
 
 func (page tab) do(steps ...chromedp.Action[chromedp.Void]) {

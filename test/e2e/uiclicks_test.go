@@ -156,12 +156,9 @@ func TestNative_PageKeepsThePlaceAndReadsFiltersAsTheCommandsDo(t *testing.T) {
 	place := page.text("(scrollTo(0, 1e6), scrollY)")
 	page.click(p.namespace + " / app-59")
 	page.await("An app in " + p.namespace)
-	for _, step := range []string{"history.back()", "location.reload()"} {
-		page.text("window.old = true, " + step)
-		eventually(t, "the list is back after "+step, func() bool {
-			back, _ := chromedp.Run(page.ctx, chromedp.Evaluate[bool](fmt.Sprintf("%s === 55 && (%t || !window.old)", rows, step == "history.back()")))
-			return back
-		})
+	for _, comeBack := range []func(){func() { page.text("history.back()") }, func() { page.load(chromedp.Reload()) }} {
+		comeBack()
+		page.awaitValue(rows, "55")
 		page.awaitValue("scrollY > 1000 && scrollY", place)
 	}
 

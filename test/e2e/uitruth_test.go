@@ -76,7 +76,7 @@ func TestNative_PageFollowsNewKindsOutagesAndSavings(t *testing.T) {
 	page.do(chromedp.EmulateViewport(390, 300))
 	page.wantValue(`(scrollTo(0, 9999), scrollY > 0 && document.querySelector("#connection").getBoundingClientRect().top > 0)`, "true")
 	t.Log("A page that is opened during the hang names it too")
-	page.do(chromedp.Reload())
+	page.load(chromedp.Reload())
 	page.await("The cluster cannot be reached", "The API server does not answer")
 	resume()
 	page.awaitValue(connection, "Live")

@@ -58,6 +58,8 @@ func setUpHostNetwork() error {
 	}
 	err = errors.Join(netlink.LinkSetUp(lo), tune(map[string]string{
 		"ipv4/ip_forward": "1", "ipv6/conf/all/forwarding": "1", noDAD: "0",
+		// A pod's link gets no address on this side, since at each new one Chromium drops the requests that have no connection yet.
+		"ipv6/conf/default/addr_gen_mode": "1",
 		// A late packet would otherwise pass untranslated, and have its connection reset.
 		"netfilter/nf_conntrack_tcp_be_liberal": "1",
 	}))
@@ -114,31 +116,37 @@ func newSandbox(serial uint32, hostname string) (*sandbox, error) {
 	}); err != nil {
 		return nil, err
 	}
-	veth := netlink.NewVeth(netlink.LinkAttrs{Name: fmt.Sprint("pod", serial), Flags: net.FlagUp, TxQLen: -1})
-	veth.PeerName, veth.PeerNamespace, s.link = "eth0", netlink.NsFd(s.network), veth
+	veth := netlink.NewVeth(netlink.LinkAttrs{Name: fmt.Sprint("pod", serial), Flags: net.FlagUp, TxQLen: -1, HardwareAddr: hostEnd})
+	veth.PeerName, veth.PeerNamespace, veth.PeerHardwareAddr, s.link = "eth0", netlink.NsFd(s.network), podEnd, veth
 	if err := netlink.LinkAdd(veth); err != nil {
 		return nil, err
 	}
-	gateway := net.ParseIP("fe80::1")
-	err := errors.Join(netlink.AddrAdd(veth, &netlink.Addr{IPNet: &net.IPNet{IP: gateway, Mask: net.CIDRMask(64, 128)}, Flags: unix.IFA_F_NODAD}),
-		s.inside(func() error { return s.configure(gateway) }))
+	err := errors.Join(addNeighbour(veth, s.ips[1].AsSlice(), podEnd), s.inside(s.configure))
 	for i, source := range []string{HostIP, hostIPv6} {
 		err = errors.Join(err, netlink.RouteAdd(&netlink.Route{LinkIndex: veth.Index, Dst: alone(s.ips[i]), Src: net.ParseIP(source), Scope: netlink.SCOPE_LINK}))
 	}
 	return s, err
 }
 
-func (s *sandbox) configure(gatewayV6 net.IP) error {
+// These are the ends of each pod's link. Neither can discover the other over IPv6, as the host's has no address.
+var hostEnd, podEnd = net.HardwareAddr{2, 0, 0, 0, 0, 1}, net.HardwareAddr{2, 0, 0, 0, 0, 2}
+
+func addNeighbour(link netlink.Link, ip net.IP, end net.HardwareAddr) error {
+	return netlink.NeighAdd(&netlink.Neigh{LinkIndex: link.Attrs().Index, State: netlink.NUD_PERMANENT, IP: ip, HardwareAddr: end})
+}
+
+func (s *sandbox) configure() error {
 	eth, err := netlink.LinkByName("eth0")
 	if err != nil {
 		return err
 	}
 	err = errors.Join(netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}), netlink.LinkSetUp(eth))
+	gatewayV6 := net.ParseIP("fe80::1")
 	for i, gateway := range []net.IP{net.ParseIP(HostIP), gatewayV6} {
 		err = errors.Join(err, netlink.AddrAdd(eth, &netlink.Addr{IPNet: alone(s.ips[i]), Flags: unix.IFA_F_NODAD}),
 			netlink.RouteAdd(&netlink.Route{LinkIndex: eth.Attrs().Index, Gw: gateway, Flags: unix.RTNH_F_ONLINK}))
 	}
-	return err
+	return errors.Join(err, addNeighbour(eth, gatewayV6, hostEnd))
 }
 
 func (s *sandbox) inside(work func() error) error {
