@@ -174,6 +174,12 @@ func TestBusyAppOutlastsItsHours(t *testing.T) {
 	busy := s.steady(keepAlive(), 200*time.Millisecond, 8<<10)
 	s.torpor("enable", s.Name)
 	s.awaitKeptUp(keepawake.Busy)
+	t.Log("A scaler that sees no traffic leaves its hours to the autoscaler")
+	_, err := newScaler(t, s.namespace).GetResources()
+	check(t, err)
+	if now := s.state(); now.SleepRequest.ID != "" || now.workload.Size == 0 {
+		t.Error("its sleep has been asked for while it is in use")
+	}
 	busy.stop()
 	s.awaitDrowsy()
 	s.awaitAsleep()

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -84,7 +85,7 @@ func (j *Judge) requestSleep(ctx context.Context, judged Sleeper) {
 	}
 }
 
-// SleepAfterHours asks for the sleep of the apps whose hours have ended. It is for a process without a judge. That has no
+// SleepAfterHours asks for the sleep of the apps whose hours have ended. It is for an install without a judge. That has no
 // Prometheus to ask, so an app with a query stays up.
 func SleepAfterHours(ctx context.Context, env *loop.Env, serves string) {
 	now, hasQuery := time.Now(), func(a *app.App) bool { return a.Settings.Query != "" }
@@ -92,12 +93,22 @@ func SleepAfterHours(ctx context.Context, env *loop.Env, serves string) {
 		if !env.Live() || !a.In(serves) || !a.Settings.SleepsAfterHours() || !env.Snapshot(a, "", now).HoursEnded(now) {
 			continue
 		}
+		if mayHaveJudge(ctx, env) {
+			return
+		}
 		members := env.Members(a)
 		if !slices.ContainsFunc(members, hasQuery) && !askProbes(ctx, env.Clients, members).Exists() {
 			// If this fails, the next round tries again.
 			_ = env.Write.Save(ctx, a.Workload, lifecycle.RequestSleep(*a.Record, lifecycle.SleepRequest{ID: rand.Text()[:12]}))
 		}
 	}
+}
+
+// mayHaveJudge reports whether the install has Torpor's own autoscaler, which alone sees the callers that pass the DLX by.
+func mayHaveJudge(ctx context.Context, env *loop.Env) bool {
+	pods, err := env.Clients.Typed.Core.Pods(env.Install().Namespace).List(ctx,
+		metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=torpor,component=autoscaler"})
+	return err != nil || len(pods.Items) > 0
 }
 
 // The rest of this file has what is asked just before a request for sleep, whoever has found the app idle, and however.
