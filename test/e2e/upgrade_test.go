@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/torpor/torpor/internal/core/model"
 	"github.com/torpor/torpor/internal/core/stored"
 )
 
@@ -47,9 +48,11 @@ func TestLastReleaseIsUpgradedUnderTrafficWithAppsAsleep(t *testing.T) {
 		s.ungate()
 		held[i]()
 	}
-	eventually(t, "the old DLX pods are gone", func() bool {
-		return !slices.ContainsFunc(addresses(p.dlxPods()), func(ip string) bool { return slices.Contains(addresses(old), ip) })
-	})
+	// One that is stopping may still be the leader.
+	isOld := func(pod *model.Pod) bool {
+		return slices.ContainsFunc(old, func(one *model.Pod) bool { return one.UID == pod.UID })
+	}
+	eventually(t, "the old DLX pods are gone", func() bool { return !slices.ContainsFunc(p.dlxPods(), isOld) })
 	for _, flow := range flows {
 		flow.awaitAnswers(t, 50)
 		flow.stop()
