@@ -1,7 +1,7 @@
 // Keeps a screen's own data up to date.
 
 import { call, explain, ServerError } from "./api.js"
-import { blank, h, reconcile, sentence } from "./dom.js"
+import { blank, h, sentence, update } from "./dom.js"
 import { announce, fleet } from "./fleet.js"
 
 const staleAfter = 10_000
@@ -21,7 +21,7 @@ export function loader(endpoint, body, show) {
   let asked = "", askedVersion = "", shown = "", due = 0
   /** @type {AbortController | undefined} */
   let loading
-  reconcile(body, [{ key: "loading", version: "", build: () => h("p", { className: "end loading" }, "Loading…") }])
+  update(body, "loading", () => h("p", { className: "end loading" }, "Loading…"))
   return async (query, version = "") => {
     const key = JSON.stringify(query), began = Date.now()
     if (key === asked && (loading || !fleet.live || (version === askedVersion && began < due))) return
@@ -34,7 +34,7 @@ export function loader(endpoint, body, show) {
     } catch (error) {
       if (signal.aborted) return
       if (shown !== key || (error instanceof ServerError && error.status < 500)) {
-        reconcile(body, [{ key: "failure", version: explain(error), build: () => blank("It cannot be shown", h("p", {}, sentence(explain(error)))) }])
+        update(body, explain(error), () => blank("It cannot be shown", h("p", {}, sentence(explain(error)))))
       }
     }
     loading = undefined
